@@ -1,0 +1,100 @@
+package render
+
+import (
+	"encoding/base64"
+	"fmt"
+	"strings"
+)
+
+// templatePaths lead from an object, or a template, to the templates in it.
+// They are listed rather than searched for, because a "metadata" elsewhere,
+// such as in a CRD's schema, is not an object's metadata.
+var templatePaths = [][]string{{"template"}, {"spec", "template"}, {"spec", "jobTemplate"}}
+
+// checkStrings finds values that must be strings and are not. Clients drop a
+// whole map of labels or annotations for one such value, without a word.
+func checkStrings(v *value) []problem {
+	c := stringChecker{secret: v.str("kind") == "Secret"}
+	c.metadata(v, "", true)
+	if v.str("apiVersion") != "v1" {
+		return c.problems
+	}
+	switch v.str("kind") {
+	case "ConfigMap":
+		c.stringMap(v.get("data"), "data", true)
+		c.base64Map(v.get("binaryData"), "binaryData", "data")
+	case "Secret":
+		c.stringMap(v.get("stringData"), "stringData", true)
+		c.base64Map(v.get("data"), "data", "stringData")
+	case "Service":
+		c.stringMap(v.get("spec", "selector"), "spec.selector", true)
+	}
+	return c.problems
+}
+
+type stringChecker struct {
+	secret   bool
+	problems []problem
+}
+
+func (c *stringChecker) metadata(v *value, prefix string, top bool) {
+	c.stringMap(v.get("metadata", "labels"), prefix+"metadata.labels", top)
+	c.stringMap(v.get("metadata", "annotations"), prefix+"metadata.annotations", top)
+	c.stringMap(v.get("spec", "selector", "matchLabels"), prefix+"spec.selector.matchLabels", false)
+	for _, path := range templatePaths {
+		if template := v.get(path...); template.kind == mappingKind {
+			c.metadata(&template, prefix+strings.Join(path, ".")+".", false)
+		}
+	}
+	for i, claim := range v.get("spec", "volumeClaimTemplates").items {
+		c.metadata(&claim, fmt.Sprintf("%sspec.volumeClaimTemplates[%d].", prefix, i), false)
+	}
+}
+
+// stringMap checks m's members. Unless certain, m may be a custom resource's
+// own field of the same name, which need not be a mapping.
+func (c *stringChecker) stringMap(m value, field string, certain bool) {
+	if m.kind != mappingKind {
+		if certain && m.kind != nullKind {
+			c.problems = append(c.problems, problem{m.line, fmt.Sprintf(`%s is %s; it must be a mapping of "key: value" lines`, field, m.kind), field})
+		}
+		return
+	}
+	for i := range m.items {
+		if member := &m.items[i]; member.kind != stringKind {
+			c.refuse(member, field, notAString(member, c.secret))
+		}
+	}
+}
+
+func (c *stringChecker) base64Map(m value, field, plainField string) {
+	c.stringMap(m, field, true)
+	if m.kind != mappingKind {
+		return
+	}
+	for i := range m.items {
+		if member := &m.items[i]; member.kind == stringKind {
+			if _, err := base64.StdEncoding.DecodeString(member.text); err != nil {
+				c.refuse(member, field, "is not valid base64; encode it, or move it to "+plainField)
+			}
+		}
+	}
+}
+
+func (c *stringChecker) refuse(member *value, field, cause string) {
+	name := keyName(member.key)
+	if c.secret && member.kind == nullKind {
+		name = "a key" // it may be the tail of a value that a comma cut in two
+	}
+	c.problems = append(c.problems, problem{member.line, name + " of " + field + " " + cause, field + "." + member.key})
+}
+
+func notAString(v *value, secret bool) string {
+	switch {
+	case v.kind == nullKind:
+		return `has no value; write "" for an empty string, or remove it`
+	case secret, v.written == "":
+		return fmt.Sprintf("is %s, not a string; put the value in quotes", v.kind)
+	}
+	return fmt.Sprintf("is %s, not a string; put the value in quotes: %q", v.kind, v.written)
+}

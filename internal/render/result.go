@@ -1,0 +1,67 @@
+package render
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// A result gathers what a document, a file or a whole source rendered to.
+type result struct {
+	objects  []Object
+	faults   Faults
+	warnings []string
+}
+
+func (r *result) add(other *result) {
+	r.objects = append(r.objects, other.objects...)
+	r.faults = append(r.faults, other.faults...)
+	r.warnings = append(r.warnings, other.warnings...)
+}
+
+func (r *result) refuse(file, object string, problems ...problem) {
+	for _, p := range problems {
+		r.faults = append(r.faults, Fault{File: file, Line: p.line, Object: object, Cause: p.cause})
+	}
+}
+
+func (r *result) warn(file string, problems ...problem) {
+	for _, p := range problems {
+		r.warnings = append(r.warnings, place(file, p.line)+": "+p.cause)
+	}
+}
+
+// dropRepeats keeps the first object of each identity and refuses the others.
+// The version is no part of an identity: the server stores one object for all.
+func (r *result) dropRepeats() {
+	type identity struct{ group, kind, namespace, name string }
+	first := make(map[identity]int, len(r.objects))
+	kept := r.objects[:0]
+	for _, o := range r.objects {
+		id := identity{group(o.APIVersion), o.Kind, o.Namespace, o.Name}
+		if i, repeated := first[id]; repeated && o.Name != "" {
+			r.refuse(o.File, o.title(), problemAt(o.Line, "already defined at %s; remove or rename one of them", kept[i].Place()))
+			continue
+		}
+		first[id] = len(kept)
+		kept = append(kept, o)
+	}
+	r.objects = kept
+}
+
+func group(apiVersion string) string {
+	if name, _, found := strings.Cut(apiVersion, "/"); found {
+		return name
+	}
+	return ""
+}
+
+// sortedFaults orders the faults as one would fix them. A fault that was met
+// twice, through an alias or a shared base, is listed once.
+func (r *result) sortedFaults() Faults {
+	slices.SortFunc(r.faults, func(a, b Fault) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line),
+			cmp.Compare(a.Object, b.Object), cmp.Compare(a.Cause, b.Cause))
+	})
+	return slices.Compact(r.faults)
+}
