@@ -2,33 +2,167 @@ package render
 
 import (
 	"context"
-	"os"
+	"errors"
 	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
 
 	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/kustomize/api/resource"
+	"sigs.k8s.io/kustomize/kyaml/openapi"
 )
+
+const originAnnotation = "config.kubernetes.io/origin"
+
+// kustomizeMutex runs one build at a time, since Kustomize keeps the OpenAPI
+// schema of a build in package variables.
+var kustomizeMutex sync.Mutex
 
 func readKustomize(ctx context.Context, location string, _ Options) (*result, error) {
 	dir := location
-	if info, err := os.Stat(location); err == nil && !info.IsDir() {
+	if isFile(location) {
 		dir = filepath.Dir(location)
 	}
-	r, file := new(result), kustomizationIn(dir)
-	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), dir)
+	root, err := realPath(dir)
 	if err != nil {
-		r.refuse(file, "", problemAt(0, `Kustomize cannot build it; run "kubectl kustomize" for the cause`))
-		return r, nil
+		return nil, withoutPath(err)
 	}
-	b := new(budget)
-	for _, resource := range resources.Resources() {
-		data, err := resource.MarshalJSON()
-		if err != nil {
-			r.refuse(file, resource.GetKind()+" "+resource.GetName(), problemAt(0, "cannot be written as JSON; put its keys in quotes"))
+	files := newKustomizeFiles(ctx, dir, root)
+	return untilDone(ctx, func() (*result, error) {
+		resources, err := build(files)
+		if stop := stopReason(ctx, files.budget); stop != nil {
+			return nil, stop
+		}
+		// Faulty documents are kept from Kustomize, so after a fault its own
+		// error is most likely about their absence.
+		if err != nil && len(files.faults) == 0 {
+			files.refuseBuild(err)
+		}
+		b := new(budget)
+		b.objects.Store(int64(len(resources)))
+		for _, r := range resources {
+			files.addResource(r)
+		}
+		slices.Sort(files.warnings)
+		files.warnings = slices.Compact(files.warnings)
+		return &files.result, b.exceeded()
+	})
+}
+
+// build runs Kustomize with its defaults, which allow no plugins, functions or
+// Helm, and no file from outside its kustomization's folder.
+func build(files *kustomizeFiles) (_ []*resource.Resource, err error) {
+	kustomizeMutex.Lock()
+	defer kustomizeMutex.Unlock()
+	defer func() {
+		if files.customSchema {
+			openapi.ResetOpenAPI()
+		}
+		// Some malformed patches make it panic, with a value that may be secret.
+		if recover() != nil {
+			err = errors.New("it crashed, which a field of the wrong type in a patch or a resource can cause")
+		}
+	}()
+	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(files, files.root)
+	if err != nil {
+		return nil, err
+	}
+	return built.Resources(), nil
+}
+
+// addResource checks one object of Kustomize's output, and traces it and its
+// faults to the file that it came from.
+func (k *kustomizeFiles) addResource(r *resource.Resource) {
+	file, candidates := k.origin(r)
+	data, err := r.MarshalJSON()
+	t := parseObjectJSON(data)
+	v := &t.root
+	from := closest(candidates, r)
+	if err != nil || len(t.problems) > 0 {
+		k.refuse(file, r.GetKind()+" "+r.GetName(), problemAt(from.Line, "Kustomize cannot write it as JSON; put keys that are numbers or booleans in quotes"))
+		return
+	}
+	if !k.keepOrigins {
+		removeOrigins(v)
+	}
+	if strings.Contains(r.GetName(), unnamedPrefix) {
+		v.member("metadata").remove("name")
+	}
+
+	// Kustomize turns a bare annotation into some string, null into "null", so
+	// those are judged as they were written. The rest may have been patched.
+	var problems []problem
+	for _, p := range from.problems {
+		if strings.HasPrefix(p.field, "metadata.") {
+			problems = append(problems, p)
+		}
+	}
+	for _, p := range slices.Concat(checkIdentity(v), checkStrings(v)) {
+		p.line = from.Line
+		if i := slices.IndexFunc(from.problems, func(q problem) bool { return q.field == p.field }); i >= 0 {
+			p = from.problems[i]
+		}
+		problems = append(problems, p)
+	}
+	o := describe(v, file)
+	if o.Line = from.Line; len(problems) > 0 {
+		k.refuse(file, o.title(), problems...)
+		return
+	}
+	k.objects = append(k.objects, o.withContent(v))
+}
+
+// origin returns the file that r came from, and the objects written in it.
+func (k *kustomizeFiles) origin(r *resource.Resource) (string, []writtenObject) {
+	origin, err := r.GetOrigin()
+	switch {
+	case err != nil, origin == nil, origin.Repo != "", isRemote(origin.Path):
+	case origin.Path != "":
+		if path, err := filepath.EvalSymlinks(filepath.Join(k.root, origin.Path)); err == nil {
+			return k.typed(path), k.written[path]
+		}
+	case origin.ConfiguredIn != "":
+		return k.typed(filepath.Join(k.root, origin.ConfiguredIn)), nil
+	}
+	return k.typed(kustomizationIn(k.root)), nil
+}
+
+// closest picks the object that r was made from, allowing for a name prefix
+// and suffix. Where it cannot tell, it gives one without a line.
+func closest(candidates []writtenObject, r *resource.Resource) writtenObject {
+	if len(candidates) == 1 {
+		return candidates[0]
+	}
+	kind, name, namespace := r.GetKind(), r.GetName(), r.GetNamespace()
+	var best writtenObject
+	bestScore := 0
+	for _, c := range candidates {
+		if c.Kind != kind || !strings.Contains(name, c.Name) {
 			continue
 		}
-		t := parseObjectJSON(data)
-		r.addTree(b, file, &t)
+		score := 2 * len(c.Name)
+		if c.Namespace == namespace {
+			score++
+		}
+		if score > bestScore {
+			best, bestScore = c, score
+		} else if score == bestScore {
+			best = writtenObject{}
+		}
 	}
-	return r, stopReason(ctx, b)
+	return best
+}
+
+// removeOrigins looks at every depth, because a replacement can copy an
+// object's annotations into its pod template.
+func removeOrigins(v *value) {
+	if annotations := v.member("annotations"); annotations != nil && annotations.member(originAnnotation) != nil {
+		if annotations.remove(originAnnotation); len(annotations.items) == 0 {
+			v.remove("annotations")
+		}
+	}
+	for i := range v.items {
+		removeOrigins(&v.items[i])
+	}
 }

@@ -14,11 +14,10 @@ func parseYAML(d document, b *budget) tree {
 	if err != nil {
 		return tree{problems: []problem{syntaxProblem(d)}}
 	}
+	restoreBareTags(node, d.text)
 	c := converter{lineOffset: d.line - 1}
 	c.root = c.convert(node, 1)
-	if !c.abandoned {
-		b.aliases.Add(int64(c.aliased))
-	}
+	b.aliases.Add(int64(min(c.aliased, maxDocumentAliases)))
 	return c.tree
 }
 
@@ -143,7 +142,7 @@ func (c *converter) mapping(n *yaml.Node, depth int) value {
 	members := make([]value, 0, len(n.Content)/2)
 	var merges []merge
 	for pair := range slices.Chunk(n.Content, 2) {
-		if pair[0].Tag == "!!merge" && pair[0].Value == "<<" {
+		if pair[0].Value == "<<" && (pair[0].Tag == "!!merge" || pair[0].Tag == "!") {
 			merges = append(merges, merge{pair[0], len(members), c.convert(pair[1], depth+1)})
 			continue
 		}

@@ -1,0 +1,63 @@
+package render
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+)
+
+// corpus returns a path among the real manifests kept beside the checkout.
+func corpus(t *testing.T, path string) string {
+	t.Helper()
+	const root = "../../../shared/corpus"
+	if _, err := os.Stat(root); err != nil {
+		if os.Getenv("CI") == "true" {
+			t.Fatalf("CI needs the corpus: %v", err)
+		}
+		t.Skipf("no corpus: %v", err)
+	}
+	return filepath.Join(root, path)
+}
+
+func TestCorpusManifests(t *testing.T) {
+	for path, want := range map[string]int{"boutique/release/kubernetes-manifests.yaml": 35, "kube-prometheus/manifests": 131} {
+		t.Run(path, func(t *testing.T) {
+			source := mustLoad(t, corpus(t, path))
+			if len(source.Objects) != want || source.Warnings != nil {
+				t.Errorf("%d objects, warnings %q", len(source.Objects), source.Warnings)
+			}
+			wantRoundTrip(t, source.Objects)
+		})
+	}
+}
+
+func TestCorpusKustomizations(t *testing.T) {
+	for _, path := range []string{"boutique/kustomize", "podinfo/kustomize"} {
+		t.Run(path, func(t *testing.T) {
+			source := mustLoad(t, corpus(t, path))
+			wantSameAsKustomize(t, source)
+			for _, o := range source.Objects {
+				if o.Line == 0 || !isFile(o.File) {
+					t.Errorf("%s is placed at %s", o.title(), o.Place())
+				}
+			}
+		})
+	}
+}
+
+// wantSameAsKustomize compares with a build that reads the disk directly.
+func wantSameAsKustomize(t *testing.T, source *Source) {
+	t.Helper()
+	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), source.Location)
+	must(t, err)
+	text, err := built.AsYaml()
+	must(t, err)
+	want, err := loadText(t, string(text))
+	must(t, err)
+	if source.Digest != want.Digest {
+		t.Errorf("the objects differ from Kustomize's own:\n%.3000s", text)
+	}
+}
