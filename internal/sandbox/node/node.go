@@ -1,0 +1,113 @@
+// Package node plays what a control plane alone lacks: the scheduler, the
+// kubelet, a volume provisioner, a load balancer and the network. It reports
+// through the API as the real components do, so that clients need not know.
+//
+// It may import client-go, and the sandbox's child and socket packages.
+package node
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/runtime"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	typeddiscoveryv1 "k8s.io/client-go/kubernetes/typed/discovery/v1"
+	typedstoragev1 "k8s.io/client-go/kubernetes/typed/storage/v1"
+	"k8s.io/client-go/rest"
+)
+
+// Name is the name of the Node object.
+const Name = "sandbox"
+
+// loopback is the address of the node, and of every process that it runs.
+const loopback = "127.0.0.1"
+
+// Config is what a node needs.
+type Config struct {
+	API *rest.Config // with an administrator's rights
+	TLS *tls.Config  // for the endpoint that serves logs
+	Dir string       // for volumes and logs; absolute
+}
+
+// A Node serves one cluster.
+type Node struct {
+	config Config
+
+	// The API server names a field manager after the user agent, so there is a
+	// client for each component that is played.
+	asKubelet, asScheduler, asController typedcorev1.CoreV1Interface
+	storage                              typedstoragev1.StorageV1Interface
+	discovery                            typeddiscoveryv1.DiscoveryV1Interface
+
+	tasks   *tasks
+	logFile *os.File
+	network network
+}
+
+// New prepares a node. It does not call the API server.
+func New(c Config) (*Node, error) {
+	as := func(component string) *rest.Config {
+		config := rest.CopyConfig(c.API)
+		config.UserAgent = component + "/sandbox"
+		config.ContentType = runtime.ContentTypeProtobuf
+		config.WarningHandler = rest.NoWarnings{}
+		return config
+	}
+	n := &Node{config: c}
+	var errs [6]error
+	n.asKubelet, errs[0] = typedcorev1.NewForConfig(as("kubelet"))
+	n.asScheduler, errs[1] = typedcorev1.NewForConfig(as("kube-scheduler"))
+	n.asController, errs[2] = typedcorev1.NewForConfig(as("kube-controller-manager"))
+	n.storage, errs[3] = typedstoragev1.NewForConfig(as("kube-controller-manager"))
+	n.discovery, errs[4] = typeddiscoveryv1.NewForConfig(as("kube-controller-manager"))
+	errs[5] = os.MkdirAll(c.Dir, 0o700)
+	err := errors.Join(errs[:]...)
+	if err != nil {
+		return nil, err
+	}
+	if n.logFile, err = os.Create(filepath.Join(c.Dir, "node.log")); err != nil {
+		return nil, err
+	}
+
+	// client-go logs to the context's logger, and otherwise to the standard error
+	// of whichever program holds the sandbox.
+	log := slog.New(slog.NewTextHandler(n.logFile, nil))
+	ctx, cancel := context.WithCancel(logr.NewContextWithSlogLogger(context.Background(), log))
+	n.tasks = &tasks{ctx: ctx, cancel: cancel, log: log}
+	return n, nil
+}
+
+// Start registers the Node and its StorageClass, and works in the background
+// until Stop. The context bounds only the start.
+func (n *Node) Start(ctx context.Context) error {
+	seen := n.watch()
+	port, err := n.serveLogs()
+	if err != nil {
+		return err
+	}
+	if err := n.register(ctx, port); err != nil {
+		return err
+	}
+	return errors.Join(n.startScheduler(seen), n.startKubelet(seen), n.startProvisioner(seen), n.startBalancer(seen))
+}
+
+// Stop ends the node's work, and kills the pods that really run.
+func (n *Node) Stop() {
+	n.tasks.cancel()
+	n.tasks.Wait()
+	_ = n.logFile.Close()
+}
+
+// tasks are a node's goroutines. Each ends when ctx does.
+type tasks struct {
+	sync.WaitGroup
+	ctx    context.Context
+	cancel context.CancelFunc
+	log    *slog.Logger
+}

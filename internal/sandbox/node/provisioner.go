@@ -1,0 +1,133 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+const driver = "sandbox.lockstep.dev"
+
+// A provisioner makes, grows and deletes volumes for every StorageClass. Binding
+// is left to the real controller, which asks for a volume only if none suits.
+type provisioner struct {
+	*Node
+	seen *watches
+}
+
+func (n *Node) startProvisioner(seen *watches) error {
+	p := provisioner{n, seen}
+	return errors.Join(
+		reconcile(n.tasks, seen.claims, newQueue(), 4, p.syncClaim),
+		reconcile(n.tasks, seen.volumes, newQueue(), 2, p.reclaim))
+}
+
+func (p provisioner) syncClaim(ctx context.Context, uid types.UID) error {
+	claim := p.seen.claims.get(uid)
+	if claim == nil || claim.DeletionTimestamp != nil {
+		return nil
+	}
+	if wanted := claim.Annotations["volume.kubernetes.io/storage-provisioner"]; wanted != "" && claim.Spec.VolumeName == "" {
+		return p.provision(ctx, claim, wanted)
+	}
+	if claim.Status.Phase == corev1.ClaimBound && claim.Spec.Resources.Requests.Storage().Cmp(*claim.Status.Capacity.Storage()) > 0 {
+		return p.grow(ctx, claim.DeepCopy())
+	}
+	return nil
+}
+
+func (p provisioner) provision(ctx context.Context, claim *corev1.PersistentVolumeClaim, provisioner string) error {
+	class, err := p.storage.StorageClasses().Get(ctx, className(claim), metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	name := "pvc-" + string(claim.UID)
+	_, err = p.asController.PersistentVolumes().Create(ctx, &corev1.PersistentVolume{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{"pv.kubernetes.io/provisioned-by": provisioner}},
+		Spec: corev1.PersistentVolumeSpec{
+			Capacity:                      corev1.ResourceList{corev1.ResourceStorage: *claim.Spec.Resources.Requests.Storage()},
+			AccessModes:                   claim.Spec.AccessModes,
+			VolumeMode:                    claim.Spec.VolumeMode,
+			VolumeAttributesClassName:     claim.Spec.VolumeAttributesClassName,
+			ClaimRef:                      referTo(claim),
+			StorageClassName:              class.Name,
+			PersistentVolumeReclaimPolicy: *class.ReclaimPolicy,
+			PersistentVolumeSource: corev1.PersistentVolumeSource{
+				CSI: &corev1.CSIPersistentVolumeSource{Driver: driver, VolumeHandle: name},
+			},
+		},
+	}, metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}
+
+func (p provisioner) grow(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
+	size := corev1.ResourceList{corev1.ResourceStorage: *claim.Spec.Resources.Requests.Storage()}
+	volume, err := p.asController.PersistentVolumes().Get(ctx, claim.Spec.VolumeName, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	volume.Spec.Capacity = size
+	if _, err := p.asController.PersistentVolumes().Update(ctx, volume, metav1.UpdateOptions{}); err != nil {
+		return err
+	}
+	claim.Status.Capacity = size
+	_, err = p.asController.PersistentVolumeClaims(claim.Namespace).UpdateStatus(ctx, claim, metav1.UpdateOptions{})
+	return err
+}
+
+func (p provisioner) reclaim(ctx context.Context, uid types.UID) error {
+	v := p.seen.volumes.get(uid)
+	if v == nil || v.Spec.CSI == nil || v.Spec.CSI.Driver != driver || v.DeletionTimestamp != nil ||
+		v.Status.Phase != corev1.VolumeReleased || v.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimDelete {
+		return nil
+	}
+	// The version guards against a policy that has just been changed to Retain.
+	unchanged := &metav1.Preconditions{UID: &v.UID, ResourceVersion: &v.ResourceVersion}
+	if err := p.asController.PersistentVolumes().Delete(ctx, v.Name, metav1.DeleteOptions{Preconditions: unchanged}); err != nil {
+		return err
+	}
+	return os.RemoveAll(p.volumeDir(v.Name))
+}
+
+// volumeDir holds a PersistentVolume's data, once a pod that really runs mounts it.
+func (n *Node) volumeDir(name string) string { return filepath.Join(n.config.Dir, "volumes", name) }
+
+// suits reports whether a volume is free, and meets a claim.
+func suits(v *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) bool {
+	if claim.Spec.Selector != nil {
+		selector, err := metav1.LabelSelectorAsSelector(claim.Spec.Selector)
+		if err != nil || !selector.Matches(labels.Set(v.Labels)) {
+			return false
+		}
+	}
+	for _, mode := range claim.Spec.AccessModes {
+		if !slices.Contains(v.Spec.AccessModes, mode) {
+			return false
+		}
+	}
+	return v.Spec.ClaimRef == nil && v.DeletionTimestamp == nil && v.Spec.StorageClassName == className(claim) &&
+		*v.Spec.VolumeMode == *claim.Spec.VolumeMode &&
+		v.Spec.Capacity.Storage().Cmp(*claim.Spec.Resources.Requests.Storage()) >= 0
+}
+
+func className(claim *corev1.PersistentVolumeClaim) string {
+	if name, ok := claim.Annotations[corev1.BetaStorageClassAnnotation]; ok {
+		return name
+	}
+	return valueOr(claim.Spec.StorageClassName, "")
+}
+
+func referTo(claim *corev1.PersistentVolumeClaim) *corev1.ObjectReference {
+	return &corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID}
+}

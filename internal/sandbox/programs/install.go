@@ -1,0 +1,106 @@
+package programs
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/lockstep-fleet/lockstep/internal/sandbox/child"
+)
+
+// A source is a way to get the programs. Its folder in the cache holds:
+//
+//	lock   held during an install
+//	work/  the install, with the programs in work/bin
+//	bin    a link to work/bin, made last and in one step
+//
+// So work/ without the link is what a killed install left. It is not renamed
+// into place, because a conda environment cannot be moved.
+type source struct {
+	origin string // for messages
+	folder string // changes whenever the result would
+	tool   string // the installer's path; empty if it is not installed
+
+	// fill puts the programs in work/bin.
+	fill func(ctx context.Context, tool, work string, progress func(string)) error
+}
+
+func (s source) installed(cache string) (Paths, error) {
+	return inFolder(filepath.Join(cache, s.folder, "bin"))
+}
+
+func (s source) install(ctx context.Context, cache string, progress func(string)) (Paths, error) {
+	dir := filepath.Join(cache, s.folder)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	locked, err := lock.TryLock()
+	if err == nil && !locked {
+		progress("Waiting for another process, which is getting the programs from " + s.origin)
+		_, err = lock.TryLockContext(ctx, 100*time.Millisecond)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("lock %s: %w", dir, err)
+	}
+	defer func() { _ = lock.Close() }()
+	if paths, err := s.installed(cache); err == nil {
+		return paths, nil
+	}
+
+	work, link := filepath.Join(dir, "work"), filepath.Join(dir, "bin")
+	for _, stale := range []string{link, work} {
+		if err := os.RemoveAll(stale); err != nil {
+			return nil, err
+		}
+	}
+	progress(fmt.Sprintf("Getting etcd and Kubernetes from %s, once, into %s", s.origin, dir))
+	err = s.fill(ctx, s.tool, work, progress)
+	if err == nil {
+		_, err = inFolder(filepath.Join(work, "bin"))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("get the programs from %s: %w", s.origin, err)
+	}
+	if err := os.Symlink(filepath.Join("work", "bin"), link); err != nil {
+		return nil, err
+	}
+	return s.installed(cache)
+}
+
+// runTool runs an installer to its end. Every few seconds it shows what describe
+// makes of the output so far.
+func runTool(ctx context.Context, cmd *exec.Cmd, work string, progress func(string), describe func(output string) string) error {
+	log := filepath.Join(filepath.Dir(work), "install.log")
+	if err := os.RemoveAll(log); err != nil {
+		return err
+	}
+	p, err := child.Start(cmd, log)
+	if err != nil {
+		return err
+	}
+	defer p.Kill()
+
+	began := time.Now()
+	tick := time.NewTicker(5 * time.Second)
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-p.Done():
+			if p.ExitCode() != 0 {
+				return p.Failure(filepath.Base(cmd.Path))
+			}
+			return nil
+		case <-tick.C:
+			output, _ := os.ReadFile(log) // Progress can do without it.
+			progress(fmt.Sprintf("%s (%s)", describe(string(output)), time.Since(began).Round(time.Second)))
+		}
+	}
+}
