@@ -138,6 +138,8 @@ func (p *jsonParser) fail(err error) (resume int) {
 	switch {
 	case errors.Is(err, errTooDeep):
 		cause = tooDeep
+	case bytes.HasPrefix(p.text[at:], []byte(",")):
+		cause = "malformed JSON: a comma with no value after it or before it; remove the comma"
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		at, cause = len(p.text)-1, "malformed JSON: the text ends inside a value; add the closing brackets"
 	}

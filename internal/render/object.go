@@ -86,14 +86,15 @@ func isList(v *value) bool {
 		slices.ContainsFunc(items.items, func(item value) bool { return item.member("metadata") != nil })
 }
 
-// describe returns the identity and place of v, as far as it has them.
+// describe returns the identity and place of v, as far as it has them. Strings
+// are copied, since each would otherwise keep its whole document in memory.
 func describe(v *value, file string) Object {
 	return Object{
-		APIVersion:   v.str("apiVersion"),
-		Kind:         v.str("kind"),
-		Namespace:    v.str("metadata", "namespace"),
-		Name:         v.str("metadata", "name"),
-		GenerateName: v.str("metadata", "generateName"),
+		APIVersion:   strings.Clone(v.str("apiVersion")),
+		Kind:         strings.Clone(v.str("kind")),
+		Namespace:    strings.Clone(v.str("metadata", "namespace")),
+		Name:         strings.Clone(v.str("metadata", "name")),
+		GenerateName: strings.Clone(v.str("metadata", "generateName")),
 		File:         file,
 		Line:         v.line,
 	}
@@ -118,7 +119,7 @@ func stringMap(v value) map[string]string {
 	}
 	m := make(map[string]string, len(v.items))
 	for _, member := range v.items {
-		m[member.key] = member.text
+		m[strings.Clone(member.key)] = strings.Clone(member.text)
 	}
 	return m
 }

@@ -10,6 +10,13 @@ import (
 
 // parseYAML parses one document. After a syntax error the root is null.
 func parseYAML(d document, b *budget) tree {
+	if root, ok := quickParse(d); ok {
+		return tree{root: root}
+	}
+	return libraryParse(d, b)
+}
+
+func libraryParse(d document, b *budget) tree {
 	node, err := decodeYAML(bytes.NewReader(d.text))
 	if err != nil {
 		return tree{problems: []problem{syntaxProblem(d)}}

@@ -60,11 +60,30 @@ func syntaxProblem(d document) problem {
 	low := max(high-step+1, 0)
 	index := low + sort.Search(high-low, func(i int) bool { return failsBy(low + i) })
 
-	line := d.text[:ends[index]]
-	if index > 0 {
-		line = line[ends[index-1]:]
+	lineAt := func(i int) string {
+		text := d.text[:ends[i]-1]
+		return string(text[bytes.LastIndexByte(text, '\n')+1:])
 	}
-	return problem{line: d.line + index, cause: explainSyntax(message, string(line))}
+	// A line that is not YAML at all passes for text, and fails a line or two on.
+	for i := max(index-2, 0); i <= index; i++ {
+		if cause := foreignLine(lineAt(i)); cause != "" {
+			return problem{line: d.line + i, cause: cause}
+		}
+	}
+	return problem{line: d.line + index, cause: explainSyntax(message, lineAt(index))}
+}
+
+// foreignLine names what copying from a web page or from code leaves behind.
+func foreignLine(line string) string {
+	switch line = strings.TrimSpace(line); {
+	case strings.HasPrefix(line, "```"):
+		return "a Markdown code fence; remove this line"
+	case strings.HasPrefix(line, "//"), strings.HasPrefix(line, "/*"):
+		return "neither YAML nor JSON has this kind of comment; remove it"
+	case strings.Contains(line, ":\u00A0"):
+		return "a no-break space (U+00A0) follows the colon; replace it with an ordinary space"
+	}
+	return ""
 }
 
 // A lineReader hands over at most a line at a time, so that its offset shows
