@@ -38,6 +38,8 @@ func agree(t *testing.T, fields string) (accepted bool) {
 	source, ours := loadText(t, text)
 	switch {
 	case ours != nil && strings.Contains(ours.Error(), "is repeated"):
+	case ours != nil && strings.Contains(ours.Error(), "infinite") && strings.Contains(fields, "<<: "):
+		// kubectl overlooks an infinity that a merge overrides.
 	case (ours == nil) != (theirs == nil):
 		t.Errorf("%q: our error %v, theirs %v", fields, ours, theirs)
 	case ours == nil:
