@@ -84,12 +84,16 @@ func claimFolder(dir string) (*folder, error) {
 	if locked, err := f.tryLock(); err != nil {
 		return nil, err
 	} else if !locked {
-		return nil, fmt.Errorf("%w in %s: use it (lockstep sandbox env), stop it (lockstep sandbox down), or pass another --dir", ErrRunning, f.path)
+		return nil, f.errRunning()
 	}
 	if err := errors.Join(os.RemoveAll(f.kubeconfig()), os.RemoveAll(f.state()), os.Mkdir(f.state(), 0o700)); err != nil {
 		return nil, errors.Join(err, f.lock.Close())
 	}
 	return f, nil
+}
+
+func (f *folder) errRunning() error {
+	return fmt.Errorf("%w in %s: use it (lockstep sandbox env), stop it (lockstep sandbox down), or pass another --dir", ErrRunning, f.path)
 }
 
 // marked reports whether the folder is a sandbox's. It is an error for any other
@@ -143,14 +147,23 @@ func (f *folder) tryLock() (bool, error) {
 // last, so that a removal that was cut short can be run again.
 func (f *folder) remove() error {
 	defer func() { _ = f.lock.Close() }()
-	note, _ := os.ReadFile(f.lock.Path()) // In doubt, the folder stays.
+	note := f.note()
 	for _, path := range []string{f.kubeconfig(), f.state(), f.log(), f.lock.Path()} {
 		if err := os.RemoveAll(path); err != nil {
 			return fmt.Errorf("remove the sandbox's files: %w", err)
 		}
 	}
-	if string(note) == madeByUs {
+	f.removeIfOurs(note)
+	return nil
+}
+
+func (f *folder) note() string {
+	note, _ := os.ReadFile(f.lock.Path()) // In doubt, the folder stays.
+	return string(note)
+}
+
+func (f *folder) removeIfOurs(note string) {
+	if note == madeByUs {
 		_ = os.Remove(f.path) // Fails, rightly, if someone has put a file there.
 	}
-	return nil
 }

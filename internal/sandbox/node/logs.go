@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"math"
 	"net"
@@ -15,6 +17,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -55,16 +58,14 @@ func (n *Node) containerLogs(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	path := n.logPath(pod, status.Name, start)
-	// A process that could not be started has no file, and so an empty log.
-	data, _ := os.ReadFile(path)
-	offset := int64(len(data))
-	if crashes(status.Image) {
-		data = fmt.Appendf(nil, "sandbox: this container is simulated; it exited 1 because its image, %s, is named to crash\n", status.Image)
-	} else if !reallyRuns(pod) {
-		data = fmt.Appendf(nil, "sandbox: this container is simulated; its image, %s, was not run\n", status.Image)
+	log, err := n.openLog(pod, status, start)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
 	}
+	defer func() { _ = log.Close() }()
 
+	data, _ := io.ReadAll(log) // A failed read just ends the log early.
 	room := number(query, "limitBytes")
 	data = lastLines(data, number(query, "tailLines"))
 	following := query.Get("follow") == "true" && status.State.Running != nil && start == status.RestartCount
@@ -81,9 +82,27 @@ func (n *Node) containerLogs(w http.ResponseWriter, r *http.Request) {
 		// The state is read before the file, so that the last lines are not lost.
 		_, now, err := n.containerStatus(r)
 		more = err == nil && now.State.Running != nil && now.ContainerID == status.ContainerID
-		data = readFrom(path, offset)
-		offset += int64(len(data))
+		data, _ = io.ReadAll(log)
 	}
+}
+
+// openLog returns a reader that finds more after its end, as the log grows. It
+// still does once the pod's files are removed.
+func (n *Node) openLog(pod *corev1.Pod, status corev1.ContainerStatus, start int32) (io.ReadCloser, error) {
+	const simulated = "sandbox: this container is simulated; "
+	var line string
+	switch {
+	case crashes(status.Image):
+		line = fmt.Sprintf(simulated+"it exited 1 because its image, %s, is named to crash\n", status.Image)
+	case !reallyRuns(pod):
+		line = fmt.Sprintf(simulated+"its image, %s, was not run\n", status.Image)
+	default:
+		// A process that could not be started has no file, and so an empty log.
+		if f, err := os.Open(n.logPath(pod, status.Name, start)); !errors.Is(err, fs.ErrNotExist) {
+			return f, err
+		}
+	}
+	return io.NopCloser(strings.NewReader(line)), nil
 }
 
 // containerStatus does not use the cache, which can be behind what the caller saw.
@@ -126,14 +145,4 @@ func number(query url.Values, name string) int {
 func lastLines(data []byte, n int) []byte {
 	lines := slices.Collect(bytes.Lines(data))
 	return bytes.Join(lines[max(0, len(lines)-n):], nil)
-}
-
-func readFrom(path string, offset int64) []byte {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer func() { _ = f.Close() }()
-	data, _ := io.ReadAll(io.NewSectionReader(f, offset, math.MaxInt64-offset))
-	return data
 }

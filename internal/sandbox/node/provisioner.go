@@ -14,7 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-const driver = "sandbox.lockstep.dev"
+const (
+	driver        = "sandbox.lockstep.dev"
+	provisionedBy = "pv.kubernetes.io/provisioned-by"
+)
 
 // A provisioner makes, grows and deletes volumes for every StorageClass. Binding
 // is left to the real controller, which asks for a volume only if none suits.
@@ -51,7 +54,7 @@ func (p provisioner) provision(ctx context.Context, claim *corev1.PersistentVolu
 	}
 	name := "pvc-" + string(claim.UID)
 	_, err = p.asController.PersistentVolumes().Create(ctx, &corev1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{"pv.kubernetes.io/provisioned-by": provisioner}},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{provisionedBy: provisioner}},
 		Spec: corev1.PersistentVolumeSpec{
 			Capacity:                      corev1.ResourceList{corev1.ResourceStorage: *claim.Spec.Resources.Requests.Storage()},
 			AccessModes:                   claim.Spec.AccessModes,
@@ -88,8 +91,21 @@ func (p provisioner) grow(ctx context.Context, claim *corev1.PersistentVolumeCla
 
 func (p provisioner) reclaim(ctx context.Context, uid types.UID) error {
 	v := p.seen.volumes.get(uid)
-	if v == nil || v.Spec.CSI == nil || v.Spec.CSI.Driver != driver || v.DeletionTimestamp != nil ||
-		v.Status.Phase != corev1.VolumeReleased || v.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimDelete {
+	if v == nil {
+		return nil
+	}
+	released := v.Status.Phase == corev1.VolumeReleased
+	deletable := v.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete
+	// The controller manager would delete a hostPath from this machine's disk,
+	// unless the volume is marked as some other provisioner's.
+	if v.Spec.HostPath != nil && (released || deletable) && v.Annotations[provisionedBy] != driver {
+		v = v.DeepCopy()
+		metav1.SetMetaDataAnnotation(&v.ObjectMeta, provisionedBy, driver)
+		_, err := p.asController.PersistentVolumes().Update(ctx, v, metav1.UpdateOptions{})
+		return err
+	}
+	ours := v.Spec.HostPath != nil || v.Spec.CSI != nil && v.Spec.CSI.Driver == driver
+	if !ours || !released || !deletable || v.DeletionTimestamp != nil {
 		return nil
 	}
 	// The version guards against a policy that has just been changed to Retain.
