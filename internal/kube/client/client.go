@@ -1,0 +1,145 @@
+// Package client speaks JSON to a Kubernetes API server, with the one retry
+// policy. It passes objects as bytes, so that callers decode only what they
+// need, and it discovers only the API groups that are asked for. Of client-go
+// it uses the credentials and transport; it imports nothing else of Lockstep.
+package client
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"time"
+
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/rest"
+)
+
+const (
+	dialTimeout = 8 * time.Second
+	// requestTimeout is just above the server's own limit of a minute.
+	requestTimeout = 70 * time.Second
+	// defaultPatience is short, so that a wrong address fails at once.
+	defaultPatience = time.Second
+)
+
+// Client is a connection to one cluster. It is safe for concurrent use.
+type Client struct {
+	http      *http.Client
+	base      string
+	discovery *discovery
+	patience  time.Duration
+	guard     func(context.Context) error
+	warn      func(string)
+}
+
+// New connects lazily: it sends nothing.
+func New(config *rest.Config) (*Client, error) {
+	config = rest.CopyConfig(config)
+	base, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil {
+		return nil, err
+	}
+	if addr, err := netip.ParseAddr(base.Hostname()); err == nil && addr.IsLoopback() {
+		// There is no bandwidth to save, and both ends would pay for it.
+		config.DisableCompression = true
+	}
+	if config.Dial == nil {
+		config.Dial = (&net.Dialer{Timeout: dialTimeout, KeepAlive: 30 * time.Second}).DialContext
+	}
+	transport, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{http: transport, base: strings.TrimSuffix(base.String(), "/"),
+		discovery: &discovery{}, patience: defaultPatience}, nil
+}
+
+// WithPatience returns a client that retries a failing request for that long.
+func (c *Client) WithPatience(patience time.Duration) *Client {
+	derived := *c
+	derived.patience = patience
+	return &derived
+}
+
+// WithGuard returns a client that calls guard before each attempt at a request,
+// and gives up if it fails.
+func (c *Client) WithGuard(guard func(context.Context) error) *Client {
+	derived := *c
+	derived.guard = guard
+	return &derived
+}
+
+// WithWarnings returns a client that passes the server's warnings to warn.
+func (c *Client) WithWarnings(warn func(string)) *Client {
+	derived := *c
+	derived.warn = warn
+	return &derived
+}
+
+type request struct {
+	method, path string
+	query        url.Values
+	contentType  string
+	accept       string
+	body         []byte
+}
+
+// do sends a request until it succeeds or the retry policy gives up. Sending
+// one twice is safe because every write has a precondition.
+func (c *Client) do(ctx context.Context, r request) ([]byte, error) {
+	var body []byte
+	err := c.retry(ctx, func() error {
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		response, err := c.send(ctx, r)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = response.Body.Close() }()
+		buffer := bytes.NewBuffer(make([]byte, 0, min(max(response.ContentLength, 0), 1<<20)+bytes.MinRead))
+		if _, err := buffer.ReadFrom(response.Body); err != nil {
+			return c.unreachable(err)
+		}
+		body = buffer.Bytes()
+		return nil
+	})
+	return body, err
+}
+
+// send makes one attempt, and turns any reply but a success into an error.
+func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
+	target := c.base + r.path
+	if len(r.query) > 0 {
+		target += "?" + r.query.Encode()
+	}
+	req, err := http.NewRequestWithContext(ctx, r.method, target, bytes.NewReader(r.body))
+	if err != nil {
+		return nil, fmt.Errorf("build a request: %w", err)
+	}
+	req.Header.Set("Accept", r.accept+"application/json")
+	if r.contentType != "" {
+		req.Header.Set("Content-Type", r.contentType)
+	}
+	response, err := c.http.Do(req)
+	if err != nil {
+		return nil, c.unreachable(err)
+	}
+	if c.warn != nil {
+		warnings, _ := utilnet.ParseWarningHeaders(response.Header["Warning"])
+		for _, w := range warnings {
+			c.warn(w.Text)
+		}
+	}
+	if response.StatusCode < http.StatusMultipleChoices {
+		return response, nil
+	}
+	defer func() { _ = response.Body.Close() }()
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 4<<20))
+	return nil, statusError(response, body)
+}

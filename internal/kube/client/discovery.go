@@ -1,0 +1,150 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+)
+
+// Resource is a kind as one API version serves it.
+type Resource struct {
+	Group, Version, Kind, Plural string
+	Namespaced                   bool
+}
+
+// The built-in resources that Lockstep uses whatever a release holds.
+var (
+	ConfigMaps  = Resource{"", "v1", "ConfigMap", "configmaps", true}
+	Events      = Resource{"", "v1", "Event", "events", true}
+	Namespaces  = Resource{"", "v1", "Namespace", "namespaces", false}
+	Pods        = Resource{"", "v1", "Pod", "pods", true}
+	Secrets     = Resource{"", "v1", "Secret", "secrets", true}
+	ReplicaSets = Resource{"apps", "v1", "ReplicaSet", "replicasets", true}
+	Autoscalers = Resource{"autoscaling", "v1", "HorizontalPodAutoscaler", "horizontalpodautoscalers", true}
+	Leases      = Resource{"coordination.k8s.io", "v1", "Lease", "leases", true}
+)
+
+// APIVersion gives "group/version", or "version" for the core group.
+func (r Resource) APIVersion() string { return strings.TrimPrefix(r.Group+"/"+r.Version, "/") }
+
+// SplitAPIVersion is the reverse of [Resource.APIVersion].
+func SplitAPIVersion(apiVersion string) (group, version string) {
+	if group, version, ok := strings.Cut(apiVersion, "/"); ok {
+		return group, version
+	}
+	return "", apiVersion
+}
+
+func versionPath(group, version string) string {
+	if group == "" {
+		return "/api/" + url.PathEscape(version)
+	}
+	return "/apis/" + url.PathEscape(group) + "/" + url.PathEscape(version)
+}
+
+func (r Resource) path(namespace, name string) string {
+	path := versionPath(r.Group, r.Version)
+	if r.Namespaced && namespace != "" {
+		path += "/namespaces/" + url.PathEscape(namespace)
+	}
+	path += "/" + url.PathEscape(r.Plural)
+	if name != "" {
+		path += "/" + url.PathEscape(name)
+	}
+	return path
+}
+
+// discovery holds one answer per path. Asking for each group version by itself
+// means that a broken one troubles only the releases that use it.
+type discovery struct {
+	answers sync.Map
+}
+
+type answer struct {
+	mu      sync.Mutex
+	fetched bool
+
+	Groups []struct {
+		Name     string `json:"name"`
+		Versions []struct {
+			Version string `json:"version"`
+		} `json:"versions"`
+	} `json:"groups"`
+	Resources []struct {
+		Name       string `json:"name"`
+		Kind       string `json:"kind"`
+		Namespaced bool   `json:"namespaced"`
+	} `json:"resources"`
+}
+
+func (c *Client) discover(ctx context.Context, path string) (*answer, error) {
+	stored, _ := c.discovery.answers.LoadOrStore(path, &answer{})
+	a := stored.(*answer)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.fetched {
+		return a, nil
+	}
+	body, err := c.do(ctx, request{method: http.MethodGet, path: path})
+	if Code(err) == http.StatusNotFound && path != "/apis" {
+		body, err = []byte("{}"), nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(body, a); err != nil {
+		return nil, fmt.Errorf("the answer to %s is not from a Kubernetes API server: %w", path, err)
+	}
+	a.fetched = true
+	return a, nil
+}
+
+// ForgetKinds drops what was discovered, for when CRDs may have changed.
+func (c *Client) ForgetKinds() { c.discovery.answers.Clear() }
+
+// Resource finds a kind in one API version.
+func (c *Client) Resource(ctx context.Context, apiVersion, kind string) (res Resource, served bool, err error) {
+	group, version := SplitAPIVersion(apiVersion)
+	a, err := c.discover(ctx, versionPath(group, version))
+	if err != nil {
+		return Resource{}, false, err
+	}
+	for _, r := range a.Resources {
+		if r.Kind == kind && !strings.Contains(r.Name, "/") {
+			return Resource{group, version, kind, r.Name, r.Namespaced}, true, nil
+		}
+	}
+	return Resource{}, false, nil
+}
+
+// AnyVersion finds a kind in the server's most preferred version that has it.
+// It reports the kind as not served only if every version of the group answered.
+func (c *Client) AnyVersion(ctx context.Context, group, kind string) (res Resource, served bool, err error) {
+	if group == "" {
+		return c.Resource(ctx, "v1", kind)
+	}
+	a, err := c.discover(ctx, "/apis")
+	if err != nil {
+		return Resource{}, false, err
+	}
+	for _, g := range a.Groups {
+		if g.Name != group {
+			continue
+		}
+		for _, v := range g.Versions {
+			res, served, failure := c.Resource(ctx, group+"/"+v.Version, kind)
+			if served {
+				return res, true, nil
+			}
+			if failure != nil {
+				err = failure
+			}
+		}
+	}
+	return Resource{}, false, err
+}

@@ -1,0 +1,105 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"github.com/go-json-experiment/json"
+)
+
+// Target is one object.
+type Target struct {
+	Resource
+	Namespace, Name string
+}
+
+// At returns the object of this resource with the given name.
+func (r Resource) At(namespace, name string) Target { return Target{r, namespace, name} }
+
+// IsAbsent reports whether err says that this very object does not exist.
+func (t Target) IsAbsent(err error) bool {
+	resource, name := Missing(err)
+	return name == t.Name && resource == t.Plural
+}
+
+// Write holds the options of a write.
+type Write struct {
+	Manager string
+	DryRun  bool
+	// MetadataOnly asks for a reply without the object's content.
+	MetadataOnly bool
+}
+
+const (
+	acceptMetadata     = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,"
+	acceptMetadataList = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,"
+)
+
+func (w Write) request(method, path, contentType string, body []byte) request {
+	r := request{method: method, path: path, query: url.Values{}, contentType: contentType, body: body}
+	if w.Manager != "" {
+		r.query.Set("fieldManager", w.Manager)
+	}
+	if w.DryRun {
+		r.query.Set("dryRun", "All")
+	}
+	if w.MetadataOnly {
+		r.accept = acceptMetadata
+	}
+	return r
+}
+
+// Get returns an object, or nil if it does not exist.
+func (c *Client) Get(ctx context.Context, t Target) ([]byte, error) {
+	body, err := c.do(ctx, request{method: http.MethodGet, path: t.path(t.Namespace, t.Name)})
+	if t.IsAbsent(err) {
+		return nil, nil
+	}
+	return body, err
+}
+
+// Create posts an object.
+func (c *Client) Create(ctx context.Context, t Target, body []byte, w Write) ([]byte, error) {
+	return c.do(ctx, w.request(http.MethodPost, t.path(t.Namespace, ""), "application/json", body))
+}
+
+// Apply is a server-side apply that takes fields from other managers by force.
+func (c *Client) Apply(ctx context.Context, t Target, body []byte, w Write) ([]byte, error) {
+	r := w.request(http.MethodPatch, t.path(t.Namespace, t.Name), "application/apply-patch+yaml", body)
+	r.query.Set("force", "true")
+	// An apply refuses unknown fields at any setting. The others only make the
+	// server parse the body again, to look for repeated keys, which ours lack.
+	r.query.Set("fieldValidation", "Ignore")
+	return c.do(ctx, r)
+}
+
+// Patch is a JSON merge patch.
+func (c *Client) Patch(ctx context.Context, t Target, patch []byte, w Write) ([]byte, error) {
+	return c.do(ctx, w.request(http.MethodPatch, t.path(t.Namespace, t.Name), "application/merge-patch+json", patch))
+}
+
+// Preconditions make a delete fail with a conflict unless they hold.
+type Preconditions struct {
+	UID             string `json:"uid,omitempty"`
+	ResourceVersion string `json:"resourceVersion,omitempty"`
+}
+
+// Delete deletes an object and, in the background, its dependents. It returns
+// the server's reply, which is nil if the object was absent.
+func (c *Client) Delete(ctx context.Context, t Target, when Preconditions, dryRun bool) ([]byte, error) {
+	options := map[string]any{"propagationPolicy": "Background", "preconditions": when}
+	if dryRun {
+		// With a body, the server does not read options from the query.
+		options["dryRun"] = []string{"All"}
+	}
+	body, err := json.Marshal(options)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := c.do(ctx, Write{}.request(http.MethodDelete, t.path(t.Namespace, t.Name), "application/json", body))
+	if t.IsAbsent(err) {
+		return nil, nil
+	}
+	return reply, err
+}

@@ -1,0 +1,109 @@
+package health
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/lockstep-fleet/lockstep/internal/kube/client"
+	"github.com/lockstep-fleet/lockstep/internal/kube/object"
+)
+
+// watchPods starts a watch in each namespace where a workload is awaited. If it
+// is refused, a pod that cannot start is found only by the timeout.
+func (w *waiter) watchPods(ctx context.Context, running *sync.WaitGroup) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, namespace := range podNamespaces(w.subjects) {
+		if w.pods[namespace] != nil {
+			continue
+		}
+		pods := map[string]pod{}
+		w.pods[namespace] = pods
+		follower := client.Follower{
+			Change: func(raw []byte, deleted bool) { w.seePod(pods, raw, deleted) },
+			Reset: func(items [][]byte) {
+				w.mu.Lock()
+				clear(pods)
+				w.mu.Unlock()
+				for _, raw := range items {
+					w.seePod(pods, raw, false)
+				}
+			},
+		}
+		running.Go(func() {
+			_ = w.client.Follow(ctx, client.Query{Resource: client.Pods, Namespace: namespace}, "", follower)
+		})
+	}
+}
+
+func (w *waiter) seePod(pods map[string]pod, raw []byte, deleted bool) {
+	m, _ := object.Decode(raw)
+	uid, p := object.Get[string](m, "metadata", "uid"), podOf(m)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if p == nil || deleted {
+		delete(pods, uid)
+		return
+	}
+	// The grace runs from the first problem, and on through the moments in which
+	// a crashing container runs. A slow pull before it does not count.
+	before, known := pods[uid]
+	p.since = before.since
+	if !known || before.creating && !p.creating {
+		p.since = time.Time{}
+	}
+	if p.since.IsZero() && (p.problem != "" || p.creating) {
+		p.since = time.Now()
+	}
+	pods[uid] = *p
+}
+
+// review fails if anything has been stuck for longer than the grace.
+func (w *waiter) review(ctx context.Context) error {
+	var lines []string
+	var awaited []*Subject
+	suspects := map[string][]pod{}
+	overdue := func(since time.Time) bool { return !since.IsZero() && time.Since(since) >= w.Grace }
+
+	w.mu.Lock()
+	for _, s := range w.subjects {
+		if s.Report.State != Healthy {
+			snapshot := *s
+			awaited = append(awaited, &snapshot)
+		}
+		if overdue(w.stuckSince[s]) {
+			lines = append(lines, w.notReady(s, s.Report.Message))
+		}
+	}
+	for namespace, pods := range w.pods {
+		for _, p := range pods {
+			// A pod that has ended is its Job's to retry.
+			if !p.ended && (overdue(p.since) || w.Obstructing != nil && p.ownerKind == "StatefulSet") {
+				suspects[namespace] = append(suspects[namespace], p)
+			}
+		}
+	}
+	w.mu.Unlock()
+
+	if w.Progress != nil && len(awaited) > 0 {
+		w.Progress(len(awaited), awaited[0].String()+": "+awaited[0].Report.Message)
+	}
+	blamed := map[*Subject]bool{}
+	for namespace, pods := range suspects {
+		for _, f := range diagnose(ctx, w.client, namespace, awaited, pods) {
+			switch {
+			case f.outdated && w.Obstructing != nil && f.pod.ownerKind == "StatefulSet":
+				w.Obstructing(ctx, client.Pods.At(namespace, f.pod.name), f.pod.uid)
+			case !f.outdated && f.pod.problem != "" && overdue(f.pod.since) && !blamed[f.subject]:
+				lines, blamed[f.subject] = append(lines, w.notReady(f.subject, f.String())), true
+			}
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	slices.Sort(lines)
+	return listError("", lines)
+}

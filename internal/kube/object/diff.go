@@ -1,0 +1,170 @@
+package object
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+)
+
+// Op says how a field differs.
+type Op string
+
+// The ways in which a field can differ.
+const (
+	Added   Op = "add"
+	Removed Op = "remove"
+	Changed Op = "change"
+)
+
+// Change is one field that differs between two objects.
+type Change struct {
+	// Path is such as spec.containers[app].image, where app is an item's name.
+	Path string `json:"path"`
+	Op   Op     `json:"op"`
+	Old  any    `json:"old,omitzero"`
+	New  any    `json:"new,omitzero"`
+	// Masked is set when the values are secret, and left out.
+	Masked bool `json:"masked,omitzero"`
+	// Manager names who set the field, for an addition.
+	Manager string `json:"manager,omitzero"`
+}
+
+// serverMetadata lists the metadata that only the server writes.
+var serverMetadata = []string{
+	"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields",
+	"selfLink", "deletionTimestamp", "deletionGracePeriodSeconds",
+}
+
+// DropServerMetadata removes from m the metadata that only the server writes.
+func DropServerMetadata(m Map) {
+	for _, name := range serverMetadata {
+		Delete(m, "metadata", name)
+	}
+}
+
+// Content returns what a person means by an object: all but its status and the
+// server's metadata. It shares values with m.
+func Content(m Map) Map {
+	if m == nil {
+		return nil
+	}
+	out := maps.Clone(m)
+	delete(out, "status")
+	out["metadata"] = maps.Clone(Get[Map](m, "metadata"))
+	DropServerMetadata(out)
+	return out
+}
+
+// Diff lists the fields whose content differs, in the order of their paths.
+// Either object may be nil. No value of a Secret is in the result.
+func Diff(from, to Map) []Change {
+	d := &differ{secret: isSecret(from) || isSecret(to)}
+	d.maps("", Content(from), Content(to))
+	return d.changes
+}
+
+type differ struct {
+	secret  bool
+	changes []Change
+}
+
+func (d *differ) values(path string, from, to optional) {
+	if from.present && to.present && Equal(from.value, to.value) {
+		return
+	}
+	fromMap, fromIsMap := from.value.(Map)
+	toMap, toIsMap := to.value.(Map)
+	fromList, fromIsList := from.value.([]any)
+	toList, toIsList := to.value.([]any)
+	switch {
+	case (fromIsMap || !from.present) && (toIsMap || !to.present) && len(fromMap)+len(toMap) > 0:
+		d.maps(path, fromMap, toMap)
+	case (fromIsList || !from.present) && (toIsList || !to.present) && holdsMaps(fromList, toList):
+		d.lists(path, fromList, toList)
+	default:
+		d.record(path, from, to)
+	}
+}
+
+func (d *differ) record(path string, from, to optional) {
+	change := Change{Path: path, Op: Changed, Old: from.value, New: to.value}
+	if !from.present {
+		change.Op = Added
+	} else if !to.present {
+		change.Op = Removed
+	}
+	if d.secret && !publicInSecret(path) {
+		change.Old, change.New, change.Masked = nil, nil, true
+	}
+	d.changes = append(d.changes, change)
+}
+
+var plainKey = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+
+func (d *differ) maps(path string, from, to Map) {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(from)), maps.Keys(to))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		child := path + "." + name
+		if !plainKey.MatchString(name) {
+			child = path + "[" + strconv.Quote(name) + "]"
+		} else if path == "" {
+			child = name
+		}
+		d.values(child, lookup(from, name), lookup(to, name))
+	}
+}
+
+func holdsMaps(from, to []any) bool {
+	isMap := func(item any) bool { _, ok := item.(Map); return ok }
+	return slices.ContainsFunc(from, isMap) || slices.ContainsFunc(to, isMap)
+}
+
+// lists matches items by name where all have one, and else by position.
+func (d *differ) lists(path string, from, to []any) {
+	fromNames, fromItems, ok := byName(from)
+	toNames, toItems, toOK := byName(to)
+	if !ok || !toOK {
+		at := func(list []any, i int) optional {
+			if i < len(list) {
+				return optional{list[i], true}
+			}
+			return optional{}
+		}
+		for i := range max(len(from), len(to)) {
+			d.values(path+"["+strconv.Itoa(i)+"]", at(from, i), at(to, i))
+		}
+		return
+	}
+	var oldOrder, newOrder []any
+	for _, name := range fromNames {
+		d.values(path+"["+name+"]", lookup(fromItems, name), lookup(toItems, name))
+		if toItems[name] != nil {
+			oldOrder = append(oldOrder, name)
+		}
+	}
+	for _, name := range toNames {
+		if fromItems[name] == nil {
+			d.values(path+"["+name+"]", optional{}, lookup(toItems, name))
+		} else {
+			newOrder = append(newOrder, name)
+		}
+	}
+	if !Equal(oldOrder, newOrder) {
+		d.record(path+"[order]", optional{oldOrder, true}, optional{newOrder, true})
+	}
+}
+
+func byName(list []any) (names []string, items Map, ok bool) {
+	items = make(Map, len(list))
+	for _, item := range list {
+		entry, _ := item.(Map)
+		name := Get[string](entry, "name")
+		if name == "" || items[name] != nil {
+			return nil, nil, false
+		}
+		names, items[name] = append(names, name), item
+	}
+	return names, items, true
+}

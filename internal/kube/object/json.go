@@ -1,0 +1,174 @@
+// Package object works on Kubernetes objects as plain JSON values: it compares
+// them, reads and moves field ownership, and computes what a revert restores.
+// It does no I/O, and imports nothing else of Lockstep.
+package object
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Map is a JSON object. Whole numbers are int64, as Kubernetes libraries expect.
+type Map = map[string]any
+
+// Decode parses one JSON object.
+func Decode(data []byte) (Map, error) {
+	// Given a bytes.Buffer, the decoder reads in place.
+	value, err := decodeValue(jsontext.NewDecoder(bytes.NewBuffer(data),
+		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)))
+	if err != nil {
+		return nil, fmt.Errorf("decode object: %w", err)
+	}
+	m, ok := value.(Map)
+	if !ok {
+		return nil, errors.New("decode object: not a JSON object")
+	}
+	return m, nil
+}
+
+func decodeValue(d *jsontext.Decoder) (any, error) {
+	token, err := d.ReadToken()
+	if err != nil {
+		return nil, err
+	}
+	switch token.Kind() {
+	case '{':
+		m := Map{}
+		for {
+			name, err := d.ReadToken()
+			if err != nil || name.Kind() == '}' {
+				return m, err
+			}
+			key := name.String()
+			if m[key], err = decodeValue(d); err != nil {
+				return nil, err
+			}
+		}
+	case '[':
+		list := []any{}
+		for d.PeekKind() != ']' {
+			item, err := decodeValue(d)
+			if err != nil {
+				return nil, err
+			}
+			list = append(list, item)
+		}
+		_, err := d.ReadToken()
+		return list, err
+	case '"':
+		return token.String(), nil
+	case '0':
+		if n, err := strconv.ParseInt(token.String(), 10, 64); err == nil {
+			return n, nil
+		}
+		return strconv.ParseFloat(token.String(), 64)
+	case 't', 'f':
+		return token.Bool(), nil
+	}
+	return nil, nil
+}
+
+// Encode gives the JSON of a decoded value, with keys sorted.
+func Encode(value any) []byte {
+	data, err := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		panic(fmt.Sprintf("encode a value that JSON cannot hold: %v", err))
+	}
+	return data
+}
+
+// Get returns the value at a path of keys, or the zero value if there is none
+// of that type.
+func Get[T any](m Map, path ...string) T {
+	var value any = m
+	for _, key := range path {
+		parent, _ := value.(Map)
+		value = parent[key]
+	}
+	typed, _ := value.(T)
+	return typed
+}
+
+// Maps returns the objects in the list at a path.
+func Maps(m Map, path ...string) []Map {
+	var maps []Map
+	for _, item := range Get[[]any](m, path...) {
+		if entry, ok := item.(Map); ok {
+			maps = append(maps, entry)
+		}
+	}
+	return maps
+}
+
+// Set stores value at a path, making the maps on the way.
+func Set(m Map, value any, path ...string) {
+	for _, key := range path[:len(path)-1] {
+		next, ok := m[key].(Map)
+		if !ok {
+			next = Map{}
+			m[key] = next
+		}
+		m = next
+	}
+	m[path[len(path)-1]] = value
+}
+
+// Delete removes the value at a path, if there is one.
+func Delete(m Map, path ...string) {
+	delete(Get[Map](m, path[:len(path)-1]...), path[len(path)-1])
+}
+
+// Equal compares two decoded values.
+func Equal(a, b any) bool {
+	switch a := a.(type) {
+	case Map:
+		b, ok := b.(Map)
+		if !ok || len(a) != len(b) {
+			return false
+		}
+		for key, value := range a {
+			if other, ok := b[key]; !ok || !Equal(value, other) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		b, ok := b.([]any)
+		if !ok || len(a) != len(b) {
+			return false
+		}
+		for i := range a {
+			if !Equal(a[i], b[i]) {
+				return false
+			}
+		}
+		return true
+	}
+	return a == b
+}
+
+// MergePatch returns the JSON merge patch that turns from into to.
+func MergePatch(from, to Map) Map {
+	patch := Map{}
+	for key := range from {
+		if _, ok := to[key]; !ok {
+			patch[key] = nil
+		}
+	}
+	for key, value := range to {
+		if Equal(from[key], value) {
+			continue
+		}
+		before, wasMap := from[key].(Map)
+		if after, isMap := value.(Map); wasMap && isMap {
+			value = MergePatch(before, after)
+		}
+		patch[key] = value
+	}
+	return patch
+}

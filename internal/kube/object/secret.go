@@ -1,0 +1,84 @@
+package object
+
+import (
+	"cmp"
+	"encoding/base64"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Hidden stands in for a secret value.
+const Hidden = "(hidden)"
+
+func isSecret(m Map) bool { return m["kind"] == "Secret" && m["apiVersion"] == "v1" }
+
+// publicInSecret lists what a diff may show of a Secret. Annotations are not on
+// the list, because several tools keep a copy of the whole object in one.
+func publicInSecret(path string) bool {
+	switch path {
+	case "apiVersion", "kind", "type", "immutable":
+		return true
+	}
+	return strings.HasPrefix(path, "metadata.") && !strings.HasPrefix(path, "metadata.annotations")
+}
+
+// FoldStringData moves a Secret's stringData into its data. The server never
+// returns stringData, so it could neither be compared nor have a key removed.
+func FoldStringData(m Map) {
+	if !isSecret(m) {
+		return
+	}
+	plain := Get[Map](m, "stringData")
+	for key, value := range plain {
+		// Anything else stays, for the server to refuse.
+		if text, ok := value.(string); ok || value == nil {
+			Set(m, base64.StdEncoding.EncodeToString([]byte(text)), "data", key)
+			delete(plain, key)
+		}
+	}
+	if plain != nil && len(plain) == 0 {
+		delete(m, "stringData")
+	}
+}
+
+// minBareSecret is the length below which a value is hidden only in quotes:
+// replacing every "1" or "on" would garble a message, and so reveal the value.
+const minBareSecret = 4
+
+// Scrub hides in message the values of those objects that are Secrets. Servers
+// and webhooks quote what they refuse.
+func Scrub(message string, objects ...Map) string {
+	var forms []string
+	add := func(value string) {
+		quoted := strconv.Quote(value)
+		if len(value) >= minBareSecret {
+			forms = append(forms, value, quoted[1:len(quoted)-1])
+		} else if value != "" {
+			forms = append(forms, quoted)
+		}
+	}
+	for _, m := range objects {
+		if !isSecret(m) {
+			continue
+		}
+		for _, field := range []string{"data", "stringData"} {
+			for _, value := range Get[Map](m, field) {
+				text, ok := value.(string)
+				if !ok {
+					text = string(Encode(value))
+				}
+				add(text)
+				if plain, err := base64.StdEncoding.DecodeString(text); err == nil {
+					add(string(plain))
+					add(strings.TrimSpace(string(plain)))
+				}
+			}
+		}
+	}
+	slices.SortFunc(forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	for _, form := range forms {
+		message = strings.ReplaceAll(message, form, Hidden)
+	}
+	return message
+}

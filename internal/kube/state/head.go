@@ -1,0 +1,188 @@
+// Package state keeps a release's record, journal and lock in the cluster that
+// it is released to. It may import release and the kube client.
+//
+// One Secret, the head, holds the fencing token and a summary of each revision,
+// and names the compressed blobs that hold the rest. Blobs are written first
+// and never changed, so each save takes effect by one compare-and-swap of the
+// head. A Lease says whose turn it is; only the token decides who may write.
+package state
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// format is the version of the head and of each blob.
+const format = 1
+
+const (
+	labelPart    = "lockstep.dev/state"
+	labelRelease = "lockstep.dev/state-of"
+	labelToken   = "lockstep.dev/token"
+	manager      = "lockstep"
+
+	// DefaultHistory and MaxHistory count revisions. The head must fit in a
+	// Secret with MaxHistory summaries of the greatest size.
+	DefaultHistory = 10
+	MaxHistory     = 200
+	maxCause       = 2000
+	maxText        = 300
+)
+
+func headName(name string) string { return "lockstep-head." + name }
+
+type head struct {
+	Format int `json:"format"`
+	// Token grows with each holder of the lock.
+	Token int64 `json:"token"`
+	// Holder tells a holder whether a swap whose reply was lost was its own.
+	Holder    string     `json:"holder,omitempty"`
+	Revisions []revision `json:"revisions,omitempty"`
+	// Inventory and Journal belong to the last revision. The journal has a blob
+	// for its first entries, and one for each batch of amendments.
+	Inventory *blob  `json:"inventory,omitempty"`
+	Journal   []blob `json:"journal,omitempty"`
+}
+
+type revision struct {
+	Summary release.Release `json:"summary"`
+	Content *blob           `json:"content,omitempty"`
+}
+
+// The contents of blobs.
+type (
+	versioned struct {
+		Format int `json:"format"`
+	}
+	inventory struct {
+		Format    int                `json:"format"`
+		Owns      []release.Holding  `json:"owns,omitempty"`
+		Leftovers []release.Leftover `json:"leftovers,omitempty"`
+	}
+	journalPart struct {
+		Format  int                    `json:"format"`
+		Atomic  bool                   `json:"atomic"`
+		Entries []release.JournalEntry `json:"entries"`
+	}
+	content struct {
+		Format    int                       `json:"format"`
+		Values    map[string]any            `json:"values,omitempty"`
+		Resources []release.DesiredResource `json:"resources,omitempty"`
+	}
+)
+
+// secret is as much of a Secret as is needed here.
+type secret struct {
+	Metadata  metadata          `json:"metadata"`
+	Type      string            `json:"type,omitempty"`
+	Immutable bool              `json:"immutable,omitempty"`
+	Data      map[string][]byte `json:"data,omitempty"`
+}
+
+type metadata struct {
+	Name            string            `json:"name,omitempty"`
+	Namespace       string            `json:"namespace,omitempty"`
+	UID             string            `json:"uid,omitempty"`
+	ResourceVersion string            `json:"resourceVersion,omitempty"`
+	Labels          map[string]string `json:"labels,omitempty"`
+}
+
+func checkFormat(what string, found int) error {
+	if found > format {
+		return fmt.Errorf("%s has format %d, and this Lockstep reads up to format %d; upgrade Lockstep", what, found, format)
+	}
+	if found < 1 {
+		return fmt.Errorf("%s is not a Lockstep record", what)
+	}
+	return nil
+}
+
+func parseHead(raw []byte) (head, metadata, error) {
+	var s secret
+	if err := json.Unmarshal(raw, &s); err != nil {
+		return head{}, metadata{}, fmt.Errorf("read a release's head: %w", err)
+	}
+	what := "Secret " + s.Metadata.Namespace + "/" + s.Metadata.Name
+	// The version comes first, as a newer head may not have this shape at all.
+	var v versioned
+	_ = json.Unmarshal(s.Data["head"], &v)
+	if err := checkFormat(what, v.Format); err != nil {
+		return head{}, s.Metadata, err
+	}
+	var h head
+	if err := json.Unmarshal(s.Data["head"], &h); err != nil {
+		return head{}, s.Metadata, fmt.Errorf("%s is damaged: %w", what, err)
+	}
+	return h, s.Metadata, nil
+}
+
+func (h head) blobs() []blob {
+	all := slices.Clone(h.Journal)
+	if h.Inventory != nil {
+		all = append(all, *h.Inventory)
+	}
+	for _, r := range h.Revisions {
+		if r.Content != nil {
+			all = append(all, *r.Content)
+		}
+	}
+	return all
+}
+
+// Retention says how much history a save leaves.
+type Retention struct {
+	// Revisions is how many are kept. The deployed one is kept in any case.
+	Revisions int
+	// AfterUninstall keeps their content, so that an uninstall can be rolled
+	// back. Otherwise only the summaries stay, which hold no Secret's value.
+	AfterUninstall bool
+}
+
+// withRevision returns the revisions once rel is saved.
+func withRevision(revisions []revision, rel *release.Release, content *blob, keep Retention) []revision {
+	var out []revision
+	for _, r := range revisions {
+		if r.Summary.Revision < rel.Revision {
+			r.Summary.Status = r.Summary.Status.FollowedBy(rel.Status)
+			if rel.Status == release.StatusUninstalled && !keep.AfterUninstall {
+				r.Content = nil
+			}
+			out = append(out, r)
+		}
+	}
+	// A pending revision may yet be reverted, and should then cost no history.
+	excess := len(out) + 1 - keep.Revisions
+	if rel.Status == release.StatusPending {
+		excess = len(out) - MaxHistory
+	}
+	out = slices.DeleteFunc(out, func(r revision) bool {
+		if excess <= 0 || r.Summary.Status == release.StatusDeployed {
+			return false
+		}
+		excess--
+		return true
+	})
+	return append(out, revision{Summary: summary(rel), Content: content})
+}
+
+func summary(rel *release.Release) release.Release {
+	s := *rel
+	s.Values, s.Resources, s.Owns, s.Journal, s.Leftovers = nil, nil, nil, nil, nil
+	s.Cause = clip(s.Cause, maxCause)
+	for _, text := range []*string{&s.Actor, &s.Description, &s.Source.Location, &s.Manifest.Name, &s.Manifest.Version} {
+		*text = clip(*text, maxText)
+	}
+	return s
+}
+
+// clip cuts the middle, since a cause ends with what became of the change.
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit*3/4]+" … "+text[len(text)-limit/5:], "")
+}

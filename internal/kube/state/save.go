@@ -1,0 +1,125 @@
+package state
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lockstep-fleet/lockstep/internal/kube/client"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// Save implements [release.ReleaseRecords].
+func (s *Store) Save(ctx context.Context, rel *release.Release) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.lock == nil {
+		return errors.New("the release's record cannot be saved without its lock")
+	}
+	ctx, cancel := s.lock.Bind(ctx)
+	defer cancel()
+
+	next := s.head
+	sameRevision := s.latest != nil && s.latest.Revision == rel.Revision
+	var stored *blob
+	var group errgroup.Group
+	if sameRevision {
+		stored = next.Revisions[len(next.Revisions)-1].Content
+	} else if rel.Status != release.StatusUninstalling {
+		group.Go(func() (err error) {
+			stored, err = s.writeBlob(ctx, content{format, rel.Values, rel.Resources}, nil, 0)
+			return err
+		})
+	}
+	group.Go(func() (err error) {
+		next.Inventory, err = s.writeBlob(ctx, inventory{format, rel.Owns, rel.Leftovers}, s.head.Inventory, inlineLimit)
+		return err
+	})
+	group.Go(func() (err error) {
+		next.Journal, err = s.writeJournal(ctx, rel, sameRevision)
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	next.Revisions = withRevision(next.Revisions, rel, stored, s.keep)
+
+	// After a conflict under our own token, the head is an earlier attempt of
+	// ours, or was only relabelled. Either way this save replaces it.
+	s.unsure = true
+	err := retryConflicts(ctx, func() error {
+		err := s.swap(ctx, next)
+		if client.IsConflict(err) || s.headTarget().IsAbsent(err) {
+			meta, lost := s.lock.checkHead(ctx)
+			if lost != nil {
+				return lost
+			}
+			s.meta = meta
+		}
+		return err
+	})
+	if err == nil {
+		s.latest, s.unsure = rel, false
+	}
+	return err
+}
+
+// writeJournal adds a blob for the entries that are not yet stored.
+func (s *Store) writeJournal(ctx context.Context, rel *release.Release, sameRevision bool) ([]blob, error) {
+	if rel.Journal == nil {
+		return nil, nil
+	}
+	entries := rel.Journal.Entries
+	var parts []blob
+	if sameRevision && rel.Status == release.StatusPending && s.latest.Status == release.StatusPending {
+		parts, entries = slices.Clip(s.head.Journal), entries[len(s.latest.Journal.Entries):]
+		if len(entries) == 0 {
+			return parts, nil
+		}
+	}
+	part, err := s.writeBlob(ctx, journalPart{format, rel.Journal.Atomic, entries}, nil, 0)
+	if err != nil {
+		return nil, err
+	}
+	return append(parts, *part), nil
+}
+
+// swap replaces the head if it is still as it was last read or written.
+func (s *Store) swap(ctx context.Context, next head) error {
+	next.Format = format
+	data, err := json.Marshal(next)
+	if err != nil {
+		return fmt.Errorf("encode the head: %w", err)
+	}
+	write, update := s.client.Patch, secret{
+		Metadata: metadata{UID: s.meta.UID, ResourceVersion: s.meta.ResourceVersion},
+		Data:     map[string][]byte{"head": data},
+	}
+	if s.meta.UID == "" {
+		write, update.Type = s.client.Create, "lockstep.dev/head"
+		update.Metadata = metadata{Name: headName(s.name), Labels: map[string]string{labelPart: "head", labelRelease: s.name}}
+	}
+	body, err := json.Marshal(update)
+	if err != nil {
+		return fmt.Errorf("encode the head: %w", err)
+	}
+	reply, err := write(ctx, s.headTarget(), body, client.Write{Manager: manager, MetadataOnly: true})
+	if err != nil {
+		return err
+	}
+	var written secret
+	if err := json.Unmarshal(reply, &written); err != nil {
+		return fmt.Errorf("read the reply to a write of the head: %w", err)
+	}
+	for _, b := range s.head.blobs() {
+		for _, name := range b.chunkNames(s.name) {
+			s.chunks.Store(name, true)
+		}
+	}
+	s.head, s.meta = next, written.Metadata
+	return nil
+}

@@ -1,0 +1,111 @@
+package release
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+)
+
+// Journal says how to undo a revision. It is durable before the first write.
+type Journal struct {
+	// Atomic is the spec's: it tells recovery whether to revert.
+	Atomic bool `json:"atomic"`
+	// Entries only grows while a revision is pending, so a store may write
+	// just the new ones. A later entry for a resource replaces an earlier one.
+	Entries []JournalEntry `json:"entries"`
+}
+
+// JournalEntry is one write that a revision may have made.
+type JournalEntry struct {
+	Ref    OwnerRef `json:"ref"`
+	Action Action   `json:"action"`
+	Stage  int      `json:"stage"`
+	// Step counts the groups of concurrent writes. A revert goes backwards.
+	Step int `json:"step"`
+	// PreImage is empty for a resource that did not exist.
+	PreImage json.RawMessage `json:"preImage,omitempty"`
+}
+
+// openJournal is the journal of the revision under way.
+type openJournal struct {
+	records ReleaseRecords
+
+	mu      sync.Mutex
+	record  Release
+	entries []JournalEntry
+	latest  map[OwnerRef]int
+
+	// Amendments that queue behind a save share the next one.
+	saving  sync.Mutex
+	durable int
+}
+
+func newOpenJournal(records ReleaseRecords, record *Release) *openJournal {
+	j := &openJournal{records: records, record: *record, latest: map[OwnerRef]int{},
+		entries: slices.Clip(record.Journal.Entries), durable: len(record.Journal.Entries)}
+	for i, e := range j.entries {
+		j.latest[e.Ref] = i
+	}
+	return j
+}
+
+func (j *openJournal) Entry(ref OwnerRef) (JournalEntry, bool) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	i, ok := j.latest[ref]
+	if !ok {
+		return JournalEntry{}, false
+	}
+	return j.entries[i], true
+}
+
+func (j *openJournal) Amend(ctx context.Context, ref OwnerRef, preImage json.RawMessage) error {
+	entry, ok := j.Entry(ref)
+	if !ok {
+		return fmt.Errorf("%s is not in the journal", ref)
+	}
+	entry.PreImage = preImage
+	j.mu.Lock()
+	j.latest[ref] = len(j.entries)
+	j.entries = append(j.entries, entry)
+	needed := len(j.entries)
+	j.mu.Unlock()
+
+	j.saving.Lock()
+	defer j.saving.Unlock()
+	if j.durable >= needed {
+		return nil
+	}
+	record := j.snapshot()
+	if err := j.records.Save(ctx, record); err != nil {
+		return err
+	}
+	j.durable = len(record.Journal.Entries)
+	return nil
+}
+
+// snapshot returns a copy of the record with every entry so far.
+func (j *openJournal) snapshot() *Release {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	record := j.record
+	record.Journal = &Journal{Atomic: record.Journal.Atomic, Entries: slices.Clip(j.entries)}
+	return &record
+}
+
+// current returns the latest entry of each resource that passes the filter,
+// last step first.
+func (j *openJournal) current(keep func(OwnerRef) bool) []JournalEntry {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	var entries []JournalEntry
+	for i, e := range j.entries {
+		if j.latest[e.Ref] == i && keep(e.Ref) {
+			entries = append(entries, e)
+		}
+	}
+	slices.SortStableFunc(entries, func(a, b JournalEntry) int { return b.Step - a.Step })
+	return entries
+}

@@ -1,0 +1,39 @@
+package release
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+)
+
+// Recover settles what the latest revision is owed, and returns its record.
+//
+// A revision that did not commit is reverted if it was atomic, which takes a
+// [DurableApplier], and is otherwise recorded as failed and left in place. One
+// that did commit has its pruning finished. With nothing owed, Recover writes
+// nothing. Like a revert, it is not stopped by the end of ctx.
+func (e *Engine) Recover(ctx context.Context, namespace, name string, applier Applier) (*Release, error) {
+	record, found, err := e.Records.Get(ctx, namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	if !found {
+		return nil, fmt.Errorf("%w: %s/%s", ErrNotFound, namespace, name)
+	}
+	if record.Journal != nil {
+		journal := newOpenJournal(e.Records, record)
+		if durable, ok := applier.(DurableApplier); ok {
+			durable.Bind(journal, true)
+		} else if record.Journal.Atomic {
+			return record, errors.New("recovery needs a DurableApplier, to read the journal's pre-images")
+		}
+		cause := cmp.Or(record.Cause, "The process stopped before the commit.")
+		record, err = e.abort(ctx, applier, journal, cause, func(OwnerRef) bool { return true })
+		// Bad health after a complete revert is in the record, and owes nothing.
+		if err != nil && !record.Reverted {
+			return record, err
+		}
+	}
+	return e.prune(ctx, applier, record)
+}

@@ -1,0 +1,142 @@
+package release
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// owedSuffix ends the cause of a revision whose revert is incomplete.
+const owedSuffix = "\nThe revert is incomplete."
+
+// abort ends a revision as failed. touched selects the journal's entries that
+// may have been written. The error is about the abort, not about its cause.
+func (e *Engine) abort(ctx context.Context, applier Applier, journal *openJournal, cause string, touched func(OwnerRef) bool) (*Release, error) {
+	ctx, cancel := e.finishing(ctx)
+	defer cancel()
+	saves := context.WithoutCancel(ctx)
+	last := journal.snapshot()
+	last.Cause = cause
+	entries := journal.current(touched)
+
+	failed := *last
+	failed.Status, failed.Journal = StatusFailed, nil
+	held := holdingsOf(last.Owns)
+	var revertErr error
+	if last.Journal.Atomic {
+		// This save overtakes a commit whose reply was lost, so that nothing
+		// is undone under a record that says deployed. If it fails, recovery
+		// will decide, unless only this process knows the pre-images.
+		_, durable := applier.(DurableApplier)
+		if err := e.Records.Save(saves, last); err != nil && (durable || errors.Is(err, ErrFenced)) {
+			return last, fmt.Errorf("the revert could not start: %w", err)
+		}
+		outcomes, unhealthy := e.revert(ctx, applier, entries)
+		if err := join(outcomes); errors.Is(err, ErrFenced) {
+			return last, err
+		}
+		revertErr = recordRevert(&failed, held, entries, outcomes, unhealthy)
+	} else {
+		for _, entry := range entries {
+			held.mark(entry.Ref, entry.Stage, Unsure)
+			failed.Deployed = 0
+		}
+	}
+	failed.Owns, failed.FinishedAt = held.list(), e.now()
+	if err := e.Records.Save(saves, &failed); err != nil {
+		return last, fmt.Errorf("record the failure: %w", err)
+	}
+	return &failed, revertErr
+}
+
+// revert undoes entries, last step first, and returns the outcome of each and
+// of the health check. One refusal does not stop the rest. Those refused are
+// tried once more at the end, as the cause may itself have been reverted: an
+// admission webhook whose server the change broke, for one.
+func (e *Engine) revert(ctx context.Context, applier Applier, entries []JournalEntry) (outcomes []error, unhealthy error) {
+	e.observe(Event{Phase: PhaseRevert, Total: len(entries)})
+	outcomes = make([]error, len(entries))
+	todo := make([]int, len(entries))
+	for i := range todo {
+		todo[i] = i
+	}
+	for pass := 0; pass < 2 && len(todo) > 0; pass++ {
+		for _, step := range runs(todo, func(i int) int { return entries[i].Step }) {
+			e.each(len(step), func(n int) bool {
+				entry, outcome := entries[step[n]], &outcomes[step[n]]
+				if *outcome = applier.Revert(ctx, entry.Ref); !isFailure(*outcome) {
+					e.observe(Event{Phase: PhaseRevert, Ref: entry.Ref, Action: entry.Action})
+				}
+				return !errors.Is(*outcome, ErrFenced)
+			})
+			if slices.ContainsFunc(step, func(i int) bool { return errors.Is(outcomes[i], ErrFenced) }) {
+				return outcomes, nil
+			}
+		}
+		var restored []OwnerRef
+		for _, i := range todo {
+			if !isFailure(outcomes[i]) && entries[i].Action != ActionCreate {
+				restored = append(restored, entries[i].Ref)
+			}
+		}
+		if len(restored) > 0 {
+			unhealthy = errors.Join(unhealthy, applier.Verify(ctx, restored))
+		}
+		todo = slices.DeleteFunc(todo, func(i int) bool { return !isFailure(outcomes[i]) })
+	}
+	return outcomes, unhealthy
+}
+
+func isFailure(err error) bool {
+	_, leftover := errors.AsType[*Leftover](err)
+	return err != nil && !leftover
+}
+
+// recordRevert writes the outcome of a revert into the failed record and its
+// holdings. What could not be reverted stays in the journal.
+func recordRevert(failed *Release, held holdings, entries []JournalEntry, outcomes []error, unhealthy error) error {
+	failed.Leftovers = withoutOwed(failed.Leftovers)
+	failed.Cause = strings.TrimSuffix(failed.Cause, owedSuffix)
+	var owed []JournalEntry
+	for i, entry := range entries {
+		before, recorded := held[entry.Ref]
+		leftover, stays := errors.AsType[*Leftover](outcomes[i])
+		if stays {
+			failed.Leftovers = append(failed.Leftovers, *leftover)
+		}
+		switch {
+		case isFailure(outcomes[i]):
+			owed = append(owed, entry)
+			held.mark(entry.Ref, entry.Stage, Unsure)
+			failed.Leftovers = append(failed.Leftovers, Leftover{Ref: entry.Ref, Kind: LeftOwed, Reason: outcomes[i].Error()})
+		case recorded && before.State == Owned:
+			// The deployed revision lists it, whatever became of it.
+		case stays && leftover.Kind == LeftKept:
+			held.mark(entry.Ref, entry.Stage, Kept)
+		case entry.Action == ActionCreate:
+			held[entry.Ref] = Holding{Ref: entry.Ref, State: Absent, Since: failed.Revision}
+		case entry.Action == ActionAdopt:
+			delete(held, entry.Ref)
+		}
+	}
+	if unhealthy != nil {
+		failed.Cause += "\nAfter the revert: " + unhealthy.Error()
+	}
+	if len(owed) > 0 {
+		failed.Journal = &Journal{Atomic: true, Entries: owed}
+		failed.Cause += owedSuffix
+		return fmt.Errorf("%w: %d could not be reverted", ErrOwed, len(owed))
+	}
+	failed.Reverted = true
+	failed.Cause += "\nThe change was reverted."
+	if unhealthy != nil {
+		return fmt.Errorf("after the revert: %w", unhealthy)
+	}
+	return nil
+}
+
+func withoutOwed(leftovers []Leftover) []Leftover {
+	return slices.DeleteFunc(slices.Clone(leftovers), func(l Leftover) bool { return l.Kind == LeftOwed })
+}
