@@ -168,3 +168,16 @@ func byName(list []any) (names []string, items Map, ok bool) {
 	}
 	return names, items, true
 }
+
+// Reversed returns the change that leads back.
+func (c Change) Reversed() Change {
+	c.Old, c.New = c.New, c.Old
+	switch c.Op {
+	case Added:
+		c.Op = Removed
+	case Removed:
+		c.Op = Added
+	case Changed:
+	}
+	return c
+}

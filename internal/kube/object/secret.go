@@ -82,3 +82,17 @@ func Scrub(message string, objects ...Map) string {
 	}
 	return message
 }
+
+// Mask returns an object's JSON with its secret values hidden.
+func Mask(raw []byte) ([]byte, error) {
+	m, err := Decode(raw)
+	if err != nil || !isSecret(m) {
+		return raw, err
+	}
+	for _, values := range []Map{Get[Map](m, "data"), Get[Map](m, "stringData"), Get[Map](m, "metadata", "annotations")} {
+		for key := range values {
+			values[key] = Hidden
+		}
+	}
+	return Encode(m), nil
+}

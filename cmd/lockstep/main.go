@@ -1,0 +1,13 @@
+// Command lockstep makes changes to Kubernetes clusters that land everywhere or
+// nowhere.
+package main
+
+import (
+	"os"
+
+	"github.com/lockstep-fleet/lockstep/internal/cli"
+)
+
+func main() {
+	os.Exit(cli.Main())
+}

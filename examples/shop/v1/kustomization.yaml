@@ -1,0 +1,3 @@
+resources:
+  - cart.yaml
+  - storefront.yaml

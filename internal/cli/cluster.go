@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/user"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+
+	// Clusters that log in through OIDC need this provider.
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc"
+
+	"github.com/lockstep-fleet/lockstep/internal/kube"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+const completionTimeout = 2 * time.Second
+
+type clusterFlags struct {
+	kubeconfig, namespace, as string
+	contexts, asGroups        []string
+}
+
+func (a *app) addClusterFlags(root *cobra.Command) {
+	flags := root.PersistentFlags()
+	flags.StringVarP(&a.cluster.namespace, "namespace", "n", "", "the release's namespace (default: the context's)")
+	flags.StringVar(&a.cluster.kubeconfig, "kubeconfig", "", "kubeconfig file (default: $KUBECONFIG, or ~/.kube/config)")
+	flags.StringArrayVar(&a.cluster.contexts, "context", nil, "kubeconfig context (default: the current one)")
+	flags.StringVar(&a.cluster.as, "as", "", "user to impersonate")
+	flags.StringArrayVar(&a.cluster.asGroups, "as-group", nil, "group to impersonate (repeatable)")
+	_ = root.RegisterFlagCompletionFunc("context", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		config, _ := a.cluster.loader().RawConfig()
+		return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
+	})
+}
+
+func (f clusterFlags) loader() clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = f.kubeconfig
+	overrides := &clientcmd.ConfigOverrides{}
+	overrides.AuthInfo.Impersonate, overrides.AuthInfo.ImpersonateGroups = f.as, f.asGroups
+	if len(f.contexts) > 0 {
+		overrides.CurrentContext = f.contexts[0]
+	}
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+}
+
+// connect returns the cluster and the namespace that the flags select.
+func (a *app) connect() (*kube.Cluster, string, error) {
+	if len(a.cluster.contexts) > 1 {
+		return nil, "", errors.New("a release goes to one cluster; give --context once")
+	}
+	loader := a.cluster.loader()
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, "", errors.New("no cluster is configured; set KUBECONFIG, pass --kubeconfig, or start one with `lockstep sandbox up`")
+	} else if err != nil {
+		return nil, "", fmt.Errorf("read the kubeconfig: %w", err)
+	}
+	namespace := a.cluster.namespace
+	if namespace == "" {
+		if namespace, _, err = loader.Namespace(); err != nil {
+			return nil, "", fmt.Errorf("read the kubeconfig: %w", err)
+		}
+	}
+	config.UserAgent = "lockstep/" + buildVersion().Version
+	cluster, err := kube.Connect(config)
+	return cluster, namespace, err
+}
+
+// open returns a handle on the named release.
+func (a *app) open(name string, o kube.Options) (*kube.Release, error) {
+	if err := release.ValidateName(name); err != nil {
+		return nil, err
+	}
+	cluster, namespace, err := a.connect()
+	if err != nil {
+		return nil, err
+	}
+	o.Actor, o.Abandon = actor(), a.abandon
+	return cluster.Release(namespace, name, o)
+}
+
+func actor() string {
+	if name := os.Getenv("LOCKSTEP_ACTOR"); name != "" {
+		return name
+	}
+	name := os.Getenv("USER")
+	if current, err := user.Current(); err == nil {
+		name = current.Username
+	}
+	host, _ := os.Hostname()
+	return cmp.Or(name, "unknown") + "@" + cmp.Or(host, "unknown")
+}
+
+// completeRelease offers the installed releases for the first argument.
+func (a *app) completeRelease(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	var names []string
+	if cluster, namespace, err := a.connect(); err == nil {
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+		defer cancel()
+		releases, _, _ := cluster.List(ctx, namespace)
+		for _, rel := range releases {
+			names = append(names, rel.Name)
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

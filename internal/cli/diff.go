@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/diff"
+
+	"github.com/lockstep-fleet/lockstep/internal/kube"
+	"github.com/lockstep-fleet/lockstep/internal/kube/object"
+	"github.com/lockstep-fleet/lockstep/internal/term"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// Without --full, a new object is cut to this many fields, and each of their
+// values to this many characters. What changes in an object is never cut.
+const (
+	newFieldLimit = 12
+	newValueLimit = 100
+)
+
+var (
+	actionStyle = map[release.Action]term.Style{
+		release.ActionCreate: term.Green, release.ActionUpdate: term.Yellow, release.ActionAdopt: term.Cyan,
+		release.ActionReference: term.Cyan, release.ActionPrune: term.Red, release.ActionConflict: term.Red,
+	}
+	actionSign = map[release.Action]string{
+		release.ActionCreate: "+", release.ActionUpdate: "~", release.ActionAdopt: ">",
+		release.ActionReference: "&", release.ActionPrune: "-", release.ActionConflict: "!",
+	}
+	actionOrder = []release.Action{
+		release.ActionCreate, release.ActionUpdate, release.ActionAdopt, release.ActionReference,
+		release.ActionPrune, release.ActionConflict, release.ActionUnchanged,
+	}
+)
+
+func printPlan(w *term.Writer, plan *kube.Plan, full bool) {
+	for _, c := range plan.Changes {
+		if c.Action == release.ActionUnchanged || c.InPlace {
+			continue
+		}
+		w.Line(actionStyle[c.Action], "%s %s %s%s", actionSign[c.Action], c.Action, c.Ref, remark(c))
+		if c.Unvalidated != "" {
+			w.Line(term.Faint, "    unvalidated: %s", c.Unvalidated)
+		}
+		if c.Irreversible != "" {
+			w.Line(term.Red, "    not revertible: %s", c.Irreversible)
+		}
+		fields, limit := c.Diff, 0
+		if !c.Exists && !full {
+			fields, limit = fields[:min(len(fields), newFieldLimit)], newValueLimit
+		}
+		printFields(w, fields, limit)
+		if more := len(c.Diff) - len(fields); more > 0 {
+			w.Line(term.Faint, "    … %s; --full shows all", plural(more, "more field"))
+		}
+	}
+	if plan.Quiet {
+		w.Line(term.Bold, "No changes: %s matches revision %d (%s).", plan.Release, plan.Revision, plural(len(plan.Changes), "object"))
+		return
+	}
+	w.Line(term.Bold, "Plan for %s in %s, revision %d: %s.", plan.Release, plan.Namespace, plan.Revision, tally(plan))
+}
+
+func remark(c kube.Change) string {
+	switch {
+	case c.Conflict != nil:
+		return " (it " + c.Conflict.Reason + ")"
+	case c.Keep != "":
+		return " (kept: " + c.Keep + ")"
+	case c.Action == release.ActionPrune && !c.Exists:
+		return " (already gone)"
+	case c.Action == release.ActionReference && !c.Exists:
+		return " (missing, so it is made)"
+	case c.Action == release.ActionUpdate && len(c.Diff) == 0 && c.Unvalidated == "":
+		return " (no value changes, only ownership)"
+	}
+	return ""
+}
+
+func countActions(plan *kube.Plan) map[release.Action]int {
+	counts := map[release.Action]int{}
+	for _, c := range plan.Changes {
+		counts[c.Action]++
+	}
+	return counts
+}
+
+// tally gives such as "2 create, 1 prune, 7 unchanged".
+func tally(plan *kube.Plan) string {
+	var parts []string
+	counts := countActions(plan)
+	for _, action := range actionOrder {
+		if counts[action] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[action], action))
+		}
+	}
+	if len(parts) == 0 {
+		return "no objects"
+	}
+	return strings.Join(parts, ", ")
+}
+
+// printFields prints one line per field, or a diff by line for long text. A
+// limit above 0 shortens values.
+func printFields(w *term.Writer, fields []object.Change, limit int) {
+	for _, f := range fields {
+		show := func(value any) string {
+			if f.Masked {
+				return object.Hidden
+			}
+			return term.Shorten(string(object.Encode(value)), limit)
+		}
+		by := ""
+		if f.Manager != "" {
+			by = "  (added by " + f.Manager + ")"
+		}
+		before, wasText := f.Old.(string)
+		after, isText := f.New.(string)
+		switch {
+		case f.Op == object.Added:
+			w.Line(term.Green, "    + %s: %s%s", f.Path, show(f.New), by)
+		case f.Op == object.Removed:
+			w.Line(term.Red, "    - %s: %s", f.Path, show(f.Old))
+		case wasText && isText && strings.Contains(before+after, "\n"):
+			w.Line(term.Yellow, "    ~ %s:", f.Path)
+			printTextDiff(w, before, after)
+		default:
+			w.Line(term.Yellow, "    ~ %s: %s -> %s%s", f.Path, show(f.Old), show(f.New), by)
+		}
+	}
+}
+
+func printTextDiff(w *term.Writer, before, after string) {
+	styles := map[byte]term.Style{'+': term.Green, '-': term.Red, '@': term.Faint, '\\': term.Faint}
+	lines := strings.Split(strings.TrimSuffix(string(diff.Diff("", []byte(before), "", []byte(after))), "\n"), "\n")
+	// The first three lines would name files.
+	for _, line := range lines[min(3, len(lines)):] {
+		if line != "" {
+			w.Line(styles[line[0]], "        %s", line)
+		}
+	}
+}

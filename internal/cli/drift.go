@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/lockstep-fleet/lockstep/internal/kube"
+	"github.com/lockstep-fleet/lockstep/internal/term"
+)
+
+func (a *app) driftCommand() *cobra.Command {
+	var exitCode bool
+	cmd := &cobra.Command{
+		Use:   "drift NAME",
+		Short: "Show how the cluster differs from the deployed revision",
+		Long: `Drift compares the cluster with the record, so it needs no source. Values read
+"recorded -> live". Apply repairs changed and missing fields and objects. It
+leaves fields that others have added, which are shown with their author.`,
+		Example: "  lockstep drift shop -n shop --exit-code",
+		Args:    arguments(1, 1), ValidArgsFunction: a.completeRelease,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			rel, err := a.open(args[0], kube.Options{})
+			if err != nil {
+				return err
+			}
+			drift, err := rel.Drift(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if a.json() {
+				a.printJSON(drift)
+			} else {
+				a.printDrift(drift)
+			}
+			if exitCode && len(drift.Objects) > 0 {
+				return errDifferent
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with 2 if there is drift")
+	return cmd
+}
+
+func (a *app) printDrift(drift *kube.Drift) {
+	a.printWarnings(drift.Warnings)
+	added := false
+	for _, o := range drift.Objects {
+		switch {
+		case o.Missing:
+			a.out.Line(term.Red, "- %s is missing", o.Ref)
+		case o.Taken != "":
+			a.out.Line(term.Red, "! %s now belongs to %s", o.Ref, o.Taken)
+		default:
+			a.out.Line(term.Yellow, "~ %s", o.Ref)
+			printFields(a.out, o.Changes, 0)
+			printFields(a.out, o.Additions, 0)
+			added = added || len(o.Additions) > 0
+		}
+	}
+	if len(drift.Objects) == 0 {
+		a.out.Line(term.Green, "No drift: %s matches revision %d.", drift.Release, drift.Revision)
+		return
+	}
+	a.out.Line(term.Bold, "%s has drifted from revision %d in %s.", drift.Release, drift.Revision, plural(len(drift.Objects), "object"))
+	if added {
+		a.out.Line(term.Plain, "Apply leaves the fields that others have added.")
+	}
+}

@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lockstep-fleet/lockstep/internal/term"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+func (a *app) listCommand() *cobra.Command {
+	var everywhere, all bool
+	cmd := &cobra.Command{
+		Use: "list", Aliases: []string{"ls"},
+		Short:   "List releases",
+		Example: "  lockstep list -A",
+		Args:    arguments(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cluster, namespace, err := a.connect()
+			if err != nil {
+				return err
+			}
+			if everywhere {
+				namespace = ""
+			}
+			found, unreadable, err := cluster.List(cmd.Context(), namespace)
+			if err != nil {
+				return err
+			}
+			for _, err := range unreadable {
+				a.log.Line(term.Yellow, "Warning: %v", err)
+			}
+			releases := []release.Release{}
+			for _, rel := range found {
+				if all || rel.Status != release.StatusUninstalled {
+					releases = append(releases, rel)
+				}
+			}
+			if a.json() {
+				a.printJSON(releases)
+			} else {
+				a.printReleases(releases)
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "list the releases of every namespace")
+	cmd.Flags().BoolVarP(&all, "all", "a", false, "include uninstalled releases")
+	return cmd
+}
+
+func (a *app) printReleases(releases []release.Release) {
+	rows := make([]term.Row, len(releases))
+	for i, r := range releases {
+		status := statusText(r)
+		if r.Reverted && r.Deployed != 0 {
+			status += " to " + strconv.Itoa(r.Deployed)
+		}
+		rows[i] = term.Row{Style: statusStyle(r), Cells: []string{
+			r.Namespace, r.Name, strconv.Itoa(r.Revision), status, timeText(r.StartedAt), sourceText(r)}}
+	}
+	a.out.Table([]string{"NAMESPACE", "NAME", "REVISION", "STATUS", "STARTED", "SOURCE"}, rows)
+}

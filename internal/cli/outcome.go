@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/lockstep-fleet/lockstep/internal/kube"
+	"github.com/lockstep-fleet/lockstep/internal/term"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+const maxLeftovers = 50
+
+// outcome is the JSON result of a command that may write.
+type outcome struct {
+	Release   *release.Release `json:"release,omitempty"`
+	Recovered *release.Release `json:"recovered,omitempty"`
+	// Changed is set if a revision was added.
+	Changed  bool                   `json:"changed"`
+	Counts   map[release.Action]int `json:"counts,omitempty"`
+	Changes  []kube.Change          `json:"changes,omitempty"`
+	Warnings []string               `json:"warnings,omitempty"`
+	failure
+}
+
+func outcomeOf(result *kube.Result, err error) outcome {
+	o := outcome{Release: kube.Summary(result.Release), Recovered: kube.Summary(result.Recovered), failure: failureOf(err)}
+	if plan := result.Plan; plan != nil {
+		o.Changed = !plan.Quiet && result.Release != nil && result.Release.Revision == plan.Revision
+		o.Counts, o.Changes, o.Warnings = countActions(plan), plan.Changes, plan.Warnings
+	}
+	return o
+}
+
+func (a *app) printOutcome(result *kube.Result, name string, detached bool, took time.Duration) {
+	rel, plan := result.Release, result.Plan
+	if old := result.Recovered; old != nil {
+		a.out.Line(term.Plain, "Recovered revision %d: %s.", old.Revision, standing(old))
+		a.printLeftovers(old)
+	}
+	switch {
+	case rel != nil && rel.Status == release.StatusUninstalled && (plan != nil || result.Recovered == nil && rel.Description == "uninstall"):
+		a.printLeftovers(rel)
+		a.out.Line(term.Green, "%s is uninstalled.", name)
+	case plan == nil && result.Recovered == nil:
+		a.out.Line(term.Plain, "%s has nothing to recover.", name)
+	case plan == nil:
+	case plan.Quiet:
+		a.out.Line(term.Green, "No changes: %s is at revision %d.", name, plan.Revision)
+	default:
+		a.printLeftovers(rel)
+		a.out.Line(term.Green, "%s is at revision %d after %s: %s.", name, rel.Revision, took.Round(100*time.Millisecond), tally(plan))
+		if detached {
+			a.out.Line(term.Plain, "Health was not awaited; see `lockstep status %s -n %s`.", name, rel.Namespace)
+		}
+	}
+}
+
+func (a *app) printLeftovers(rel *release.Release) {
+	for _, line := range leftoverLines(rel) {
+		a.out.Line(term.Yellow, "%s", line)
+	}
+}
+
+func leftoverLines(rel *release.Release) []string {
+	var lines []string
+	for i, l := range rel.Leftovers {
+		if i == maxLeftovers {
+			return append(lines, fmt.Sprintf("And %d more; -o json lists them all.", len(rel.Leftovers)-i))
+		}
+		if l.Kind == release.LeftOwed {
+			lines = append(lines, fmt.Sprintf("%s remains: %s.", l.Ref, l.Reason))
+		} else {
+			lines = append(lines, l.Error()+".")
+		}
+	}
+	return lines
+}
+
+// standing says where a settled revision has left its release.
+func standing(rel *release.Release) string {
+	switch {
+	case rel.Reverted && rel.Deployed != 0:
+		return fmt.Sprintf("%s is back at revision %d", rel.Name, rel.Deployed)
+	case rel.Reverted && rel.Description == "install":
+		return rel.Name + " is not installed"
+	case rel.Reverted:
+		return rel.Name + " is as it was before"
+	case rel.Status == release.StatusFailed:
+		return "its changes stay in place"
+	case rel.Unfinished():
+		return "its pruning is incomplete"
+	}
+	return "its pruning is finished"
+}
+
+// aftermath says what a failure has left, and what to do next.
+func aftermath(result *kube.Result, name string, reverted int, err error) string {
+	rel := result.Release
+	if rel == nil && result.Recovered != nil && !errors.Is(err, release.ErrOwed) && result.Recovered.Unfinished() {
+		rel = result.Recovered
+	}
+	if rel == nil || result.Plan != nil && result.Plan.Quiet {
+		if old := result.Recovered; old != nil {
+			return fmt.Sprintf("Revision %d was recovered: %s. Nothing else was changed.", old.Revision, standing(old))
+		}
+		return "Nothing was changed."
+	}
+	where := name + " -n " + rel.Namespace
+	lines := leftoverLines(rel)
+	switch {
+	case rel.Reverted:
+		lines = append(lines, fmt.Sprintf("Reverted %s; %s.", plural(reverted, "change"), standing(rel)))
+	case rel.Status == release.StatusPending, errors.Is(err, release.ErrFenced):
+		lines = append(lines, fmt.Sprintf("Revision %d is left to its journal: `lockstep recover %s`, or the next apply, settles it.", rel.Revision, where))
+	case rel.Journal != nil:
+		lines = append(lines, fmt.Sprintf("Revision %d is only partly reverted. `lockstep recover %s` tries again, or a new apply supersedes it.", rel.Revision, where))
+	case rel.Status == release.StatusFailed:
+		lines = append(lines, fmt.Sprintf("Revision %d stays in place. Apply a fix, or run `lockstep rollback %s`.", rel.Revision, where))
+	default:
+		lines = append(lines, fmt.Sprintf("Revision %d is committed, but its pruning is incomplete. `lockstep recover %s` tries again.", rel.Revision, where))
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/lockstep-fleet/lockstep/internal/render"
+	"github.com/lockstep-fleet/lockstep/internal/term"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+func (a *app) json() bool { return a.output == "json" }
+
+// printJSON prints a command's one JSON result. Write errors surface in run.
+func (a *app) printJSON(value any) {
+	encoder := json.NewEncoder(a.out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value)
+	a.printed = true
+}
+
+// failure is the part of a JSON result that says what went wrong.
+type failure struct {
+	Error  string        `json:"error,omitempty"`
+	Faults render.Faults `json:"faults,omitempty"`
+}
+
+func failureOf(err error) failure {
+	if err == nil {
+		return failure{}
+	}
+	faults, _ := errors.AsType[render.Faults](err)
+	return failure{Error: err.Error(), Faults: faults}
+}
+
+func (a *app) printWarnings(warnings []string) {
+	for _, warning := range warnings {
+		a.log.Line(term.Yellow, "Warning: %s", warning)
+	}
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func statusStyle(rel release.Release) term.Style {
+	switch rel.Status {
+	case release.StatusFailed:
+		return term.Red
+	case release.StatusPending, release.StatusUninstalling:
+		return term.Yellow
+	case release.StatusDeployed:
+		return term.Green
+	default:
+		return term.Plain
+	}
+}
+
+func statusText(rel release.Release) string {
+	if rel.Reverted {
+		return "failed, reverted"
+	}
+	return string(rel.Status)
+}
+
+func sourceText(rel release.Release) string {
+	text := rel.Source.Location
+	if rel.Manifest.Name != "" {
+		text = rel.Manifest.Name + " " + rel.Manifest.Version
+	}
+	if rel.Source.GitCommit != "" {
+		text += fmt.Sprintf(" @%.8s", rel.Source.GitCommit)
+	}
+	if rel.Source.GitDirty {
+		text += "+edits"
+	}
+	return text
+}
+
+func timeText(t time.Time) string { return t.Local().Format(time.DateTime) }

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/lockstep-fleet/lockstep/internal/term"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+const (
+	redrawInterval = 100 * time.Millisecond
+	// waitingInterval spaces the lines about a wait, where none can be redrawn.
+	waitingInterval = 5 * time.Second
+)
+
+var (
+	pastTense = map[release.Action]string{
+		release.ActionCreate: "created", release.ActionUpdate: "updated", release.ActionAdopt: "adopted",
+		release.ActionReference: "applied", release.ActionPrune: "pruned",
+	}
+	phaseTitle = map[release.Phase]string{
+		release.PhaseApply: "Applying", release.PhaseVerify: "Verifying", release.PhasePrune: "Pruning", release.PhaseRevert: "Reverting",
+	}
+)
+
+// progress prints a line per object. On a terminal it keeps one more line below
+// them up to date.
+type progress struct {
+	log   *term.Writer
+	start time.Time
+
+	mu          sync.Mutex
+	phase       release.Phase
+	done, total int
+	waiting     string
+	lastWaiting time.Time
+	reverted    int
+	stopped     bool
+}
+
+func newProgress(log *term.Writer) *progress {
+	p := &progress{log: log, start: time.Now()}
+	if log.Live() {
+		go p.redraw()
+	}
+	return p
+}
+
+func (p *progress) redraw() {
+	spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+	for frame := 0; ; frame++ {
+		time.Sleep(redrawInterval)
+		p.mu.Lock()
+		if p.stopped {
+			p.mu.Unlock()
+			return
+		}
+		if p.phase != "" {
+			detail := p.waiting
+			if detail == "" && p.phase != release.PhaseVerify {
+				detail = fmt.Sprintf("%d/%d", p.done, p.total)
+			}
+			p.log.Status(fmt.Sprintf("%c %s %s %s", spinner[frame%len(spinner)], time.Since(p.start).Round(time.Second), phaseTitle[p.phase], detail))
+		}
+		p.mu.Unlock()
+	}
+}
+
+func (p *progress) line(style term.Style, format string, args ...any) {
+	if !p.stopped {
+		p.log.Status("")
+		p.log.Line(style, format, args...)
+	}
+}
+
+func (p *progress) Event(e release.Event) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.waiting = ""
+	switch {
+	case e.Ref == release.OwnerRef{}:
+		p.phase, p.done, p.total, p.lastWaiting = e.Phase, 0, e.Total, time.Time{}
+		if e.Phase == release.PhaseRevert {
+			p.reverted = 0
+			p.line(term.Yellow, "Reverting %s. Interrupt again to leave that to `lockstep recover`.", plural(e.Total, "change"))
+		}
+	case e.Phase == release.PhaseRevert:
+		p.done++
+		p.reverted++
+		p.line(term.Yellow, "  reverted %s", e.Ref)
+	default:
+		p.done++
+		p.line(actionStyle[e.Action], "  %s %s", pastTense[e.Action], e.Ref)
+	}
+}
+
+func (p *progress) Waiting(pending int, example string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.waiting = fmt.Sprintf("waiting for %s (%s)", plural(pending, "object"), example)
+	if !p.log.Live() && time.Since(p.lastWaiting) >= waitingInterval {
+		p.lastWaiting = time.Now()
+		p.line(term.Faint, "  %s", p.waiting)
+	}
+}
+
+func (p *progress) Note(text string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.line(term.Yellow, "%s", text)
+}
+
+// pause clears the live line until the next phase, to make way for a prompt.
+func (p *progress) pause() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.phase = ""
+	p.log.Status("")
+}
+
+// stop ends the display, and returns how many changes were last reverted.
+func (p *progress) stop() (reverted int) {
+	p.pause()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.stopped = true
+	return p.reverted
+}

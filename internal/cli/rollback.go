@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lockstep-fleet/lockstep/internal/kube"
+)
+
+func (a *app) rollbackCommand() *cobra.Command {
+	var f changeFlags
+	cmd := &cobra.Command{
+		Use:   "rollback NAME [REVISION]",
+		Short: "Apply an earlier revision again, from its record",
+		Long: `Rollback applies the objects of an earlier revision as a new one, with the same
+plan, verification and revert as apply. Without REVISION it takes the last one
+that was deployed before the present state.`,
+		Example: `  lockstep rollback shop
+  lockstep rollback shop 4 --dry-run`,
+		Args: arguments(1, 2), ValidArgsFunction: a.completeRelease,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			revision := 0
+			if len(args) == 2 {
+				var err error
+				if revision, err = strconv.Atoi(args[1]); err != nil || revision < 0 {
+					return fmt.Errorf("%.40q is not a revision number; see `lockstep history %s`", args[1], args[0])
+				}
+			}
+			rel, err := a.open(args[0], f.Options)
+			if err != nil {
+				return err
+			}
+			if f.dryRun {
+				plan, err := rel.PlanRollback(cmd.Context(), revision)
+				a.showPlan(plan, err, false)
+				return err
+			}
+			return a.change(cmd.Context(), rel, &f, args[0], func(ctx context.Context) (*kube.Result, error) { return rel.Rollback(ctx, revision) })
+		},
+	}
+	f.addPlanning(cmd)
+	f.addRunning(cmd)
+	f.addDryRun(cmd)
+	return cmd
+}

@@ -1,0 +1,121 @@
+// Package cli is the command line: a file per command, which parses its flags,
+// calls one operation and prints the outcome. Results go to standard output and
+// progress to standard error. It may import any package of Lockstep.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+
+	"github.com/lockstep-fleet/lockstep/internal/term"
+)
+
+// app is what the commands of one run share.
+type app struct {
+	in       io.Reader
+	out, log *term.Writer
+	// abandon is closed by a second interrupt.
+	abandon <-chan struct{}
+
+	output string
+	// printed is set once a JSON result is out, so that an error adds no second.
+	printed bool
+	cluster clusterFlags
+}
+
+// Exit statuses.
+const (
+	exitFailure   = 1
+	exitDifferent = 2
+)
+
+// errDifferent ends a command that was asked to report differences by its status.
+var errDifferent = errors.New("there are differences")
+
+// Main runs the process's command line, and returns its exit status.
+func Main() int {
+	// Libraries must not write over the progress display.
+	klog.LogToStderr(false)
+	klog.SetOutput(io.Discard)
+	a := &app{in: os.Stdin, out: term.NewWriter(os.Stdout), log: term.NewWriter(os.Stderr)}
+	ctx, abandon := onSignals()
+	a.abandon = abandon
+	return a.run(ctx, os.Args[1:])
+}
+
+func (a *app) run(ctx context.Context, args []string) int {
+	root := a.rootCommand()
+	root.SetArgs(args)
+	err := root.ExecuteContext(ctx)
+	if err == nil && a.out.Err() != nil {
+		err = fmt.Errorf("write the result: %w", a.out.Err())
+	}
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, errDifferent):
+		return exitDifferent
+	case a.json() && !a.printed:
+		a.printJSON(failureOf(err))
+	}
+	a.log.Line(term.Red, "Error: %s", strings.ReplaceAll(err.Error(), "\n", "\n       "))
+	return exitFailure
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "lockstep",
+		Short: "Changes to Kubernetes clusters that land everywhere or nowhere",
+		Long: `Lockstep releases applications to Kubernetes. A change is planned, journaled,
+applied and verified. If it fails it is undone, and if Lockstep is killed, the
+next run finishes or undoes it.
+
+New here? Try "lockstep demo", which needs no cluster.`,
+		SilenceUsage: true, SilenceErrors: true,
+		PersistentPreRunE: func(*cobra.Command, []string) error {
+			if a.output != "text" && a.output != "json" {
+				return fmt.Errorf("-o %q is not a format; use text or json", a.output)
+			}
+			return nil
+		},
+	}
+	root.SetOut(a.out)
+	root.SetErr(a.log)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	root.PersistentFlags().StringVarP(&a.output, "output", "o", "text", "format of the result: text or json")
+	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
+	a.addClusterFlags(root)
+
+	add := func(id, title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: id, Title: title})
+		for _, command := range commands {
+			command.GroupID = id
+			root.AddCommand(command)
+		}
+	}
+	add("change", "Change a release:", a.applyCommand(), a.rollbackCommand(), a.uninstallCommand(), a.recoverCommand())
+	add("look", "Look, without writing:", a.planCommand(), a.renderCommand(), a.statusCommand(), a.historyCommand(),
+		a.driftCommand(), a.listCommand())
+	add("try", "Try it locally:", a.demoCommand(), a.sandboxCommand())
+	root.AddCommand(a.versionCommand())
+	return root
+}
+
+// arguments checks the count of a command's arguments, and shows its usage.
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return fmt.Errorf("usage: %s; see `%s --help`", strings.TrimSuffix(cmd.UseLine(), " [flags]"), cmd.CommandPath())
+		}
+		return nil
+	}
+}

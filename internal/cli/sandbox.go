@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lockstep-fleet/lockstep/internal/sandbox"
+	"github.com/lockstep-fleet/lockstep/internal/term"
+)
+
+const simulated = "The API server, etcd and the controllers are real. The node is simulated: no image is pulled or run."
+
+func (a *app) sandboxCommand() *cobra.Command {
+	options := sandbox.Options{Progress: func(line string) { a.log.Line(term.Faint, "%s", line) }}
+	cmd := &cobra.Command{
+		Use:   "sandbox",
+		Short: "Run local clusters, without Docker or root",
+		Long:  "A sandbox runs Kubernetes control planes as local processes, on loopback.\n" + simulated,
+		Example: `  lockstep sandbox up --clusters east,west
+  eval "$(lockstep sandbox env)"
+  lockstep sandbox down`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.PersistentFlags().StringVar(&options.Dir, "dir", "", "folder for the sandbox's files (default: in the user's cache)")
+
+	up := &cobra.Command{
+		Use: "up", Short: "Start clusters that run until sandbox down", Args: arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			self, err := os.Executable()
+			if err != nil {
+				return err
+			}
+			kubeconfig, err := sandbox.Up(cmd.Context(), options, []string{self, "sandbox", "serve"})
+			if err != nil {
+				return err
+			}
+			a.log.Line(term.Plain, "%s\nTo use the sandbox:", simulated)
+			a.printEnv(map[string]string{"KUBECONFIG": kubeconfig})
+			return nil
+		},
+	}
+	up.Flags().StringSliceVar(&options.Clusters, "clusters", []string{"sandbox"}, "names of the clusters, which are also their contexts")
+
+	cmd.AddCommand(up, &cobra.Command{
+		Use: "down", Short: "Stop the clusters, and delete their data", Args: arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := sandbox.Down(cmd.Context(), options.Dir); err != nil {
+				return err
+			}
+			if a.json() {
+				a.printJSON(map[string]bool{"running": false})
+			} else {
+				a.out.Line(term.Plain, "The sandbox is down.")
+			}
+			return nil
+		},
+	}, &cobra.Command{
+		Use: "env", Short: "Print the shell settings that select the sandbox", Args: arguments(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			env, err := sandbox.Env(options.Dir)
+			if err == nil {
+				a.printEnv(env)
+			}
+			return err
+		},
+	}, &cobra.Command{
+		Use: "serve", Hidden: true, Args: arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error { return sandbox.Serve(cmd.Context(), options) },
+	})
+	return cmd
+}
+
+func (a *app) printEnv(env map[string]string) {
+	if a.json() {
+		a.printJSON(env)
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		a.out.Line(term.Plain, "export %s='%s'", name, strings.ReplaceAll(env[name], "'", `'\''`))
+	}
+}

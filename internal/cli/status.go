@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lockstep-fleet/lockstep/internal/kube"
+	"github.com/lockstep-fleet/lockstep/internal/kube/health"
+	"github.com/lockstep-fleet/lockstep/internal/term"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "status NAME",
+		Short:   "Show a release's revision, and the health of each object",
+		Example: "  lockstep status shop -n shop\n  lockstep status shop -o json | jq -e .healthy",
+		Args:    arguments(1, 1), ValidArgsFunction: a.completeRelease,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			rel, err := a.open(args[0], kube.Options{})
+			if err != nil {
+				return err
+			}
+			status, err := rel.Status(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if a.json() {
+				a.printJSON(status)
+			} else {
+				a.printStatus(status)
+			}
+			return nil
+		},
+	}
+}
+
+func (a *app) printStatus(status *kube.Status) {
+	rel := status.Latest
+	a.printWarnings(status.Warnings)
+	field := func(style term.Style, label, format string, args ...any) {
+		a.out.Line(style, "%-10s"+format, append([]any{label + ":"}, args...)...)
+	}
+	field(term.Bold, "Release", "%s, in namespace %s", rel.Name, rel.Namespace)
+	field(statusStyle(rel), "Revision", "%d, %s (%s by %s, %s)", rel.Revision, statusText(rel), rel.Description, rel.Actor, timeText(rel.StartedAt))
+	if rel.Reverted && rel.Deployed != 0 {
+		field(term.Green, "In place", "revision %d", rel.Deployed)
+	}
+	field(term.Plain, "Source", "%s", sourceText(rel))
+	if rel.Cause != "" {
+		field(term.Plain, "Cause", "%s", strings.ReplaceAll(rel.Cause, "\n", "\n          "))
+	}
+	if status.LockedBy != "" {
+		field(term.Yellow, "Lock", "held by %s", status.LockedBy)
+	}
+	if status.Unfinished {
+		field(term.Yellow, "Next", "unless it is still running, `lockstep recover %s -n %s` settles this revision", rel.Name, rel.Namespace)
+	}
+	a.printLeftovers(&rel)
+	if len(status.Objects) == 0 {
+		return
+	}
+
+	healthy := 0
+	rows := make([]term.Row, len(status.Objects))
+	for i, o := range status.Objects {
+		state, style := string(o.State), term.Red
+		switch {
+		case o.State == health.Healthy:
+			healthy, style = healthy+1, term.Plain
+		case o.NoWait:
+			state, style = state+" (not awaited)", term.Faint
+		case o.State == health.Progressing:
+			style = term.Yellow
+		}
+		rows[i] = term.Row{Style: style, Cells: []string{shortRef(o.Ref, rel.Namespace), state, o.Message}}
+	}
+	style := term.Red
+	if status.Healthy {
+		style = term.Green
+	}
+	field(style, "Health", "%d of %s healthy\n", healthy, plural(len(rows), "object"))
+	a.out.Table([]string{"OBJECT", "HEALTH", "REASON"}, rows)
+}
+
+// shortRef leaves out the namespace that is understood.
+func shortRef(ref release.OwnerRef, namespace string) string {
+	if ref.Namespace == namespace {
+		ref.Namespace = ""
+	}
+	return ref.String()
+}

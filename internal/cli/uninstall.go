@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lockstep-fleet/lockstep/internal/term"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+func (a *app) uninstallCommand() *cobra.Command {
+	var f changeFlags
+	var ignoreNotFound bool
+	cmd := &cobra.Command{
+		Use:   "uninstall NAME",
+		Short: "Delete a release's objects, except those that may hold data",
+		Long: `Uninstall deletes the objects that the release's record lists and its stamp still
+marks. PersistentVolumeClaims, PersistentVolumes, CRDs, Namespaces and
+StorageClasses stay, unless annotated lockstep.dev/reclaim: delete.`,
+		Example: `  lockstep uninstall shop -n shop --dry-run
+  lockstep uninstall shop -n shop --yes`,
+		Args: arguments(1, 1), ValidArgsFunction: a.completeRelease,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			rel, err := a.open(args[0], f.Options)
+			if err != nil {
+				return err
+			}
+			if ignoreNotFound {
+				history, err := rel.Revisions(cmd.Context())
+				if errors.Is(err, release.ErrNotFound) || err == nil && history[len(history)-1].Status == release.StatusUninstalled {
+					if a.json() {
+						a.printJSON(outcome{})
+					} else {
+						a.out.Line(term.Plain, "%s is not installed.", args[0])
+					}
+					return nil
+				}
+			}
+			if f.dryRun {
+				plan, err := rel.PlanUninstall(cmd.Context())
+				a.showPlan(plan, err, false)
+				return err
+			}
+			return a.change(cmd.Context(), rel, &f, args[0], rel.Uninstall)
+		},
+	}
+	f.addRunning(cmd)
+	f.addDryRun(cmd)
+	cmd.Flags().BoolVar(&f.KeepHistory, "keep-history", false, "keep the revisions' objects, so that rollback can bring the release back")
+	cmd.Flags().BoolVar(&ignoreNotFound, "ignore-not-found", false, "succeed if the release is not installed")
+	return cmd
+}

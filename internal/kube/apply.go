@@ -1,0 +1,156 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/lockstep-fleet/lockstep/internal/kube/client"
+	"github.com/lockstep-fleet/lockstep/internal/kube/object"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+const (
+	// settleTime is how long the server may take to act on an object of an
+	// earlier stage, such as a CRD's new schema, through its caches.
+	settleTime = 5 * time.Second
+	retryPause = 250 * time.Millisecond
+)
+
+// Apply implements [release.Applier].
+func (a *applier) Apply(ctx context.Context, change release.PlannedChange) error {
+	ctx, cancel := a.during(ctx)
+	defer cancel()
+	it, _ := a.item(change.Ref)
+	journaled := it.live.Load()
+	var start time.Time
+	err := a.fenced(ctx, it, false, func(l *live) error {
+		// Once a write of ours may be in the object, it is no pre-image.
+		if l != journaled && !it.touched {
+			if err := a.rejournal(ctx, it, journaled, l); err != nil {
+				return err
+			}
+			journaled = l
+		} else if err := a.checkOwner(it, journaled, l); err != nil {
+			return err
+		}
+		for {
+			err := a.write(ctx, it, &l, change.Action == release.ActionAdopt)
+			if err == nil || client.IsConflict(err) {
+				return err
+			}
+			if start.IsZero() {
+				start = time.Now()
+			}
+			if wait, failure := a.mayClearUp(ctx, it, err, &start); !wait {
+				return errors.Join(it.scrub(err), failure)
+			}
+			if stopped := client.Sleep(ctx, retryPause); stopped != nil {
+				return fmt.Errorf("%w: %w", stopped, it.scrub(err))
+			}
+		}
+	})
+	if client.IsSchemaMismatch(err) {
+		return errors.New(explain(err))
+	}
+	return err
+}
+
+// write applies the item over *l, which it moves on with each reply.
+func (a *applier) write(ctx context.Context, it *item, l **live, adopting bool) error {
+	ctx, cancel := a.forWrite(ctx)
+	defer cancel()
+	options := client.Write{Manager: managerFor(it.ref, a.owner)}
+	send := func(verb func(context.Context, client.Target, []byte, client.Write) ([]byte, error), body object.Map) error {
+		reply, err := verb(ctx, it.target(), object.Encode((*l).precondition(body)), options)
+		if err == nil || !client.IsRefusal(err) {
+			it.touched = true
+		}
+		if err == nil {
+			*l, err = a.remember(it, reply)
+		}
+		return err
+	}
+	body := it.body(*l, a.owner, a.token)
+	if adopting && *l != nil {
+		if managed := object.TakeOver((*l).object(), options.Manager, it.predecessors); managed != nil {
+			if err := send(a.client.Patch, object.Map{"metadata": object.Map{"managedFields": managed}}); err != nil {
+				return err
+			}
+		}
+	}
+	return send(a.client.Apply, body)
+}
+
+// rejournal deals with an object that changed between the plan and the write.
+func (a *applier) rejournal(ctx context.Context, it *item, planned, now *live) error {
+	// A conflict may be with our own first try, whose reply was lost.
+	landed := now.stampedBy(a.owner) && now.token == a.token
+	if landed || it.ref.Shared() && planned != nil && now != nil && now.fingerprint != planned.fingerprint {
+		it.touched = true
+		return nil
+	}
+	if err := a.checkOwner(it, planned, now); err != nil {
+		return err
+	}
+	if planned != nil && now != nil && planned.uid == now.uid &&
+		object.Equal(object.Content(planned.object()), object.Content(now.object())) {
+		return nil
+	}
+	return a.journal.Amend(ctx, it.ref, a.PreImage(it.ref))
+}
+
+// checkOwner repeats the plan's decision on ownership, at the moment of the write.
+func (a *applier) checkOwner(it *item, planned, now *live) error {
+	switch {
+	case now == nil || now == planned:
+		return nil
+	case now.terminating:
+		return errors.New("it is being deleted")
+	case it.ref.Shared() || a.Adopt || a.ours(it, now):
+		return nil
+	case now.owner != nil:
+		return fmt.Errorf("release %s has taken it since the plan", now.owner)
+	}
+	return errors.New("something else has created it since the plan; pass --adopt to take it over")
+}
+
+// mayClearUp reports whether a refusal may be cured by objects that this change
+// has already applied. since is when the refusals began, or last had an excuse.
+func (a *applier) mayClearUp(ctx context.Context, it *item, err error, since *time.Time) (wait bool, failure error) {
+	if client.IsWebhookDown(err) && a.hasWebhook() {
+		// The webhook's server is waited for while our workloads start, and a
+		// little longer. If one of them cannot start, that is the real cause.
+		a.workloads.start.Do(func() { a.watchWorkloads(ctx, stageOf(it.ref)) })
+		select {
+		case <-a.workloads.done:
+			return a.workloads.err == nil && time.Since(*since) < max(a.Grace, settleTime), a.workloads.err
+		default:
+			*since = time.Now()
+			return true, nil
+		}
+	}
+	lagging := client.IsWebhookDown(err) || client.Code(err) == http.StatusNotFound && !it.target().IsAbsent(err) ||
+		it.unvalidated != "" && client.IsRefusal(err)
+	return lagging && time.Since(*since) < settleTime, nil
+}
+
+// watchWorkloads verifies in the background the workloads of earlier stages.
+func (a *applier) watchWorkloads(ctx context.Context, stage int) {
+	var refs []release.OwnerRef
+	for _, it := range a.wanted {
+		if stage > stageWorkloads && stageOf(it.ref) == stageWorkloads {
+			refs = append(refs, it.ref)
+		}
+	}
+	subjects := a.subjects(refs)
+	// It outlives the write that started it, and ends with the lock at the latest.
+	ctx, cancel := a.held.Bind(context.WithoutCancel(ctx))
+	go func() {
+		defer cancel()
+		a.workloads.err = a.wait(ctx, subjects)
+		close(a.workloads.done)
+	}()
+}

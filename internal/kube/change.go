@@ -1,0 +1,175 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lockstep-fleet/lockstep/internal/kube/client"
+	"github.com/lockstep-fleet/lockstep/internal/kube/object"
+	"github.com/lockstep-fleet/lockstep/internal/kube/state"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// planShelfLife is how long a plan may wait for an answer or the lock before it
+// is made again. Within it, an unchanged head shows that no release has run,
+// and each write's precondition covers what others did.
+const planShelfLife = 2 * time.Second
+
+// Result is the outcome of an operation that may write. It comes with an error
+// too, once anything has been begun.
+type Result struct {
+	// Plan is nil if none was made.
+	Plan *Plan
+	// Release is the last record saved or, if nothing was to change, the
+	// deployed one.
+	Release *release.Release
+	// Recovered is the earlier revision that had to be settled first, if any.
+	Recovered *release.Release
+}
+
+// Apply makes the cluster match the input.
+func (r *Release) Apply(ctx context.Context, in Input) (*Result, error) {
+	if len(in.Faults) > 0 {
+		_, err := r.Plan(ctx, in)
+		return &Result{}, err
+	}
+	return r.change(ctx, func(ctx context.Context) (*Plan, error) { return r.plan(ctx, in) })
+}
+
+// change is the path of every operation that adds a revision. It plans without
+// the lock, so that bad input and a run with nothing to do never take it.
+func (r *Release) change(ctx context.Context, makePlan func(context.Context) (*Plan, error)) (*Result, error) {
+	result := &Result{}
+	if err := r.store.Load(ctx); err != nil {
+		return result, err
+	}
+	var planned time.Time
+	var agreed []release.OwnerRef
+	plan := func() (err error) {
+		if result.Plan, err = makePlan(ctx); err != nil {
+			return err
+		}
+		planned = time.Now()
+		if deletes := result.Plan.Deletes(); r.Confirm != nil && len(deletes) > 0 && !slices.Equal(deletes, agreed) {
+			agreed = deletes
+			return r.Confirm(result.Plan)
+		}
+		return nil
+	}
+
+	if latest := r.store.Latest(); latest == nil || !latest.Unfinished() {
+		if err := plan(); err != nil {
+			return result, err
+		}
+		if result.Plan.Quiet {
+			return result, r.execute(ctx, result, nil)
+		}
+		if err := r.makeNamespace(ctx, result.Plan); err != nil {
+			return result, err
+		}
+	}
+
+	lock, moved, err := r.lock(ctx)
+	if err != nil {
+		return result, err
+	}
+	defer lock.Unlock()
+	if result.Recovered, err = r.settle(ctx, lock); errors.Is(err, release.ErrOwed) {
+		r.Progress.Note(fmt.Sprintf("Revision %d cannot be settled (%v); this change takes over from it.", result.Recovered.Revision, err))
+	} else if err != nil {
+		return result, fmt.Errorf("recover the unfinished revision: %w", err)
+	}
+	if moved || result.Plan == nil || time.Since(planned) > planShelfLife {
+		r.client.ForgetKinds()
+		if err := plan(); err != nil {
+			return result, err
+		}
+	}
+	return result, r.execute(ctx, result, lock)
+}
+
+func (r *Release) execute(ctx context.Context, result *Result, lock *state.Lock) (err error) {
+	for _, warning := range result.Plan.Warnings {
+		r.Progress.Note("Warning: " + warning)
+	}
+	result.Release, err = result.Plan.cast.Execute(ctx, newApplier(result.Plan.survey, lock))
+	return err
+}
+
+// makeNamespace creates the release's namespace, which the lock and the journal
+// need. It is never undone.
+func (r *Release) makeNamespace(ctx context.Context, plan *Plan) error {
+	if !plan.makeNamespace {
+		return nil
+	}
+	name := r.owner.Namespace
+	body := object.Map{"apiVersion": "v1", "kind": kindNamespace, "metadata": object.Map{"name": name}}
+	_, err := r.client.Create(ctx, client.Namespaces.At("", name), object.Encode(body), client.Write{Manager: fieldManager})
+	if err != nil && !client.IsConflict(err) {
+		return fmt.Errorf("create namespace %s: %w", name, err)
+	}
+	return nil
+}
+
+func (r *Release) lock(ctx context.Context) (*state.Lock, bool, error) {
+	// A dead holder's lock must have time to expire, however short the timeout.
+	limit := r.Timeout + max(r.LockTTL, DefaultLockTTL)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %s", limit))
+	defer cancel()
+	lock, moved, err := r.store.Lock(ctx, state.LockOptions{
+		Actor: r.Actor, TTL: r.LockTTL, Patience: r.Patience, Abandon: r.Abandon,
+		Waiting: func(holder string) { r.Progress.Note("Waiting for the lock, held by " + holder + ".") },
+	})
+	if err != nil {
+		return nil, false, fmt.Errorf("take the release's lock: %w", err)
+	}
+	return lock, moved, nil
+}
+
+// Uninstall deletes the release's objects, except those that are kept.
+func (r *Release) Uninstall(ctx context.Context) (*Result, error) {
+	result, err := r.change(ctx, r.planUninstall)
+	if done := result.Recovered; errors.Is(err, release.ErrNotFound) && done != nil && done.Status == release.StatusUninstalled {
+		// Recovery finished an earlier uninstall, which is what was asked for.
+		return &Result{Release: done}, nil
+	}
+	return result, err
+}
+
+// PlanUninstall says what Uninstall would do, and writes nothing.
+func (r *Release) PlanUninstall(ctx context.Context) (*Plan, error) {
+	return r.preview(ctx, r.planUninstall)
+}
+
+func (r *Release) preview(ctx context.Context, makePlan func(context.Context) (*Plan, error)) (*Plan, error) {
+	if err := r.store.Load(ctx); err != nil {
+		return nil, err
+	}
+	plan, err := makePlan(ctx)
+	r.describe(plan)
+	return plan, err
+}
+
+func (r *Release) planUninstall(ctx context.Context) (*Plan, error) {
+	if latest := r.store.Latest(); latest == nil || latest.Status == release.StatusUninstalled {
+		return nil, r.notFound()
+	}
+	s := r.newSurvey()
+	if err := s.readRecorded(ctx); err != nil {
+		return nil, err
+	}
+	if s.faultUnread(); s.err() != nil {
+		return nil, s.err()
+	}
+	cast, err := r.engine(s).PrepareUninstall(ctx, r.owner.Namespace, r.owner.Release, r.Actor)
+	if err == nil {
+		err = s.validatePrunes(ctx, cast.Plan)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.present(cast), s.err()
+}

@@ -1,0 +1,127 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/lockstep-fleet/lockstep/internal/kube/client"
+	"github.com/lockstep-fleet/lockstep/internal/kube/object"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// Drift lists how the cluster differs from a revision.
+type Drift struct {
+	Release   string        `json:"release"`
+	Namespace string        `json:"namespace"`
+	Revision  int           `json:"revision"`
+	Objects   []ObjectDrift `json:"objects"`
+	Warnings  []string      `json:"warnings,omitempty"`
+}
+
+// ObjectDrift is one object that differs.
+type ObjectDrift struct {
+	Ref     release.OwnerRef `json:"ref"`
+	Missing bool             `json:"missing,omitempty"`
+	// Taken says who has the object, if this release no longer does.
+	Taken string `json:"taken,omitempty"`
+	// Changes go from the revision's values to the live ones. An apply repairs them.
+	Changes []object.Change `json:"changes,omitempty"`
+	// Additions are fields that others have set. An apply leaves them.
+	Additions []object.Change `json:"additions,omitempty"`
+}
+
+// Drift compares the cluster with the revision that should be in place. It
+// writes nothing.
+func (r *Release) Drift(ctx context.Context) (*Drift, error) {
+	latest, err := r.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	revision := latest.Deployed
+	for _, rel := range r.store.History() {
+		// A failure that stays in place is what its author wants to be there.
+		if latest.Deployed == 0 && !rel.Reverted && rel.Status != release.StatusPending {
+			if revision = rel.Revision; rel.Status == release.StatusUninstalled || rel.Status == release.StatusUninstalling {
+				revision = 0
+			}
+		}
+	}
+	if revision == 0 {
+		return nil, fmt.Errorf("release %s has no revision in place; see `lockstep history %[1]s`", r.owner.Release)
+	}
+	in, err := r.recorded(ctx, revision)
+	if err != nil {
+		return nil, err
+	}
+	s := r.newSurvey()
+	if err := s.resolve(ctx, in.Objects, fmt.Sprint(revision)); err != nil {
+		return nil, err
+	}
+	if err := s.readRecorded(ctx); err != nil {
+		return nil, err
+	}
+	if latest.Unfinished() {
+		s.warn("revision %d is under way or unfinished, and its changes show as drift", latest.Revision)
+	}
+
+	drift := &Drift{Release: r.owner.Release, Namespace: r.owner.Namespace, Revision: revision, Objects: []ObjectDrift{}}
+	scaled := s.autoscalerTargets(ctx)
+	err = forEach(ctx, r.Concurrency, s.wanted, func(ctx context.Context, it *item) error {
+		found, err := s.driftOf(ctx, it, scaled)
+		if found.Missing || found.Taken != "" || len(found.Changes)+len(found.Additions) > 0 {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			drift.Objects = append(drift.Objects, found)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if s.faultUnread(); s.err() != nil {
+		return nil, s.err()
+	}
+	slices.SortFunc(drift.Objects, func(a, b ObjectDrift) int { return a.Ref.Compare(b.Ref) })
+	drift.Warnings = s.sortedWarnings()
+	return drift, nil
+}
+
+func (s *survey) driftOf(ctx context.Context, it *item, scaled func(*item) bool) (ObjectDrift, error) {
+	found, l := ObjectDrift{Ref: it.ref}, it.live.Load()
+	switch {
+	case it.unread != nil:
+		return found, nil
+	case l == nil:
+		found.Missing = true
+		return found, nil
+	case !it.ref.Shared() && !s.ours(it, l):
+		if found.Taken = "no release"; l.owner != nil {
+			found.Taken = "release " + l.owner.String()
+		}
+		return found, nil
+	}
+	if !it.upToDate() {
+		it.autoscaled = scaled(it)
+		if err := s.dryRun(ctx, it); client.IsRefusal(err) && !ofCluster(ctx, err) {
+			// A reader may not even pretend to write. Without the server's normal
+			// forms, a value such as 1000m may show beside the one that moved.
+			it.diff = slices.DeleteFunc(object.Diff(unstamp(l.object()), it.wanted()), func(c object.Change) bool { return c.Op == object.Removed })
+		} else if err != nil {
+			return found, fmt.Errorf("compare %s: %w", it.ref, it.scrub(err))
+		}
+	}
+	for _, c := range it.diff {
+		found.Changes = append(found.Changes, c.Reversed())
+	}
+	// Others' fields on a shared object are what sharing means.
+	if len(it.diff) == 0 && !it.ref.Shared() {
+		it.additions = object.Additions(unstamp(l.object()), fieldManager)
+	}
+	if !it.ref.Shared() {
+		found.Additions = slices.DeleteFunc(it.additions, func(added object.Change) bool {
+			return slices.ContainsFunc(it.diff, func(c object.Change) bool { return c.Path == added.Path })
+		})
+	}
+	return found, nil
+}

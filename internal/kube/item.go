@@ -1,0 +1,128 @@
+package kube
+
+import (
+	"errors"
+	"sync/atomic"
+
+	"github.com/lockstep-fleet/lockstep/internal/kube/client"
+	"github.com/lockstep-fleet/lockstep/internal/kube/object"
+	"github.com/lockstep-fleet/lockstep/internal/render"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// item is one object that an operation deals with: wanted, recorded or both.
+// One goroutine at a time works on it; others may only load its live state.
+type item struct {
+	ref release.OwnerRef
+	// source is nil for an object that is only in the record.
+	source *render.Object
+	hash   string
+	deps   []release.OwnerRef
+	// resource is how the object is written, and served how it can be read
+	// now. They differ when its CRD arrives with it: served is then another
+	// version of the kind, or nil if there is none.
+	resource client.Resource
+	served   *client.Resource
+
+	holding  release.Holding
+	recorded bool
+	// stray marks an object that has our stamp and is in no record.
+	stray bool
+
+	live atomic.Pointer[live]
+	// unread is why the live state is unknown.
+	unread error
+
+	findings
+	// touched is set once a write may have reached the server.
+	touched bool
+}
+
+// findings is what validation learns of a wanted object.
+type findings struct {
+	content     release.ContentState
+	diff        []object.Change
+	additions   []object.Change
+	unvalidated string
+	// irreversible says what a revert could not undo.
+	irreversible string
+	// predecessors are the managers whose fields an adoption takes.
+	predecessors []string
+	// autoscaled is set when an autoscaler takes over spec.replicas.
+	autoscaled bool
+}
+
+func (it *item) target() client.Target { return it.resource.At(it.ref.Namespace, it.ref.Name) }
+
+// known reports whether the record vouches for the object as it was applied.
+func (it *item) known() bool { return it.recorded && it.holding.State == release.Owned }
+
+// expected reports whether the object must be found if it exists, stamped or
+// not. Others are only watched for, and may stay unknown.
+func (it *item) expected() bool {
+	return it.source != nil || it.recorded && it.holding.State != release.Kept && it.holding.State != release.Absent
+}
+
+// wanted returns the source's object, in the form in which it is applied.
+func (it *item) wanted() object.Map {
+	m := decoded(it.source.JSON)
+	object.DropServerMetadata(m)
+	unstamp(m)
+	object.FoldStringData(m)
+	object.Set(m, it.ref.Name, "metadata", "name")
+	object.Delete(m, "metadata", "namespace")
+	if it.ref.Namespace != "" {
+		object.Set(m, it.ref.Namespace, "metadata", "namespace")
+	}
+	if kindOf(it.ref) == kindClusterRole && m["aggregationRule"] != nil {
+		// A controller writes these; applying "rules: []" would empty the role.
+		delete(m, "rules")
+	}
+	return m
+}
+
+// body returns what to apply over the live object l, without a precondition.
+func (it *item) body(l *live, owner release.OwnedBy, token string) object.Map {
+	m := it.wanted()
+	// A shared object is stamped only by the release that made it.
+	if !it.ref.Shared() || l == nil || l.stampedBy(owner) {
+		stamp(m, owner, token)
+	}
+	// Leaving out a count that we own would reset it to 1. It is repeated until
+	// the autoscaler first changes it, and so takes the field.
+	if it.autoscaled {
+		if now := l.object(); object.Owns(now, append([]string{fieldManager}, it.predecessors...), "spec", "replicas") {
+			object.Set(m, object.Get[any](now, "spec", "replicas"), "spec", "replicas")
+		}
+	}
+	return m
+}
+
+// scrub hides a Secret's values, old and new, in an error about it.
+func (it *item) scrub(err error, more ...object.Map) error {
+	status, ok := errors.AsType[*client.StatusError](err)
+	if !ok {
+		return err
+	}
+	clean := *status
+	clean.Message = it.scrubText(status.Message, more...)
+	return &clean
+}
+
+func (it *item) scrubText(text string, more ...object.Map) string {
+	if kindOf(it.ref) != "Secret" {
+		return text
+	}
+	if it.source != nil {
+		more = append(more, it.wanted())
+	}
+	return object.Scrub(text, append(more, it.live.Load().object())...)
+}
+
+func (it *item) fault(cause string) render.Fault {
+	fault := render.Fault{File: "the release's record", Object: it.ref.String(), Cause: cause}
+	if it.source != nil {
+		fault.File, fault.Line = it.source.File, it.source.Line
+	}
+	return fault
+}

@@ -1,0 +1,91 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/lockstep-fleet/lockstep/internal/kube/client"
+	"github.com/lockstep-fleet/lockstep/internal/kube/health"
+	"github.com/lockstep-fleet/lockstep/internal/kube/object"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// Prune implements [release.Applier].
+func (a *applier) Prune(ctx context.Context, ref release.OwnerRef) error {
+	ctx, cancel := a.during(ctx)
+	defer cancel()
+	it, planned := a.item(ref)
+	if planned && it.live.Load() == nil {
+		return nil
+	}
+	if served, err := a.locate(ctx, it, ""); !served {
+		return err
+	}
+	first := it.live.Load()
+	return it.scrub(a.fenced(ctx, it, !planned, func(l *live) error {
+		if planned && l != nil && l.uid != first.uid {
+			return nil
+		}
+		// With --prune-first there is a journal, and a revert needs the latest content.
+		if a.journal != nil && !a.resumed && l != first && l.stampedBy(a.owner) && !l.terminating {
+			if err := a.journal.Amend(ctx, ref, l.raw); err != nil {
+				return err
+			}
+		}
+		return a.remove(ctx, it, l)
+	}))
+}
+
+// remove deletes l if our stamp is still on it and nothing keeps it, and waits
+// for its finalizers.
+func (a *applier) remove(ctx context.Context, it *item, l *live) error {
+	if !l.stampedBy(a.owner) {
+		return nil
+	}
+	if reason := it.ref.KeepReason(l.reclaim, a.owner); reason != "" {
+		return &release.Leftover{Ref: it.ref, Kind: release.LeftKept, Reason: reason}
+	}
+	remains := l.object()
+	if !l.terminating {
+		write, cancel := a.forWrite(ctx)
+		defer cancel()
+		it.touched = true
+		reply, err := a.client.Delete(write, it.target(), client.Preconditions{UID: l.uid, ResourceVersion: l.version}, false)
+		if err != nil {
+			return err
+		}
+		remains = decoded(reply)
+	}
+	if object.Get[any](remains, "metadata", "deletionTimestamp") != nil {
+		if err := a.awaitGone(ctx, it, remains); err != nil {
+			return err
+		}
+	}
+	it.live.Store(nil)
+	return nil
+}
+
+func (a *applier) awaitGone(ctx context.Context, it *item, m object.Map) error {
+	var finalizers []string
+	for _, f := range object.Get[[]any](m, "metadata", "finalizers") {
+		finalizers = append(finalizers, fmt.Sprint(f))
+	}
+	what := "it is still being deleted"
+	if len(finalizers) > 0 {
+		what = "its deletion waits for the finalizers " + strings.Join(finalizers, ", ")
+	}
+	a.Progress.Waiting(1, it.ref.String()+": "+what)
+	if a.reverting.Load() {
+		// The operator that should finalize it may be what failed to start, and
+		// the rest of the revert must not wait for that.
+		var cancel context.CancelFunc
+		limit := min(revertPatience, a.Timeout/4)
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("timed out after %s", limit))
+		defer cancel()
+	}
+	if err := health.Gone(ctx, a.client, it.target(), object.Get[string](m, "metadata", "uid")); err != nil {
+		return fmt.Errorf("%s: %w", what, err)
+	}
+	return nil
+}

@@ -1,0 +1,87 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/lockstep-fleet/lockstep/internal/kube/object"
+	"github.com/lockstep-fleet/lockstep/internal/render"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// Rollback applies the objects of an earlier revision, as a new one. Revision 0
+// means the last good one before the present state.
+func (r *Release) Rollback(ctx context.Context, revision int) (*Result, error) {
+	return r.change(ctx, r.rollbackPlanner(revision))
+}
+
+// PlanRollback says what Rollback would do, and writes nothing.
+func (r *Release) PlanRollback(ctx context.Context, revision int) (*Plan, error) {
+	return r.preview(ctx, r.rollbackPlanner(revision))
+}
+
+func (r *Release) rollbackPlanner(revision int) func(context.Context) (*Plan, error) {
+	r.AllowEmpty = true
+	// The target is chosen once. If the plan is made again because a rival got
+	// there first, two people's rollbacks must not undo each other.
+	return func(ctx context.Context) (*Plan, error) {
+		latest := r.store.Latest()
+		if latest == nil {
+			return nil, r.notFound()
+		}
+		if revision == 0 {
+			revision = rollbackTarget(r.store.History(), r.interrupted)
+		}
+		if revision == 0 {
+			return nil, fmt.Errorf("release %s has no earlier revision that was deployed; see `lockstep history %[1]s`", r.owner.Release)
+		}
+		in, err := r.recorded(ctx, revision)
+		if err != nil {
+			return nil, err
+		}
+		in.Description = fmt.Sprintf("rollback to %d", revision)
+		return r.plan(ctx, in)
+	}
+}
+
+// rollbackTarget picks the last revision that was deployed, passing over the one
+// that is in place. Someone who rolls back a change that was cut short means to
+// undo only that, even though recovery has just done so.
+func rollbackTarget(history []release.Release, interrupted bool) int {
+	latest := history[len(history)-1]
+	for _, rel := range slices.Backward(history) {
+		good := rel.Status == release.StatusDeployed || rel.Status == release.StatusSuperseded && rel.Deployed != 0
+		if good && (rel.Revision != latest.Deployed || interrupted || latest.Status == release.StatusPending) {
+			return rel.Revision
+		}
+	}
+	return 0
+}
+
+// recorded turns a revision back into the input that made it.
+func (r *Release) recorded(ctx context.Context, revision int) (Input, error) {
+	rel, err := r.store.Revision(ctx, revision)
+	if err != nil {
+		return Input{}, err
+	}
+	return Input{Objects: objectsOf(rel), Source: rel.Source, Package: rel.Manifest, Values: rel.Values, Digest: rel.RenderedDigest}, nil
+}
+
+func objectsOf(rel *release.Release) []render.Object {
+	objects := make([]render.Object, len(rel.Resources))
+	for i, resource := range rel.Resources {
+		m := decoded(resource.Content)
+		meta := object.Get[object.Map](m, "metadata")
+		annotations := map[string]string{}
+		for key, value := range object.Get[object.Map](meta, "annotations") {
+			annotations[key], _ = value.(string)
+		}
+		objects[i] = render.Object{
+			APIVersion: object.Get[string](m, "apiVersion"), Kind: resource.Ref.Kind, Namespace: resource.Ref.Namespace,
+			Name: object.Get[string](meta, "name"), GenerateName: object.Get[string](meta, "generateName"),
+			Annotations: annotations, JSON: resource.Content, File: fmt.Sprintf("revision %d", rel.Revision),
+		}
+	}
+	return objects
+}

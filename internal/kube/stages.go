@@ -1,0 +1,83 @@
+package kube
+
+import (
+	"github.com/lockstep-fleet/lockstep/internal/kube/client"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// The stages are spaced so that a chain of dependencies stays within one.
+const (
+	stageDefinitions = 100
+	// stageIdentities precedes configuration because the server refuses a
+	// binding to a role that it cannot see, unless an administrator asks, and
+	// deletes a token Secret whose ServiceAccount is missing.
+	stageIdentities    = 200
+	stageConfiguration = 300
+	stageWorkloads     = 400
+	stageWebhooks      = 500
+	stageCustom        = 600
+)
+
+const (
+	kindCRD         = "CustomResourceDefinition.apiextensions.k8s.io"
+	kindJob         = "Job.batch"
+	kindClaim       = "PersistentVolumeClaim"
+	kindNamespace   = "Namespace"
+	kindClusterRole = "ClusterRole.rbac.authorization.k8s.io"
+	groupAdmission  = "admissionregistration.k8s.io"
+)
+
+var stageByKind = map[string]int{
+	kindCRD: stageDefinitions, kindNamespace: stageDefinitions,
+
+	"ServiceAccount": stageIdentities, "ResourceQuota": stageIdentities, "LimitRange": stageIdentities,
+	"PersistentVolume": stageIdentities, "Role.rbac.authorization.k8s.io": stageIdentities, kindClusterRole: stageIdentities,
+	"StorageClass.storage.k8s.io": stageIdentities, "IngressClass.networking.k8s.io": stageIdentities,
+
+	"Pod": stageWorkloads, "ReplicationController": stageWorkloads, "Ingress.networking.k8s.io": stageWorkloads,
+	"ControllerRevision.apps": stageConfiguration,
+}
+
+// stageByGroup lists every built-in group. Any other holds custom resources.
+var stageByGroup = map[string]int{
+	"": stageConfiguration, "certificates.k8s.io": stageConfiguration, "coordination.k8s.io": stageConfiguration,
+	"discovery.k8s.io": stageConfiguration, "events.k8s.io": stageConfiguration, "networking.k8s.io": stageConfiguration,
+	"flowcontrol.apiserver.k8s.io": stageConfiguration, "node.k8s.io": stageConfiguration, "policy": stageConfiguration,
+	"rbac.authorization.k8s.io": stageConfiguration, "resource.k8s.io": stageConfiguration,
+	"scheduling.k8s.io": stageConfiguration, "storage.k8s.io": stageConfiguration,
+
+	"apps": stageWorkloads, "autoscaling": stageWorkloads, "batch": stageWorkloads,
+
+	groupAdmission: stageWebhooks, "apiregistration.k8s.io": stageWebhooks,
+}
+
+// kindOf gives "Kind.group", or "Kind" in the core group.
+func kindOf(ref release.OwnerRef) string {
+	if ref.Group == "" {
+		return ref.Kind
+	}
+	return ref.Kind + "." + ref.Group
+}
+
+func groupOf(apiVersion string) string {
+	group, _ := client.SplitAPIVersion(apiVersion)
+	return group
+}
+
+func stageOf(ref release.OwnerRef) int {
+	if stage, ok := stageByKind[kindOf(ref)]; ok {
+		return stage
+	}
+	if stage, ok := stageByGroup[ref.Group]; ok {
+		return stage
+	}
+	return stageCustom
+}
+
+func namespaceRef(name string) release.OwnerRef {
+	return release.OwnerRef{Kind: kindNamespace, Name: name}
+}
+
+func definitionRef(res client.Resource) release.OwnerRef {
+	return release.OwnerRef{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition", Name: res.Plural + "." + res.Group}
+}

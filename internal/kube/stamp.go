@@ -1,0 +1,163 @@
+package kube
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strings"
+
+	"github.com/lockstep-fleet/lockstep/internal/kube/health"
+	"github.com/lockstep-fleet/lockstep/internal/kube/object"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// What Lockstep writes on an object.
+const (
+	labelRelease    = "lockstep.dev/release"
+	labelNamespace  = "lockstep.dev/release-namespace"
+	annotationToken = "lockstep.dev/token"
+	// labelFence is on an object only between the two writes of a revert.
+	labelFence   = "lockstep.dev/fence"
+	fieldManager = "lockstep"
+)
+
+// What users write on an object.
+const (
+	annotationDependsOn = "lockstep.dev/depends-on"
+	annotationReclaim   = "lockstep.dev/reclaim"
+	annotationWait      = "lockstep.dev/wait"
+)
+
+// managerFor gives the field manager for an object. Each release has its own on
+// a shared one, or it would remove the labels that another had applied.
+func managerFor(ref release.OwnerRef, owner release.OwnedBy) string {
+	if ref.Shared() {
+		return fieldManager + "/" + shortHash([]byte(owner.String()), 6)
+	}
+	return fieldManager
+}
+
+func selectorFor(owner release.OwnedBy) string {
+	return labelRelease + "=" + owner.Release + "," + labelNamespace + "=" + owner.Namespace
+}
+
+func stamp(m object.Map, owner release.OwnedBy, token string) {
+	object.Set(m, owner.Release, "metadata", "labels", labelRelease)
+	object.Set(m, owner.Namespace, "metadata", "labels", labelNamespace)
+	object.Set(m, token, "metadata", "annotations", annotationToken)
+}
+
+// unstamp removes our marks, which are of no interest in a diff.
+func unstamp(m object.Map) object.Map {
+	for group, keys := range map[string][]string{"labels": {labelRelease, labelNamespace, labelFence}, "annotations": {annotationToken}} {
+		for _, key := range keys {
+			object.Delete(m, "metadata", group, key)
+		}
+		if len(object.Get[object.Map](m, "metadata", group)) == 0 {
+			object.Delete(m, "metadata", group)
+		}
+	}
+	return m
+}
+
+func shortHash(data []byte, bytes int) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:bytes])
+}
+
+// live is an object as it was read. It keeps the JSON and a few facts, since
+// decoded objects take ten times the memory. Nil stands for an absent object.
+type live struct {
+	raw          []byte
+	name         string
+	uid, version string
+	owner        *release.OwnedBy
+	token        string
+	reclaim      release.Reclaim
+	terminating  bool
+	noWait       bool
+	fingerprint  string
+	health       health.Report
+}
+
+func observe(raw []byte, owner release.OwnedBy) (*live, error) {
+	if raw == nil {
+		return nil, nil
+	}
+	m, err := object.Decode(raw)
+	if err != nil {
+		return nil, err
+	}
+	meta := object.Get[object.Map](m, "metadata")
+	label := func(key string) string { return object.Get[string](meta, "labels", key) }
+	annotation := func(key string) string { return object.Get[string](meta, "annotations", key) }
+	l := &live{
+		raw: raw, name: object.Get[string](meta, "name"), uid: object.Get[string](meta, "uid"),
+		version: object.Get[string](meta, "resourceVersion"), token: annotation(annotationToken),
+		reclaim:     release.Reclaim(cmp.Or(annotation(annotationReclaim), label(annotationReclaim))),
+		terminating: meta["deletionTimestamp"] != nil, noWait: annotation(annotationWait) == "false",
+		fingerprint: object.Fingerprint(m, managerFor(refOf(m), owner)), health: health.Of(m),
+	}
+	if l.name == "" {
+		return nil, fmt.Errorf("the server's reply is not an object: its kind is %q", m["kind"])
+	}
+	if name := label(labelRelease); name != "" {
+		l.owner = &release.OwnedBy{Release: name, Namespace: label(labelNamespace)}
+	}
+	return l, nil
+}
+
+func refOf(m object.Map) release.OwnerRef {
+	return release.OwnerRef{
+		Group: groupOf(object.Get[string](m, "apiVersion")), Kind: object.Get[string](m, "kind"),
+		Namespace: object.Get[string](m, "metadata", "namespace"), Name: object.Get[string](m, "metadata", "name"),
+	}
+}
+
+func (l *live) stampedBy(owner release.OwnedBy) bool {
+	return l != nil && l.owner != nil && *l.owner == owner
+}
+
+// object decodes a copy that the caller may change.
+func (l *live) object() object.Map {
+	if l == nil {
+		return nil
+	}
+	return decoded(l.raw)
+}
+
+// decoded is for JSON that has been decoded or generated before.
+func decoded(raw []byte) object.Map {
+	m, _ := object.Decode(raw)
+	return m
+}
+
+// receipt is what the record keeps of the server's reply: which object it was,
+// and the state of our fields.
+func (l *live) receipt() string {
+	if l == nil {
+		return ""
+	}
+	return shortHash([]byte(l.uid), 4) + "." + l.fingerprint
+}
+
+func (l *live) sameObjectAs(receipt string) bool {
+	return strings.HasPrefix(receipt, shortHash([]byte(l.uid), 4)+".")
+}
+
+// precondition makes a write of m fail unless the object is still l. An apply
+// has no "must not exist", but no stored object has version 1, and the server
+// ignores the version when it creates.
+func (l *live) precondition(m object.Map) object.Map {
+	if l == nil {
+		object.Set(m, "1", "metadata", "resourceVersion")
+		return m
+	}
+	object.Set(m, l.uid, "metadata", "uid")
+	object.Set(m, l.version, "metadata", "resourceVersion")
+	return m
+}
+
+// unmanagedFingerprint is that of an object on which we own no field.
+var unmanagedFingerprint = object.Fingerprint(nil, fieldManager)

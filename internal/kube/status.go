@@ -1,0 +1,132 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/lockstep-fleet/lockstep/internal/kube/health"
+	"github.com/lockstep-fleet/lockstep/internal/kube/state"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// unknown is the state of an object that could not be read.
+const unknown health.State = "unknown"
+
+// Status is how a release stands now.
+type Status struct {
+	// Latest is the highest revision, without its content or holdings.
+	Latest release.Release `json:"release"`
+	// Healthy is set when every object that is waited for is.
+	Healthy bool `json:"healthy"`
+	// Unfinished is set while a change is under way or needs recovery.
+	Unfinished bool           `json:"unfinished"`
+	LockedBy   string         `json:"lockedBy,omitempty"`
+	Objects    []ObjectStatus `json:"objects"`
+	Warnings   []string       `json:"warnings,omitempty"`
+}
+
+// ObjectStatus is the health of one object.
+type ObjectStatus struct {
+	Ref     release.OwnerRef `json:"ref"`
+	State   health.State     `json:"state"`
+	Message string           `json:"message,omitempty"`
+	// NoWait marks an object that opted out of the wait for health.
+	NoWait bool `json:"noWait,omitempty"`
+}
+
+// Summary strips a record of what is large or may be secret.
+func Summary(rel *release.Release) *release.Release {
+	if rel == nil {
+		return nil
+	}
+	summary := *rel
+	summary.Values, summary.Resources, summary.Owns, summary.Journal = nil, nil, nil, nil
+	return &summary
+}
+
+// load returns the latest record, which must exist.
+func (r *Release) load(ctx context.Context) (*release.Release, error) {
+	if err := r.store.Load(ctx); err != nil {
+		return nil, err
+	}
+	if latest := r.store.Latest(); latest != nil {
+		return latest, nil
+	}
+	return nil, r.notFound()
+}
+
+// Status reads the record and the health of its objects. It never writes.
+func (r *Release) Status(ctx context.Context) (*Status, error) {
+	latest, err := r.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := r.newSurvey()
+	if latest.Journal != nil {
+		var touched []release.Holding
+		for _, entry := range latest.Journal.Entries {
+			touched = append(touched, release.Holding{Ref: entry.Ref, State: release.Unsure})
+		}
+		err = s.include(ctx, slices.Concat(latest.Owns, touched))
+		err = cmp.Or(err, s.read(ctx))
+	} else {
+		err = s.readRecorded(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	status := &Status{Latest: *Summary(latest), Healthy: true, Unfinished: latest.Unfinished(),
+		Objects: []ObjectStatus{}, Warnings: s.sortedWarnings()}
+	if status.Unfinished {
+		// The holder is a courtesy, which a reader without rights to Leases goes without.
+		status.LockedBy, _ = r.store.Holder(ctx)
+	}
+
+	var items []*item
+	var subjects []*health.Subject
+	for _, it := range s.items {
+		if !it.expected() {
+			continue
+		}
+		subject := &health.Subject{Target: it.target(), Report: health.Report{State: health.Missing, Message: "it is not in the cluster"}}
+		if l := it.live.Load(); l != nil {
+			subject.Report = l.health
+		} else if it.unread != nil {
+			subject.Report = health.Report{State: unknown, Message: it.unread.Error()}
+		}
+		items, subjects = append(items, it), append(subjects, subject)
+	}
+	health.Explain(ctx, r.client, subjects)
+	for i, it := range items {
+		l, report := it.live.Load(), subjects[i].Report
+		o := ObjectStatus{Ref: it.ref, State: report.State, Message: report.Message, NoWait: l != nil && l.noWait}
+		status.Healthy = status.Healthy && (o.State == health.Healthy || o.NoWait)
+		status.Objects = append(status.Objects, o)
+	}
+	slices.SortFunc(status.Objects, func(a, b ObjectStatus) int { return a.Ref.Compare(b.Ref) })
+	return status, nil
+}
+
+// Revisions returns the summaries of the revisions that are kept, oldest first.
+func (r *Release) Revisions(ctx context.Context) ([]release.Release, error) {
+	if _, err := r.load(ctx); err != nil {
+		return nil, err
+	}
+	return r.store.History(), nil
+}
+
+// List returns the latest revision of each release in a namespace, or in all if
+// it is empty, and an error for each whose record cannot be read.
+func (c *Cluster) List(ctx context.Context, namespace string) (releases []release.Release, unreadable []error, err error) {
+	if namespace != "" {
+		if err := validateNamespace(namespace); err != nil {
+			return nil, nil, err
+		}
+	}
+	histories, unreadable, err := state.List(ctx, c.client, namespace)
+	for _, history := range histories {
+		releases = append(releases, history[len(history)-1])
+	}
+	return releases, unreadable, err
+}

@@ -1,0 +1,55 @@
+package kube
+
+import (
+	"context"
+
+	"github.com/lockstep-fleet/lockstep/internal/kube/client"
+	"github.com/lockstep-fleet/lockstep/internal/kube/health"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// Verify implements [release.Applier].
+func (a *applier) Verify(ctx context.Context, refs []release.OwnerRef) error {
+	ctx, cancel := a.during(ctx)
+	defer cancel()
+	return a.wait(ctx, a.subjects(refs))
+}
+
+// subjects returns the objects among refs that are waited for, as last seen.
+func (a *applier) subjects(refs []release.OwnerRef) []*health.Subject {
+	var subjects []*health.Subject
+	for _, ref := range refs {
+		it, _ := a.item(ref)
+		l := it.live.Load()
+		if l != nil && !l.noWait && (!a.reverting.Load() || a.wasHealthy(ref)) {
+			subjects = append(subjects, &health.Subject{Target: it.target(), Report: l.health})
+		}
+	}
+	return subjects
+}
+
+// wasHealthy spares a revert the wait for health that was not there before.
+func (a *applier) wasHealthy(ref release.OwnerRef) bool {
+	entry, _ := a.journal.Entry(ref)
+	return len(entry.PreImage) > 0 && health.Of(decoded(entry.PreImage)).State == health.Healthy
+}
+
+func (a *applier) wait(ctx context.Context, subjects []*health.Subject) error {
+	options := health.Options{Grace: a.Grace, Progress: a.Progress.Waiting}
+	if a.held != nil {
+		options.Obstructing = a.replacePod
+	}
+	return health.Wait(ctx, a.client, subjects, options)
+}
+
+// replacePod does what a StatefulSet's controller will not: it deletes a pod of
+// an earlier template that is not ready, so that the present one can roll out.
+// The pod's claims stay. If this fails, the wait reports the StatefulSet.
+func (a *applier) replacePod(ctx context.Context, pod client.Target, uid string) {
+	if a.held.Confirm(ctx) != nil {
+		return
+	}
+	if reply, err := a.client.Delete(ctx, pod, client.Preconditions{UID: uid}, false); err == nil && reply != nil {
+		a.Progress.Note("Replacing pod " + pod.Namespace + "/" + pod.Name + ", which cannot start and holds back its StatefulSet.")
+	}
+}
