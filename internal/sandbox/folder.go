@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/gofrs/flock"
 )
@@ -20,7 +21,7 @@ const (
 	// stateName has mode 0700, which guards the keys and sockets below it.
 	stateName = "state"
 
-	// madeByUs is the marker's content if the folder itself is ours to remove.
+	// madeByUs starts the marker's content if the folder itself is ours to remove.
 	madeByUs = "Lockstep made this folder.\n"
 )
 
@@ -65,14 +66,10 @@ func (f *folder) cluster(name string) string { return filepath.Join(f.state(), n
 // empty name means a new temporary folder.
 func claimFolder(dir string) (*folder, error) {
 	if dir == "" {
-		tmp, err := os.MkdirTemp("", "lockstep-sandbox-")
-		if err != nil {
+		var err error
+		if dir, err = temporaryFolder(); err != nil {
 			return nil, err
 		}
-		if err := os.WriteFile(filepath.Join(tmp, markerName), []byte(madeByUs), 0o600); err != nil {
-			return nil, err
-		}
-		dir = tmp
 	}
 	f, err := folderAt(dir)
 	if err != nil {
@@ -163,7 +160,7 @@ func (f *folder) note() string {
 }
 
 func (f *folder) removeIfOurs(note string) {
-	if note == madeByUs {
+	if strings.HasPrefix(note, madeByUs) {
 		_ = os.Remove(f.path) // Fails, rightly, if someone has put a file there.
 	}
 }

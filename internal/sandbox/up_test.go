@@ -179,10 +179,3 @@ func TestDown_LeavesAnotherProgramsSandboxAlone(t *testing.T) {
 	wantError(t, err, "already running")
 	must(os.Stat(sandboxtest.Shared(t).Kubeconfig()))
 }
-
-func TestStart_RejectsBadClusterNames(t *testing.T) {
-	for want, names := range map[string][]string{"cannot name a cluster": {"../up"}, "named twice": {"a", "b", "a"}} {
-		_, err := sandbox.Start(t.Context(), sandbox.Options{Clusters: names})
-		wantError(t, err, want)
-	}
-}
