@@ -1,0 +1,112 @@
+// Bench measures Lockstep against Helm, kubectl and a bare HTTP client on one
+// sandbox cluster, and prints the results and the project's targets as
+// Markdown. Run it from the checkout, with helm and kubectl on the PATH:
+//
+//	go run ./bench
+//	go run ./bench -only lockstep,helm -runs 5
+//	go run ./bench -only lockstep -scale
+//
+// A missed target is a result, not a failure: the exit status is 1 only when a
+// measurement could not be taken, or a contender left the wrong objects.
+//
+// Of Lockstep it may import only the sandbox, so that the product is measured
+// as a user runs it, and is checked by code that it does not share.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+)
+
+const scaleFactor = 10
+
+type options struct {
+	objects    int
+	runs       int
+	scale      bool
+	lockstep   string
+	contenders []contender
+}
+
+func main() {
+	log.SetFlags(0)
+	o, err := parseOptions(os.Args[1:])
+	if err == nil {
+		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+		err = run(ctx, o)
+		stop()
+	}
+	if err != nil {
+		log.Fatalf("bench: %v", err)
+	}
+}
+
+func parseOptions(args []string) (o options, err error) {
+	flags := flag.NewFlagSet("bench", flag.ExitOnError)
+	flags.IntVar(&o.objects, "objects", targetObjects, "objects in the release, a multiple of 20")
+	flags.IntVar(&o.runs, "runs", 3, "repetitions of each measurement")
+	flags.BoolVar(&o.scale, "scale", false, "also measure lockstep apply on ten times the objects")
+	flags.StringVar(&o.lockstep, "lockstep", "", "`path` of the binary to measure (default: build this checkout)")
+	only := flags.String("only", "", "comma-separated `names` among "+contenderNames()+" (default: all)")
+	if err := flags.Parse(args); err != nil {
+		return o, err
+	}
+	if o.contenders, err = selectContenders(*only); err != nil {
+		return o, err
+	}
+	switch {
+	case flags.NArg() > 0:
+		return o, fmt.Errorf("unexpected argument %q: see -help", flags.Arg(0))
+	case o.objects <= 0 || o.objects%20 != 0:
+		return o, fmt.Errorf("-objects %d has no whole quarter and tenth: give a positive multiple of 20", o.objects)
+	case o.runs < 1:
+		return o, errors.New("-runs must be at least 1")
+	case o.scale && len(o.scaled()) == 0:
+		return o, errors.New("-scale compares lockstep with itself: add lockstep to -only")
+	}
+	return o, nil
+}
+
+// scaled returns the selected contenders that -scale applies to.
+func (o options) scaled() []contender {
+	return slices.DeleteFunc(slices.Clone(o.contenders), func(c contender) bool { return c.name != lockstepApply })
+}
+
+func run(ctx context.Context, o options) (err error) {
+	r := &rig{}
+	defer func() { err = errors.Join(err, r.close()) }()
+	if err := r.start(ctx, o); err != nil {
+		return err
+	}
+	rep := report{options: o}
+	if rep.setting, err = r.describe(ctx); err != nil {
+		return err
+	}
+	if err := r.warm(ctx, o.contenders); err != nil {
+		return err
+	}
+
+	measure := func(objects int, who []contender) (results, error) {
+		w, err := generate(r.dir, objects)
+		if err != nil {
+			return nil, err
+		}
+		return r.measure(ctx, w, who, o.runs)
+	}
+	if rep.base, err = measure(o.objects, o.contenders); err != nil {
+		return err
+	}
+	if o.scale {
+		// A failure at the large size must not discard what is already measured.
+		rep.large, err = measure(scaleFactor*o.objects, o.scaled())
+	}
+	_, printErr := fmt.Print(rep.markdown())
+	return errors.Join(err, printErr)
+}

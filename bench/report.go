@@ -1,0 +1,87 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+type report struct {
+	options
+	setting string
+	// large is nil without -scale.
+	base, large results
+}
+
+func (r report) markdown() string {
+	parts := []string{r.setting, fmt.Sprintf("Runs: %d. A figure is the median, with the lowest and highest where they differ.", r.runs)}
+	parts = append(parts, measurements(fmt.Sprintf("%d objects", r.objects), r.contenders, r.base)...)
+	if r.large != nil {
+		parts = append(parts, measurements(fmt.Sprintf("%d objects", scaleFactor*r.objects), r.scaled(), r.large)...)
+	}
+
+	parts = append(parts, "## Targets")
+	if r.objects != targetObjects {
+		parts = append(parts, fmt.Sprintf("The targets are set for %d objects, and this run had %d.", targetObjects, r.objects))
+	}
+	var lines [][]string
+	for _, t := range targets(r.objects, r.base, r.large) {
+		lines = append(lines, []string{t.row, t.what, number(t.measured, 2), fmt.Sprintf("%s %g", t.bound, t.limit), t.verdict()})
+	}
+	parts = append(parts, table([]string{"Work", "Measure", "Measured", "Target", "Result"}, lines))
+	return strings.Join(parts, "\n\n") + "\n"
+}
+
+func measurements(title string, who []contender, all results) []string {
+	parts := []string{"## " + title}
+	for _, q := range []struct {
+		title    string
+		quantity func(sample) float64
+		decimals int
+	}{
+		{"Time, s", seconds, 3},
+		{"Requests", requests, 0},
+		{"CPU time, s", cpuSeconds, 2},
+		{"Peak memory, MiB", mebibytes, 0},
+	} {
+		header := []string{q.title}
+		for _, c := range who {
+			header = append(header, c.title)
+		}
+		var lines [][]string
+		for _, row := range rows {
+			line := []string{row}
+			for _, c := range who {
+				line = append(line, all.spread(c.name, row, q.quantity).format(q.decimals))
+			}
+			lines = append(lines, line)
+		}
+		parts = append(parts, table(header, lines))
+	}
+	return parts
+}
+
+func (s spread) format(decimals int) string {
+	median, low, high := number(s.median, decimals), number(s.min, decimals), number(s.max, decimals)
+	if low == high {
+		return median
+	}
+	return fmt.Sprintf("%s (%s–%s)", median, low, high)
+}
+
+func number(v float64, decimals int) string {
+	if math.IsNaN(v) {
+		return "–"
+	}
+	return strconv.FormatFloat(v, 'f', decimals, 64)
+}
+
+func table(header []string, lines [][]string) string {
+	var text []string
+	for _, cells := range slices.Concat([][]string{header, slices.Repeat([]string{"---"}, len(header))}, lines) {
+		text = append(text, "| "+strings.Join(cells, " | ")+" |")
+	}
+	return strings.Join(text, "\n")
+}

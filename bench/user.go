@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/yaml"
+)
+
+// The contenders share a user that nothing else has. The API server counts
+// requests by FlowSchema, so one for this user counts theirs without a proxy,
+// and its exempt level leaves them unthrottled, like an administrator.
+const userName = "contender"
+
+var userObjects = []struct{ path, text string }{
+	{"/api/v1/namespaces/default/serviceaccounts", `
+metadata: {name: contender}
+`},
+	{"/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", `
+metadata: {name: contender}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
+subjects: [{kind: ServiceAccount, namespace: default, name: contender}]
+`},
+	{"/apis/flowcontrol.apiserver.k8s.io/v1/flowschemas", `
+metadata: {name: contender}
+spec:
+  matchingPrecedence: 2
+  priorityLevelConfiguration: {name: exempt}
+  rules:
+    - subjects: [{kind: ServiceAccount, serviceAccount: {namespace: default, name: contender}}]
+      resourceRules: [{verbs: ["*"], apiGroups: ["*"], resources: ["*"], namespaces: ["*"], clusterScope: true}]
+      nonResourceRules: [{verbs: ["*"], nonResourceURLs: ["*"]}]
+`},
+}
+
+// createUser returns once the user's requests are being counted.
+func (r *rig) createUser(ctx context.Context) error {
+	for _, o := range userObjects {
+		body, err := yaml.YAMLToJSON([]byte(o.text))
+		if err != nil {
+			return err
+		}
+		if _, err := r.admin.do(ctx, http.MethodPost, o.path, body); err != nil {
+			return err
+		}
+	}
+	answer, err := r.admin.do(ctx, http.MethodPost, "/api/v1/namespaces/default/serviceaccounts/"+userName+"/token",
+		[]byte(`{"spec": {"expirationSeconds": 86400}}`))
+	if err != nil {
+		return err
+	}
+	var granted struct{ Status struct{ Token string } }
+	if err := json.Unmarshal(answer, &granted); err != nil {
+		return err
+	}
+	r.user = rest.AnonymousClientConfig(r.sandbox.Config(""))
+	r.user.BearerToken = granted.Status.Token
+
+	client, err := newAPI(r.user)
+	if err != nil {
+		return err
+	}
+	defer client.transport.CloseIdleConnections()
+	return poll(ctx, time.Minute, "the API server to count the contenders' requests", func() (bool, error) {
+		if _, err := client.do(ctx, http.MethodGet, "/version", nil); err != nil {
+			return false, err
+		}
+		now, err := r.counters(ctx)
+		return now.contender > 0, err
+	})
+}
+
+func writeKubeconfig(path string, user *rest.Config) error {
+	file := clientapi.NewConfig()
+	file.CurrentContext = userName
+	file.Clusters[userName] = &clientapi.Cluster{Server: user.Host, CertificateAuthorityData: user.CAData}
+	file.AuthInfos[userName] = &clientapi.AuthInfo{Token: user.BearerToken}
+	file.Contexts[userName] = &clientapi.Context{Cluster: userName, AuthInfo: userName}
+	return clientcmd.WriteToFile(*file, path)
+}

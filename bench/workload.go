@@ -1,0 +1,50 @@
+package main
+
+// The rows of every table.
+const (
+	install   = "Install"
+	upgrade   = "Upgrade, a tenth changed"
+	unchanged = "Nothing changed"
+)
+
+var rows = []string{install, upgrade, unchanged}
+
+// A workload is the steps that a contender takes, in order, in one namespace.
+// Measuring knows nothing else of it, so another needs only a constructor.
+type workload []step
+
+type step struct {
+	row string
+	// source is given to Lockstep and kubectl, and chart to Helm.
+	source, chart string
+	// objects must be in the namespace afterwards.
+	objects []object
+	// changed are the objects that the step before did not leave as they are.
+	changed []object
+}
+
+type object struct {
+	resource resource
+	name     string
+	yaml     string
+	json     []byte
+}
+
+// A resource is a namespaced collection of the API.
+type resource struct{ prefix, plural string }
+
+func (r resource) path(namespace string) string {
+	return r.prefix + "/namespaces/" + namespace + "/" + r.plural
+}
+
+func (o object) path(namespace string) string {
+	return o.resource.path(namespace) + "/" + o.name
+}
+
+func byResource(objects []object) map[resource][]object {
+	groups := map[resource][]object{}
+	for _, o := range objects {
+		groups[o.resource] = append(groups[o.resource], o)
+	}
+	return groups
+}
