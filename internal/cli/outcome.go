@@ -38,14 +38,16 @@ func (a *app) printOutcome(result *kube.Result, name string, detached bool, took
 	rel, plan := result.Release, result.Plan
 	if old := result.Recovered; old != nil {
 		a.out.Line(term.Plain, "Recovered revision %d: %s.", old.Revision, standing(old))
-		a.printLeftovers(old)
+		if old.Status != release.StatusUninstalled {
+			a.printLeftovers(old)
+		}
 	}
 	switch {
-	case rel != nil && rel.Status == release.StatusUninstalled && (plan != nil || result.Recovered == nil && rel.Description == "uninstall"):
-		a.printLeftovers(rel)
-		a.out.Line(term.Green, "%s is uninstalled.", name)
 	case plan == nil && result.Recovered == nil:
 		a.out.Line(term.Plain, "%s has nothing to recover.", name)
+	case rel.Status == release.StatusUninstalled:
+		a.printLeftovers(rel)
+		a.out.Line(term.Green, "%s is uninstalled.", name)
 	case plan == nil:
 	case plan.Quiet:
 		a.out.Line(term.Green, "No changes: %s is at revision %d.", name, plan.Revision)

@@ -39,7 +39,7 @@ func (s *survey) autoscalerTargets(ctx context.Context) func(*item) bool {
 			return false
 		}
 		now := l.object()
-		if !object.Owns(now, append(object.Predecessors(now, nil, fieldManager), fieldManager), "spec", "replicas") {
+		if !object.Owns(now, append(object.Predecessors(now, it.wanted(), fieldManager), fieldManager), "spec", "replicas") {
 			return false
 		}
 		mu.Lock()

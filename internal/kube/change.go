@@ -134,7 +134,7 @@ func (r *Release) Uninstall(ctx context.Context) (*Result, error) {
 	result, err := r.change(ctx, r.planUninstall)
 	if done := result.Recovered; errors.Is(err, release.ErrNotFound) && done != nil && done.Status == release.StatusUninstalled {
 		// Recovery finished an earlier uninstall, which is what was asked for.
-		return &Result{Release: done}, nil
+		return &Result{Release: done, Recovered: done}, nil
 	}
 	return result, err
 }

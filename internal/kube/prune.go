@@ -3,7 +3,9 @@ package kube
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"strings"
+	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/kube/client"
 	"github.com/lockstep-fleet/lockstep/internal/kube/health"
@@ -19,12 +21,9 @@ func (a *applier) Prune(ctx context.Context, ref release.OwnerRef) error {
 	if planned && it.live.Load() == nil {
 		return nil
 	}
-	if served, err := a.locate(ctx, it, ""); !served {
-		return err
-	}
 	first := it.live.Load()
-	return it.scrub(a.fenced(ctx, it, !planned, func(l *live) error {
-		if planned && l != nil && l.uid != first.uid {
+	prune := func(l *live) error {
+		if first != nil && l != nil && l.uid != first.uid {
 			return nil
 		}
 		// With --prune-first there is a journal, and a revert needs the latest content.
@@ -34,7 +33,19 @@ func (a *applier) Prune(ctx context.Context, ref release.OwnerRef) error {
 			}
 		}
 		return a.remove(ctx, it, l)
-	}))
+	}
+	for start := time.Now(); ; planned = false {
+		if served, err := a.locate(ctx, it, ""); !served {
+			return err
+		}
+		err := a.fenced(ctx, it, !planned, prune)
+		if client.Code(err) != http.StatusNotFound || time.Since(start) > settleTime || client.Sleep(ctx, retryPause) != nil {
+			return it.scrub(err)
+		}
+		// This change's own CRD has stopped serving the version that the plan read.
+		a.client.ForgetKinds()
+		it.resource = client.Resource{}
+	}
 }
 
 // remove deletes l if our stamp is still on it and nothing keeps it, and waits

@@ -79,18 +79,15 @@ func (s *survey) dryRun(ctx context.Context, it *item) error {
 	}
 
 	adopting := !it.ref.Shared() && !s.ours(it, l)
-	// The object's own token keeps the stamp from counting as a change.
-	apply := func() (object.Map, error) {
-		reply, err := c.Apply(ctx, it.target(), object.Encode(it.body(l, s.owner, cmp.Or(l.token, "0"))), write)
-		if err != nil {
-			return nil, err
-		}
-		return object.Decode(reply)
-	}
 	if adopting {
-		it.predecessors = object.Predecessors(l.object(), nil, write.Manager)
+		it.predecessors = object.Predecessors(l.object(), it.wanted(), write.Manager)
 	}
-	result, err := apply()
+	// The object's own token keeps the stamp from counting as a change.
+	body := it.body(l, s.owner, cmp.Or(l.token, "0"))
+	result, err := decodeReply(c.Apply(ctx, it.target(), object.Encode(body), write))
+	if adopting && (err == nil || client.Code(err) == http.StatusUnprocessableEntity) {
+		result, err = s.dryRunTakeOver(ctx, c, it, body, result)
+	}
 	if err != nil {
 		return err
 	}
@@ -105,12 +102,6 @@ func (s *survey) dryRun(ctx context.Context, it *item) error {
 		}
 	}
 	before := l.object()
-	if adopting {
-		it.predecessors = object.Predecessors(before, result, write.Manager)
-		if result, err = s.dryRunTakeOver(ctx, c, it, before, result); err != nil {
-			return err
-		}
-	}
 	it.irreversible = irreversibleUpdate(it.ref, before, result)
 	it.additions = object.Additions(unstamp(result), write.Manager)
 	it.diff = object.Diff(unstamp(before), result)
@@ -121,16 +112,27 @@ func (s *survey) dryRun(ctx context.Context, it *item) error {
 	return nil
 }
 
-// dryRunTakeOver adds to an apply's result the removal of the predecessors'
-// other fields. An apply cannot be told to pretend that it owns them, so they
-// are removed here, and a patch shows which the server would default again.
-func (s *survey) dryRunTakeOver(ctx context.Context, c *client.Client, it *item, before, applied object.Map) (object.Map, error) {
-	trimmed := object.Content(object.WithoutManagers(applied, it.predecessors))
-	if object.Equal(trimmed, object.Content(applied)) {
+// dryRunTakeOver shows an apply that also removes the predecessors' other
+// fields. An apply cannot be told to pretend that it owns them, so they are
+// removed here, and a patch shows what the server makes of the rest. applied is
+// nil if the plain apply was invalid, as it is with an old and a new port that
+// are both unnamed.
+func (s *survey) dryRunTakeOver(ctx context.Context, c *client.Client, it *item, body, applied object.Map) (object.Map, error) {
+	before := it.live.Load().object()
+	var after object.Map
+	if applied != nil {
+		after = object.WithoutManagers(applied, it.predecessors)
+	} else {
+		after = object.Overlay(object.WithoutManagers(before, append([]string{fieldManager}, it.predecessors...)), body)
+	}
+	if applied != nil && object.Equal(object.Content(after), object.Content(applied)) {
 		return applied, nil
 	}
-	patch := object.MergePatch(object.Content(before), trimmed)
-	reply, err := c.Patch(ctx, it.target(), object.Encode(patch), client.Write{Manager: fieldManager, DryRun: true})
+	patch := object.MergePatch(object.Content(before), object.Content(after))
+	return decodeReply(c.Patch(ctx, it.target(), object.Encode(patch), client.Write{Manager: fieldManager, DryRun: true}))
+}
+
+func decodeReply(reply []byte, err error) (object.Map, error) {
 	if err != nil {
 		return nil, err
 	}

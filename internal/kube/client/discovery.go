@@ -68,6 +68,8 @@ type discovery struct {
 type answer struct {
 	mu      sync.Mutex
 	fetched bool
+	// notFound marks a 404, which by itself does not show that a kind is gone.
+	notFound bool
 
 	Groups []struct {
 		Name     string `json:"name"`
@@ -92,7 +94,7 @@ func (c *Client) discover(ctx context.Context, path string) (*answer, error) {
 	}
 	body, err := c.do(ctx, request{method: http.MethodGet, path: path})
 	if Code(err) == http.StatusNotFound && path != "/apis" {
-		body, err = []byte("{}"), nil
+		body, err, a.notFound = []byte("{}"), nil, true
 	}
 	if err != nil {
 		return nil, err
@@ -102,6 +104,11 @@ func (c *Client) discover(ctx context.Context, path string) (*answer, error) {
 	}
 	a.fetched = true
 	return a, nil
+}
+
+func (d *discovery) notFound(path string) bool {
+	stored, ok := d.answers.Load(path)
+	return ok && stored.(*answer).notFound
 }
 
 // ForgetKinds drops what was discovered, for when CRDs may have changed.
@@ -140,6 +147,9 @@ func (c *Client) AnyVersion(ctx context.Context, group, kind string) (res Resour
 			res, served, failure := c.Resource(ctx, group+"/"+v.Version, kind)
 			if served {
 				return res, true, nil
+			}
+			if failure == nil && c.discovery.notFound(versionPath(group, v.Version)) {
+				failure = fmt.Errorf("the server lists %s/%s, but does not say what it holds", group, v.Version)
 			}
 			if failure != nil {
 				err = failure

@@ -174,3 +174,26 @@ func without(value any, drop, keep fields) (any, bool) {
 	}
 	return value, true
 }
+
+// overlaps reports whether value has one of the leaves of set.
+func overlaps(value any, set fields) bool {
+	if set == nil || !set.hasChildren() {
+		return set != nil
+	}
+	switch value := value.(type) {
+	case Map:
+		for name, child := range value {
+			if overlaps(child, set.child("f:"+name)) {
+				return true
+			}
+		}
+	case []any:
+		keys, _ := itemKeys(value, set)
+		for i, key := range keys {
+			if overlaps(value[i], set.child(key)) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
@@ -171,4 +172,17 @@ func MergePatch(from, to Map) Map {
 		patch[key] = value
 	}
 	return patch
+}
+
+// Overlay returns base with the values of top laid over it. Lists are replaced.
+func Overlay(base, top Map) Map {
+	out := maps.Clone(base)
+	for key, value := range top {
+		below, wasMap := base[key].(Map)
+		if above, isMap := value.(Map); wasMap && isMap {
+			value = Overlay(below, above)
+		}
+		out[key] = value
+	}
+	return out
 }

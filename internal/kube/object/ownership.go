@@ -117,13 +117,11 @@ func lifecycle(set fields) fields {
 }
 
 // Predecessors returns the managers that deployed live before manager came to
-// it: known tools, and any that had a field which manager owns in applied, the
-// result of a dry run. applied may be nil.
-func Predecessors(live, applied Map, manager string) []string {
-	ours, _ := owned(applied, byManager(manager))
+// it: known tools, and any that owns a field which wanted sets.
+func Predecessors(live, wanted Map, manager string) []string {
 	var names []string
 	for _, e := range entriesOf(live) {
-		if e.outsider(manager) && (slices.Contains(deployers, e.manager()) || e.set().intersect(ours) != nil) {
+		if e.outsider(manager) && (slices.Contains(deployers, e.manager()) || overlaps(wanted, e.set())) {
 			names = append(names, e.manager())
 		}
 	}

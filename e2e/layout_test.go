@@ -1,0 +1,57 @@
+package e2e
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/lockstep-fleet/lockstep/"
+
+// mayImport says which parts of Lockstep each part may import, beside its own
+// sub-packages. Arrows point inward.
+var mayImport = map[string][]string{
+	"release":          nil,
+	"examples":         nil,
+	"internal/render":  nil,
+	"internal/term":    nil,
+	"internal/sandbox": nil,
+	"internal/kube":    {"release", "internal/render"},
+	"internal/cli":     {"release", "examples", "internal/render", "internal/term", "internal/kube", "internal/sandbox"},
+	"cmd/lockstep":     {"internal/cli"},
+	"bench":            {"internal/sandbox"},
+	"e2e":              nil,
+}
+
+func partOf(path string) string {
+	for part := range mayImport {
+		if strings.HasPrefix(path+"/", module+part+"/") {
+			return part
+		}
+	}
+	return ""
+}
+
+func TestImportsPointInward(t *testing.T) {
+	t.Parallel()
+	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(out)) {
+		paths := strings.Fields(line)
+		part := partOf(paths[0])
+		if part == "" {
+			t.Errorf("%s has no rule", paths[0])
+		}
+		for _, path := range paths[1:] {
+			other := partOf(path)
+			inward := other == "" || other == part || slices.Contains(mayImport[part], other)
+			pure := !strings.Contains(path, ".") && !strings.HasPrefix(path, "net") && !strings.HasPrefix(path, "database")
+			if !inward || part == "release" && !pure || strings.HasSuffix(path, "test") && other != "" {
+				t.Errorf("%s may not import %s", paths[0], path)
+			}
+		}
+	}
+}

@@ -1,0 +1,123 @@
+// Package e2e tests the lockstep command, as separate processes, on a real API
+// server.
+package e2e
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/lockstep-fleet/lockstep/internal/cli"
+	"github.com/lockstep-fleet/lockstep/internal/kube/kubetest"
+	"github.com/lockstep-fleet/lockstep/internal/sandbox/sandboxtest"
+)
+
+type withSandbox struct{ *testing.M }
+
+func (m withSandbox) Run() int { return sandboxtest.Main(m.M) }
+
+// TestMain puts this binary on PATH as lockstep.
+func TestMain(m *testing.M) {
+	testscript.Main(withSandbox{m}, map[string]func(){"lockstep": func() { os.Exit(cli.Main()) }})
+}
+
+// need skips a test for want of something, except in CI, which must have it.
+func need(t *testing.T, what string, err error) {
+	t.Helper()
+	if err != nil && os.Getenv("CI") == "true" {
+		t.Fatalf("CI needs %s: %v", what, err)
+	} else if err != nil {
+		t.Skipf("this test needs %s: %v", what, err)
+	}
+}
+
+// fixture is a namespace in the shared cluster.
+type fixture struct {
+	*kubetest.Cluster
+	t          *testing.T
+	kubeconfig string
+}
+
+func newFixture(t *testing.T) fixture {
+	box := sandboxtest.Shared(t)
+	return fixture{kubetest.New(t, box.Config(""), sandboxtest.Namespace(t)), t, box.Kubeconfig()}
+}
+
+// through returns a fixture whose processes' requests pass through hook.
+func (f fixture) through(hook kubetest.Hook) fixture {
+	f.kubeconfig = kubetest.Proxy(f.t, f.Config, hook)
+	return f
+}
+
+// process is a program that a test has started.
+type process struct {
+	*exec.Cmd
+	t *testing.T
+
+	mu     sync.Mutex
+	output bytes.Buffer
+}
+
+func (p *process) Write(data []byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.output.Write(data)
+}
+
+// Output is standard output and standard error so far.
+func (p *process) Output() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.output.String()
+}
+
+// command prepares a program in the fixture's namespace.
+func (f fixture) command(stdin, program string, args ...string) *process {
+	p := &process{Cmd: exec.CommandContext(f.t.Context(), program, args...), t: f.t}
+	if f.Namespace != "" {
+		p.Args = append(p.Args, "-n", f.Namespace)
+	}
+	p.Env = append(os.Environ(), "KUBECONFIG="+f.kubeconfig, "KUBECACHEDIR="+f.t.TempDir())
+	p.Stdin, p.Stdout, p.Stderr = strings.NewReader(stdin), p, p
+	return p
+}
+
+// apply starts an apply of the release "app", with a short lock.
+func (f fixture) apply(source string, flags ...string) *process {
+	return f.command(source, "lockstep", append([]string{"apply", "app", "-", "--lock-ttl=1s"}, flags...)...).start()
+}
+
+func (f fixture) lockstep(args ...string) *process { return f.command("", "lockstep", args...).start() }
+
+func (p *process) start() *process {
+	p.t.Helper()
+	if err := p.Start(); err != nil {
+		p.t.Fatal(err)
+	}
+	return p
+}
+
+// exits waits for the process, and checks its status and what it printed.
+func (p *process) exits(status int, texts ...string) string {
+	p.t.Helper()
+	_ = p.Wait()
+	if got := p.ProcessState.ExitCode(); got != status {
+		p.t.Fatalf("%s exited with %d, want %d:\n%.4000s", p.Args, got, status, p.Output())
+	}
+	for _, text := range texts {
+		if !strings.Contains(p.Output(), text) {
+			p.t.Errorf("%s did not print %q:\n%.4000s", p.Args, text, p.Output())
+		}
+	}
+	return p.Output()
+}
+
+func (p *process) await(text string) {
+	p.t.Helper()
+	kubetest.Eventually(p.t, "the output "+text, func() bool { return strings.Contains(p.Output(), text) })
+}

@@ -1,0 +1,48 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/lockstep-fleet/lockstep/internal/kube/kubetest"
+	"github.com/lockstep-fleet/lockstep/internal/sandbox/sandboxtest"
+)
+
+// alone returns a fixture without a cluster.
+func alone(t *testing.T) fixture {
+	// Any installing of the programs happens here, and not in the test proper.
+	sandboxtest.Shared(t)
+	return fixture{&kubetest.Cluster{}, t, os.DevNull}
+}
+
+func TestDemo(t *testing.T) {
+	t.Parallel()
+	p, scratch := alone(t).command("", "lockstep", "demo"), t.TempDir()
+	p.Env = append(p.Env, "TMPDIR="+scratch)
+	output := p.start().exits(0, "simulated", "shop is at revision 2", "cannot pull", "shop is back at revision 2", "No drift", "shop is uninstalled")
+	if strings.Contains(output, "example-key") {
+		t.Errorf("the demo shows a Secret:\n%s", output)
+	}
+	if left, _ := os.ReadDir(scratch); len(left) > 0 {
+		t.Errorf("the demo left %v", left)
+	}
+}
+
+func TestSandboxCommands(t *testing.T) {
+	t.Parallel()
+	f, dir := alone(t), filepath.Join(t.TempDir(), "box")
+	down := f.command("", "lockstep", "sandbox", "down", "--dir", dir)
+	defer func() {
+		down.start().exits(0)
+		f.lockstep("sandbox", "env", "--dir", dir).exits(1)
+	}()
+	f.lockstep("sandbox", "up", "--clusters", "east,west", "--dir", dir).exits(0, "export KUBECONFIG=")
+	env := f.lockstep("sandbox", "env", "--dir", dir).exits(0)
+	f.kubeconfig = strings.Trim(strings.TrimPrefix(env, "export KUBECONFIG="), "'\n")
+
+	f.apply(kubetest.Deployment("web", "web"), "--context", "west").exits(0)
+	f.lockstep("status", "app", "--context", "west").exits(0, "1 of 1 object healthy")
+	f.lockstep("status", "app", "--context", "east").exits(1, "release not found")
+}

@@ -1,0 +1,162 @@
+package kubetest
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+)
+
+// Request is one request on its way to the API server.
+type Request struct {
+	*http.Request
+	// N counts the requests through one interceptor, from 1.
+	N    int
+	body []byte
+	next http.RoundTripper
+}
+
+// Forward sends the request on.
+func (r Request) Forward() (*http.Response, error) { return r.forward(r.Context()) }
+
+func (r Request) forward(ctx context.Context) (*http.Response, error) {
+	clone := r.Clone(ctx)
+	clone.Body, clone.ContentLength = io.NopCloser(bytes.NewReader(r.body)), int64(len(r.body))
+	return r.next.RoundTrip(clone)
+}
+
+// Deliver sends the request on even if its sender has given up, and returns the
+// status of the reply, which nobody else sees.
+func (r Request) Deliver() int {
+	response, err := r.forward(context.WithoutCancel(r.Context()))
+	if err != nil {
+		return 0
+	}
+	_ = response.Body.Close()
+	return response.StatusCode
+}
+
+// Writes reports whether the request may change anything.
+func (r Request) Writes() bool {
+	return r.Method != http.MethodGet && !r.URL.Query().Has("dryRun") && !bytes.Contains(r.body, []byte(`"dryRun"`))
+}
+
+// WritesTo reports a write to a path that ends in suffix, such as "/configmaps/a".
+func (r Request) WritesTo(suffix string) bool {
+	return r.Writes() && strings.HasSuffix(r.URL.Path, suffix)
+}
+
+// OfState reports a request for Lockstep's own state.
+func (r Request) OfState() bool {
+	return strings.Contains(r.URL.Path, "/leases") || strings.Contains(r.URL.Path, "/secrets/lockstep-") ||
+		bytes.Contains(r.body, []byte("lockstep.dev/state"))
+}
+
+// Reply makes a response without the server, with a Status as its body.
+func Reply(code int, message string) (*http.Response, error) {
+	body := `{"kind":"Status","status":"Failure","message":"` + message + `"}`
+	return &http.Response{StatusCode: code, Status: http.StatusText(code), Header: http.Header{}, Body: io.NopCloser(strings.NewReader(body))}, nil
+}
+
+// Hook decides the fate of a request. It is called concurrently.
+type Hook func(Request) (*http.Response, error)
+
+type interceptor struct {
+	hook Hook
+	next http.RoundTripper
+
+	mu sync.Mutex
+	n  int
+}
+
+func (i *interceptor) RoundTrip(req *http.Request) (*http.Response, error) {
+	r := Request{Request: req, next: i.next}
+	if req.Body != nil {
+		var err error
+		if r.body, err = io.ReadAll(req.Body); err != nil {
+			return nil, err
+		}
+	}
+	i.mu.Lock()
+	i.n++
+	r.N = i.n
+	i.mu.Unlock()
+	return i.hook(r)
+}
+
+// Intercept returns a configuration whose requests pass through hook.
+func Intercept(config *rest.Config, hook Hook) *rest.Config {
+	config = rest.CopyConfig(config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &interceptor{hook: hook, next: next} })
+	return config
+}
+
+// Proxy returns a kubeconfig that sends another process's requests through hook.
+func Proxy(t testing.TB, config *rest.Config, hook Hook) (kubeconfig string) {
+	t.Helper()
+	transport, err := rest.TransportFor(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	target, err := url.Parse(config.Host)
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := httptest.NewServer(&httputil.ReverseProxy{
+		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(target) },
+		Transport: &interceptor{hook: hook, next: transport}, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
+	})
+	t.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
+	data, err := clientcmd.Write(api.Config{
+		Clusters: map[string]*api.Cluster{"proxy": {Server: server.URL}},
+		Contexts: map[string]*api.Context{"proxy": {Cluster: "proxy"}}, CurrentContext: "proxy",
+	})
+	kubeconfig = filepath.Join(t.TempDir(), "kubeconfig")
+	if err != nil || os.WriteFile(kubeconfig, data, 0o600) != nil {
+		t.Fatalf("write %s: %v", kubeconfig, err)
+	}
+	return kubeconfig
+}
+
+// Log records requests.
+type Log struct {
+	mu       sync.Mutex
+	requests []Request
+}
+
+// Hook forwards a request, and records it.
+func (l *Log) Hook(r Request) (*http.Response, error) {
+	l.mu.Lock()
+	l.requests = append(l.requests, r)
+	l.mu.Unlock()
+	return r.Forward()
+}
+
+// Lines gives "METHOD path" for each recorded request that matches, or for all.
+func (l *Log) Lines(match func(Request) bool) []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var lines []string
+	for _, r := range l.requests {
+		if match == nil || match(r) {
+			lines = append(lines, r.Method+" "+r.URL.Path)
+		}
+	}
+	return lines
+}
