@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -36,6 +37,8 @@ const (
 	exitDifferent = 2
 )
 
+const gcPercent = 200
+
 // errDifferent ends a command that was asked to report differences by its status.
 var errDifferent = errors.New("there are differences")
 
@@ -44,6 +47,10 @@ func Main() int {
 	// Libraries must not write over the progress display.
 	klog.LogToStderr(false)
 	klog.SetOutput(io.Discard)
+	if os.Getenv("GOGC") == "" {
+		// Most of what a run allocates is decoded JSON that is dropped at once.
+		debug.SetGCPercent(gcPercent)
+	}
 	a := &app{in: os.Stdin, out: term.NewWriter(os.Stdout), log: term.NewWriter(os.Stderr)}
 	ctx, abandon := onSignals()
 	a.abandon = abandon

@@ -12,7 +12,19 @@ import (
 func (a *applier) Verify(ctx context.Context, refs []release.OwnerRef) error {
 	ctx, cancel := a.during(ctx)
 	defer cancel()
-	return a.wait(ctx, a.subjects(refs))
+	subjects := a.subjects(refs)
+	if err := a.wait(ctx, subjects); err != nil {
+		return err
+	}
+	// A later wait starts from this verdict: by then a dependency that was a Job
+	// may have deleted itself, and the server may have forgotten how it ended.
+	for _, s := range subjects {
+		it, _ := a.item(release.OwnerRef{Group: s.Group, Kind: s.Kind, Namespace: s.Namespace, Name: s.Name})
+		verified := *it.live.Load()
+		verified.health = s.Report
+		it.live.Store(&verified)
+	}
+	return nil
 }
 
 // subjects returns the objects among refs that are waited for, as last seen.
