@@ -76,6 +76,9 @@ func (a *app) change(ctx context.Context, rel *kube.Release, f *changeFlags, nam
 			return a.confirm(ctx, plan)
 		}
 	}
+	defer context.AfterFunc(ctx, func() {
+		p.Note("Interrupted. Interrupt again to stop at once, and leave the rest to `lockstep recover`.")
+	})()
 	result, err := operation(ctx)
 	reverted := p.stop()
 	if errors.Is(err, release.ErrDetachWouldPrune) {

@@ -11,8 +11,9 @@ func (a *app) planCommand() *cobra.Command {
 	var f changeFlags
 	var exitCode, full bool
 	cmd := &cobra.Command{
-		Use:   "plan NAME SOURCE",
-		Short: "Show what apply would change, field by field",
+		Use:        "plan NAME SOURCE",
+		SuggestFor: []string{"diff"},
+		Short:      "Show what apply would change, field by field",
 		Long: `Plan has the cluster judge SOURCE by dry runs, and prints what apply would do to
 each object. Secret values are hidden. It writes nothing, and takes the same
 flags as apply.`,

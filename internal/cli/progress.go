@@ -84,7 +84,7 @@ func (p *progress) Event(e release.Event) {
 		p.phase, p.done, p.total, p.lastWaiting = e.Phase, 0, e.Total, time.Time{}
 		if e.Phase == release.PhaseRevert {
 			p.reverted = 0
-			p.line(term.Yellow, "Reverting %s. Interrupt again to leave that to `lockstep recover`.", plural(e.Total, "change"))
+			p.line(term.Yellow, "Reverting %s.", plural(e.Total, "change"))
 		}
 	case e.Phase == release.PhaseRevert:
 		p.done++

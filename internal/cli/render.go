@@ -32,7 +32,7 @@ values of Secrets; --hide-secrets leaves them out.`,
 			}
 			items := make([]json.RawMessage, len(in.Objects))
 			for i := range in.Objects {
-				if o := &in.Objects[i]; hideSecrets && o.Kind == "Secret" {
+				if o := &in.Objects[i]; hideSecrets {
 					if o.JSON, err = object.Mask(o.JSON); err != nil {
 						return err
 					}

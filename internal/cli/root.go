@@ -9,8 +9,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"runtime/debug"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
@@ -39,6 +41,9 @@ const (
 
 const gcPercent = 200
 
+// jsonFlag finds -o json where a bad flag before it has stopped the parser.
+var jsonFlag = regexp.MustCompile(`(^| )(-o[ =]?|--output[ =])json( |$)`)
+
 // errDifferent ends a command that was asked to report differences by its status.
 var errDifferent = errors.New("there are differences")
 
@@ -61,7 +66,8 @@ func (a *app) run(ctx context.Context, args []string) int {
 	root := a.rootCommand()
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
-	if err == nil && a.out.Err() != nil {
+	// A reader that has seen enough, such as head, is no failure.
+	if err == nil && a.out.Err() != nil && !errors.Is(a.out.Err(), syscall.EPIPE) {
 		err = fmt.Errorf("write the result: %w", a.out.Err())
 	}
 	switch {
@@ -69,7 +75,7 @@ func (a *app) run(ctx context.Context, args []string) int {
 		return 0
 	case errors.Is(err, errDifferent):
 		return exitDifferent
-	case a.json() && !a.printed:
+	case !a.printed && (a.json() || jsonFlag.MatchString(strings.Join(args, " "))):
 		a.printJSON(failureOf(err))
 	}
 	a.log.Line(term.Red, "Error: %s", strings.ReplaceAll(err.Error(), "\n", "\n       "))

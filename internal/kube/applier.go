@@ -72,6 +72,14 @@ func (a *applier) Bind(journal release.PreImages, resumed bool) {
 	a.journal, a.resumed = journal, resumed
 }
 
+func (a *applier) journaled(ref release.OwnerRef) bool {
+	if a.journal == nil {
+		return false
+	}
+	_, ok := a.journal.Entry(ref)
+	return ok
+}
+
 func (a *applier) PreImage(ref release.OwnerRef) json.RawMessage {
 	if l := a.items[ref].live.Load(); l != nil {
 		return l.raw
@@ -79,7 +87,12 @@ func (a *applier) PreImage(ref release.OwnerRef) json.RawMessage {
 	return nil
 }
 
-func (a *applier) Receipt(ref release.OwnerRef) string { return a.items[ref].live.Load().receipt() }
+func (a *applier) Receipt(ref release.OwnerRef) string {
+	if it := a.items[ref]; it.expired() {
+		return it.holding.Receipt
+	}
+	return a.items[ref].live.Load().receipt()
+}
 
 // during returns a context that also ends when the lock is lost.
 func (a *applier) during(ctx context.Context) (context.Context, context.CancelFunc) {

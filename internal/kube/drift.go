@@ -90,7 +90,7 @@ func (r *Release) Drift(ctx context.Context) (*Drift, error) {
 func (s *survey) driftOf(ctx context.Context, it *item, scaled func(*item) bool) (ObjectDrift, error) {
 	found, l := ObjectDrift{Ref: it.ref}, it.live.Load()
 	switch {
-	case it.unread != nil:
+	case it.unread != nil || it.expired():
 		return found, nil
 	case l == nil:
 		found.Missing = true

@@ -150,7 +150,7 @@ func TestAnEditAfterThePlanIsJournaledAgain(t *testing.T) {
 
 func TestOwnershipIsCheckedAtTheWrite(t *testing.T) {
 	f := setUp(t)
-	f.apply(kubetest.ConfigMap("kept", "k: v") + kubetest.ConfigMap("taken", "k: v") + kubetest.ConfigMap("replaced", "k: v"))
+	f.apply(kubetest.ConfigMap("kept", "k: v") + kubetest.ConfigMap("taken", "k: v") + kubetest.ConfigMap("replaced", "k: v") + kubetest.ConfigMap("edited", "k: v"))
 
 	f.fails(kubetest.ConfigMap("kept", "k: v")+kubetest.ConfigMap("raced", "by: us"), []string{"something else has created it"},
 		before("/configmaps/raced", func() { f.Create("someone", kubetest.ConfigMap("raced", "by: them")) }))
@@ -158,10 +158,12 @@ func TestOwnershipIsCheckedAtTheWrite(t *testing.T) {
 
 	f.apply(kubetest.ConfigMap("kept", "k: v"),
 		before("/configmaps/taken", func() { f.apply(kubetest.ConfigMap("taken", "k: theirs"), named("other"), adopt) }),
+		before("/configmaps/edited", func() { f.Patch("someone", "ConfigMap/edited", "data: {k: edited}") }),
 		before("/configmaps/replaced", func() {
 			f.Delete("ConfigMap/replaced")
 			f.Create("someone", kubetest.ConfigMap("replaced", "k: theirs"))
 		}))
+	f.expectAbsent("ConfigMap/edited")
 	f.expect("ConfigMap/taken", "data.k", "theirs")
 	f.expect("ConfigMap/replaced", "data.k", "theirs")
 }

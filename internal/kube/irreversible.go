@@ -29,6 +29,10 @@ func irreversibleUpdate(ref release.OwnerRef, before, after object.Map) string {
 		if fromErr == nil && toErr == nil && to.Cmp(from) > 0 {
 			return fmt.Sprintf("a volume cannot shrink from %s back to %s", &to, &from)
 		}
+	case kindStatefulSet:
+		if deletesClaims(after, "whenScaled") && object.Get[int64](after, "spec", "replicas") < object.Get[int64](before, "spec", "replicas") {
+			return "its retention policy deletes the claims of the replicas that are removed"
+		}
 	case "ConfigMap", "Secret":
 		if before["immutable"] != true && after["immutable"] == true {
 			return "its data cannot change once it is immutable"
@@ -40,13 +44,14 @@ func irreversibleUpdate(ref release.OwnerRef, before, after object.Map) string {
 // keepIrreversible leaves in restored what cannot be undone, so that the server
 // accepts the rest.
 func keepIrreversible(ref release.OwnerRef, restored, now object.Map) {
-	if kindOf(ref) == kindClaim {
+	switch kindOf(ref) {
+	case kindClaim:
 		object.Set(restored, object.Get[any](now, claimSize...), claimSize...)
-		return
-	}
-	for _, field := range []string{"immutable", "data", "binaryData"} {
-		if delete(restored, field); now[field] != nil {
-			restored[field] = now[field]
+	case "ConfigMap", "Secret":
+		for _, field := range []string{"immutable", "data", "binaryData"} {
+			if delete(restored, field); now[field] != nil {
+				restored[field] = now[field]
+			}
 		}
 	}
 }

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"errors"
+	"strings"
 	"sync/atomic"
 
 	"github.com/lockstep-fleet/lockstep/internal/kube/client"
@@ -57,6 +58,13 @@ func (it *item) target() client.Target { return it.resource.At(it.ref.Namespace,
 // known reports whether the record vouches for the object as it was applied.
 func (it *item) known() bool { return it.recorded && it.holding.State == release.Owned }
 
+// expired reports a Job that has run as recorded, and was removed by its own
+// time limit. It is neither missing nor to be run again.
+func (it *item) expired() bool {
+	return it.known() && it.unread == nil && it.live.Load() == nil && strings.HasSuffix(it.holding.Receipt, selfDeletingMark) &&
+		(it.source == nil || it.hash == it.holding.ContentHash)
+}
+
 // expected reports whether the object must be found if it exists, stamped or
 // not. Others are only watched for, and may stay unknown.
 func (it *item) expected() bool {
@@ -88,12 +96,16 @@ func (it *item) body(l *live, owner release.OwnedBy, token string) object.Map {
 	if !it.ref.Shared() || l == nil || l.stampedBy(owner) {
 		stamp(m, owner, token)
 	}
+	managers := append([]string{fieldManager}, it.predecessors...)
 	// Leaving out a count that we own would reset it to 1. It is repeated until
 	// the autoscaler first changes it, and so takes the field.
 	if it.autoscaled {
-		if now := l.object(); object.Owns(now, append([]string{fieldManager}, it.predecessors...), "spec", "replicas") {
+		if now := l.object(); object.Owns(now, managers, "spec", "replicas") {
 			object.Set(m, object.Get[any](now, "spec", "replicas"), "spec", "replicas")
 		}
+	}
+	if kindOf(it.ref) == kindClaim {
+		keepBinding(m, l.object(), managers)
 	}
 	return m
 }

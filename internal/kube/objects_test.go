@@ -239,3 +239,69 @@ func TestSecretValues_AreScrubbedFromServerErrors(t *testing.T) {
 		}
 	}
 }
+
+func TestClaims_OfAStatefulSetSurviveWhateverItsPolicy(t *testing.T) {
+	f := setUp(t)
+	db := func(replicas int, image string) string {
+		return kubetest.Workload("StatefulSet", "db", fmt.Sprintf("replicas: %d, persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete, whenScaled: Delete}, "+
+			"volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}],", replicas), "image: "+image)
+	}
+	f.apply(db(2, "db"))
+	if mark := changeOf(t, f.plan(db(1, "db")), "StatefulSet", "db").Irreversible; !strings.Contains(mark, "deletes the claims") {
+		t.Errorf("scaling down is marked %q", mark)
+	}
+	const claim = "PersistentVolumeClaim/data-db-0"
+	f.expect(claim, "metadata.ownerReferences.0.kind", "StatefulSet")
+	f.uninstall()
+	f.expect(claim, "metadata.ownerReferences", "<none>")
+	f.Await("Pod/db-0", "kind", "<absent>")
+	f.fails(db(1, "db-broken"), []string{"cannot pull"})
+	f.expect(claim, "metadata.ownerReferences", "<none>")
+	f.expectPresent(claim)
+}
+
+func TestAnExportedObjectConverges(t *testing.T) {
+	f := setUp(t)
+	clean := kubetest.Deployment("web", "web-1") + kubetest.Claim("data", "1Gi")
+	f.Create("kubectl-create", clean)
+	f.Await("Deployment/web", "status.readyReplicas", "1")
+	f.Await("PersistentVolumeClaim/data", "status.phase", "Bound")
+	exported := string(object.Encode(f.Get("Deployment/web").Object)) + string(object.Encode(f.Get("PersistentVolumeClaim/data").Object))
+	exported = strings.ReplaceAll(exported, "web-1", "web-2")
+	f.apply(exported, adopt)
+	f.expectQuiet(exported)
+	f.apply(clean)
+}
+
+func TestAJobThatDeletedItselfIsNotRunAgain(t *testing.T) {
+	f := setUp(t)
+	source := job("task", "ttlSecondsAfterFinished: 0,", "containers: [{name: c, image: task}]")
+	f.apply(source)
+	f.Await("Job/task", "kind", "<absent>")
+	f.expectQuiet(source)
+	same(t, "action", release.ActionUnchanged, changeOf(t, f.apply(source+kubetest.ConfigMap("a", "k: v")).Plan, "Job", "task").Action)
+	if status, err := f.open().Status(t.Context()); err != nil || !status.Healthy {
+		t.Errorf("status: %+v, %v", status, err)
+	}
+	same(t, "action", release.ActionCreate, changeOf(t, f.plan(strings.Replace(source, "image: task", "image: other", 1)), "Job", "task").Action)
+}
+
+func TestRollback_PassesOverARepair(t *testing.T) {
+	f := setUp(t)
+	f.apply(kubetest.ConfigMap("a", "v: one"))
+	f.apply(kubetest.ConfigMap("a", "v: two"))
+	f.Patch("kubectl-edit", "ConfigMap/a", "data: {v: edited}")
+	f.apply(kubetest.ConfigMap("a", "v: two"))
+	if _, err := f.open().Rollback(t.Context(), 0); err != nil {
+		t.Fatal(err)
+	}
+	f.expect("ConfigMap/a", "data.v", "one")
+}
+
+func TestFaults_AreInTheUsersTerms(t *testing.T) {
+	f := setUp(t)
+	f.apply(job("task", "", "containers: [{name: c, image: one}]"))
+	_, err := f.try(job("task", "", "containers: [{name: c, image: two}]") + annotated(kubetest.ConfigMap("a", "k: v"), "lockstep.dev/reclam: retain") +
+		kubetest.Workload("Deployment", "web", "", "image: web, env: [{name: PORT, value: 80}]"))
+	mentions(t, err, "spec.template: field is immutable", "lockstep.dev/reclam is not one of Lockstep's", "put 80 in quotes")
+}

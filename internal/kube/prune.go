@@ -26,8 +26,8 @@ func (a *applier) Prune(ctx context.Context, ref release.OwnerRef) error {
 		if first != nil && l != nil && l.uid != first.uid {
 			return nil
 		}
-		// With --prune-first there is a journal, and a revert needs the latest content.
-		if a.journal != nil && !a.resumed && l != first && l.stampedBy(a.owner) && !l.terminating {
+		// Before the commit, a revert needs the latest content.
+		if a.journaled(ref) && !a.resumed && l != first && !it.touched && l.stampedBy(a.owner) && !l.terminating {
 			if err := a.journal.Amend(ctx, ref, l.raw); err != nil {
 				return err
 			}
@@ -59,9 +59,13 @@ func (a *applier) remove(ctx context.Context, it *item, l *live) error {
 	}
 	remains := l.object()
 	if !l.terminating {
+		it.touched = true
+		l, err := a.spareClaims(ctx, it, l)
+		if err != nil {
+			return err
+		}
 		write, cancel := a.forWrite(ctx)
 		defer cancel()
-		it.touched = true
 		reply, err := a.client.Delete(write, it.target(), client.Preconditions{UID: l.uid, ResourceVersion: l.version}, false)
 		if err != nil {
 			return err

@@ -135,14 +135,22 @@ func checkObject(it *item) string {
 	if kindOf(it.ref) == "Secret" && (strings.HasPrefix(it.ref.Name, "lockstep-head.") || strings.HasPrefix(it.ref.Name, "lockstep-chunk.")) {
 		return "its name is reserved for Lockstep's own records"
 	}
-	allowed := map[string][]string{
-		annotationReclaim: {string(release.ReclaimRetain), string(release.ReclaimDelete)},
-		annotationWait:    {"true", "false"},
-	}
-	for _, key := range []string{annotationReclaim, annotationWait} {
-		if value, set := it.source.Annotations[key]; set && !slices.Contains(allowed[key], value) {
-			return fmt.Sprintf("annotation %s is %.40q; it must be %q or %q", key, value, allowed[key][0], allowed[key][1])
+	for _, key := range slices.Sorted(maps.Keys(it.source.Annotations)) {
+		allowed, known := annotationValues[key]
+		if value := it.source.Annotations[key]; allowed != nil && !slices.Contains(allowed, value) {
+			return fmt.Sprintf("annotation %s is %.40q; it must be %q or %q", key, value, allowed[0], allowed[1])
+		}
+		// A misspelt one would silently protect or order nothing.
+		if strings.HasPrefix(key, "lockstep.dev/") && !known {
+			return fmt.Sprintf("annotation %.80s is not one of Lockstep's; check its spelling", key)
 		}
 	}
 	return ""
+}
+
+// annotationValues lists our annotations, with their values if those are fixed.
+var annotationValues = map[string][]string{
+	annotationReclaim:   {string(release.ReclaimRetain), string(release.ReclaimDelete)},
+	annotationWait:      {"true", "false"},
+	annotationDependsOn: nil, annotationToken: nil, "lockstep.dev/sandbox": nil,
 }

@@ -41,18 +41,26 @@ func (r *Release) rollbackPlanner(revision int) func(context.Context) (*Plan, er
 			return nil, err
 		}
 		in.Description = fmt.Sprintf("rollback to %d", revision)
-		return r.plan(ctx, in)
+		plan, err := r.plan(ctx, in)
+		failed := func(rel release.Release) bool { return rel.Revision == revision && rel.Status == release.StatusFailed }
+		if plan != nil && slices.ContainsFunc(r.store.History(), failed) {
+			plan.Warnings = append(plan.Warnings, fmt.Sprintf("revision %d failed when it was first applied", revision))
+		}
+		return plan, err
 	}
 }
 
 // rollbackTarget picks the last revision that was deployed, passing over the one
-// that is in place. Someone who rolls back a change that was cut short means to
-// undo only that, even though recovery has just done so.
+// that is in place and any with the same objects, as before a repair of drift.
+// Someone who rolls back a change that was cut short means to undo only that,
+// even though recovery has just done so.
 func rollbackTarget(history []release.Release, interrupted bool) int {
-	latest := history[len(history)-1]
+	latest, inPlace := history[len(history)-1], ""
 	for _, rel := range slices.Backward(history) {
 		good := rel.Status == release.StatusDeployed || rel.Status == release.StatusSuperseded && rel.Deployed != 0
-		if good && (rel.Revision != latest.Deployed || interrupted || latest.Status == release.StatusPending) {
+		if good && rel.Revision == latest.Deployed && !interrupted && latest.Status != release.StatusPending {
+			inPlace = rel.RenderedDigest
+		} else if good && (inPlace == "" || rel.RenderedDigest != inPlace) {
 			return rel.Revision
 		}
 	}

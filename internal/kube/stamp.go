@@ -48,9 +48,18 @@ func stamp(m object.Map, owner release.OwnedBy, token string) {
 	object.Set(m, token, "metadata", "annotations", annotationToken)
 }
 
-// unstamp removes our marks, which are of no interest in a diff.
+// bookkeeping lists what we, kubectl and the controllers note on an object. It
+// is of no interest in a diff, and must not be applied from an exported object.
+var bookkeeping = map[string][]string{
+	"labels": {labelRelease, labelNamespace, labelFence},
+	"annotations": {annotationToken, "kubectl.kubernetes.io/last-applied-configuration",
+		"deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation",
+		"pv.kubernetes.io/bind-completed", "pv.kubernetes.io/bound-by-controller"},
+}
+
+// unstamp removes the bookkeeping.
 func unstamp(m object.Map) object.Map {
-	for group, keys := range map[string][]string{"labels": {labelRelease, labelNamespace, labelFence}, "annotations": {annotationToken}} {
+	for group, keys := range bookkeeping {
 		for _, key := range keys {
 			object.Delete(m, "metadata", group, key)
 		}
@@ -139,8 +148,14 @@ func (l *live) receipt() string {
 	if l == nil {
 		return ""
 	}
-	return shortHash([]byte(l.uid), 4) + "." + l.fingerprint
+	receipt := shortHash([]byte(l.uid), 4) + "." + l.fingerprint
+	if l.health.SelfDeleting() {
+		receipt += selfDeletingMark
+	}
+	return receipt
 }
+
+const selfDeletingMark = ".ttl"
 
 func (l *live) sameObjectAs(receipt string) bool {
 	return strings.HasPrefix(receipt, shortHash([]byte(l.uid), 4)+".")

@@ -92,6 +92,8 @@ func (r *Release) Status(ctx context.Context) (*Status, error) {
 		subject := &health.Subject{Target: it.target(), Report: health.Report{State: health.Missing, Message: "it is not in the cluster"}}
 		if l := it.live.Load(); l != nil {
 			subject.Report = l.health
+		} else if it.expired() {
+			subject.Report = health.Report{State: health.Healthy, Message: "it has run, and was removed by its time limit"}
 		} else if it.unread != nil {
 			subject.Report = health.Report{State: unknown, Message: it.unread.Error()}
 		}

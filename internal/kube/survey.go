@@ -123,6 +123,9 @@ func (s *survey) Lookup(ref release.OwnerRef) (release.LiveState, error) {
 	if it == nil {
 		return release.LiveState{}, errors.New("it was not read")
 	}
+	if it.source != nil && it.expired() {
+		return release.LiveState{Exists: true, OwnedBy: &s.owner, Content: release.ContentMatches}, nil
+	}
 	l := it.live.Load()
 	if it.unread != nil || l == nil {
 		return release.LiveState{}, it.unread

@@ -3,7 +3,6 @@ package kube
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"regexp"
 	"strings"
@@ -31,6 +30,8 @@ func (s *survey) validate(ctx context.Context) error {
 		it.content, it.irreversible = release.ContentDiffers, irreversibleCreate(it, l)
 		switch {
 		case it.unread != nil:
+		case it.expired():
+			it.irreversible = ""
 		case l != nil && l.terminating:
 			s.fault(it.fault("it is being deleted; wait until it is gone"))
 		case it.upToDate():
@@ -178,8 +179,6 @@ func isPolicyDenial(err error) bool {
 var (
 	absenceWords = regexp.MustCompile(`not found|was found|does not exist`)
 	clashWords   = regexp.MustCompile(`already|exceeded quota`)
-	schemaPrefix = regexp.MustCompile(`^failed to create typed patch object \(.*?\): (errors:\s*)?`)
-	unknownField = regexp.MustCompile(`\.(\S+): field not declared in schema`)
 )
 
 // judge decides whether a refused dry run is a fault, or one that the release's
@@ -205,19 +204,6 @@ func (s *survey) judge(it *item, err error) {
 	default:
 		s.fault(it.fault(explain(err)))
 	}
-}
-
-// explain puts the server's refusal in the user's terms.
-func explain(err error) string {
-	message := err.Error()
-	if client.IsSchemaMismatch(err) {
-		message = unknownField.ReplaceAllString(schemaPrefix.ReplaceAllString(message, ""), "unknown field $1")
-		return strings.Join(strings.Fields(strings.ReplaceAll(message, "\n", ";")), " ")
-	}
-	if resource, name := client.Missing(err); resource == "namespaces" {
-		return fmt.Sprintf("namespace %s does not exist; create it, or add it to the source", name)
-	}
-	return message
 }
 
 // validatePrunes finds the deletes that the server would refuse.

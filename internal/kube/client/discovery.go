@@ -19,6 +19,7 @@ type Resource struct {
 
 // The built-in resources that Lockstep uses whatever a release holds.
 var (
+	Claims      = Resource{"", "v1", "PersistentVolumeClaim", "persistentvolumeclaims", true}
 	ConfigMaps  = Resource{"", "v1", "ConfigMap", "configmaps", true}
 	Events      = Resource{"", "v1", "Event", "events", true}
 	Namespaces  = Resource{"", "v1", "Namespace", "namespaces", false}

@@ -35,10 +35,12 @@ type Report struct {
 	version uint64
 	// template identifies the pods that are made from the present spec. It is
 	// empty until the controller has seen that spec.
-	template string
-	// selfDeleting marks a Job that the cluster removes once it is done.
+	template     string
 	selfDeleting bool
 }
+
+// SelfDeleting reports a Job that the cluster removes once it is done.
+func (r Report) SelfDeleting() bool { return r.selfDeleting }
 
 // Of judges an object.
 func Of(m object.Map) Report {

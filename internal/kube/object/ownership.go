@@ -175,7 +175,8 @@ func Additions(m Map, manager string) []Change {
 	var gone []string
 	before := m
 	for _, e := range entriesOf(m) {
-		if !e.outsider(manager) || slices.Contains(gone, e.manager()) {
+		// A restart leaves only its time behind.
+		if !e.outsider(manager) || e.manager() == "kubectl-rollout" || slices.Contains(gone, e.manager()) {
 			continue
 		}
 		// Removing managers cumulatively also finds the fields that they share.

@@ -11,7 +11,10 @@ import (
 // Hidden stands in for a secret value.
 const Hidden = "(hidden)"
 
-func isSecret(m Map) bool { return m["kind"] == "Secret" && m["apiVersion"] == "v1" }
+// isSecret is lenient, since a misspelt Secret holds the same values.
+func isSecret(m Map) bool {
+	return strings.EqualFold(Get[string](m, "kind"), "Secret") && !strings.Contains(Get[string](m, "apiVersion"), ".")
+}
 
 // publicInSecret lists what a diff may show of a Secret. Annotations are not on
 // the list, because several tools keep a copy of the whole object in one.
