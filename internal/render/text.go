@@ -2,6 +2,7 @@ package render
 
 import (
 	"bytes"
+	"slices"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
@@ -12,6 +13,19 @@ import (
 const bom = "\uFEFF"
 
 var newline = []byte("\n")
+
+// DecodeText decodes a file that is not a manifest, such as a values file, as
+// manifests are: to UTF-8 with LF line ends. The error is a [Faults].
+func DecodeText(name string, raw []byte) ([]byte, error) {
+	text, p := cleanText(slices.Clip(raw))
+	if p == nil {
+		p = checkCharacters(text, 1)
+	}
+	if p != nil {
+		return nil, Faults{{File: name, Line: p.line, Cause: p.cause}}
+	}
+	return text, nil
+}
 
 // cleanText returns data as UTF-8 with LF line ends, a final line end and no
 // byte-order mark at the start of any line, where concatenation leaves them.

@@ -1,0 +1,83 @@
+// Package sops reads YAML and JSON files that SOPS encrypted for age keys. It
+// stands in for SOPS's own library, which links the SDK of every cloud.
+//
+// It may import age and a YAML parser, but no other package of Lockstep. It
+// starts no program, writes no file and uses no network.
+package sops
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Error says why a file cannot be decrypted. It never holds a value or a key.
+type Error struct {
+	File string
+	// Line is 0 when the cause is about the whole file.
+	Line int
+	// Cause ends with the next step.
+	Cause string
+}
+
+func (e *Error) Error() string {
+	if e.Line == 0 {
+		return e.File + ": " + e.Cause
+	}
+	return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Cause)
+}
+
+func errorAt(line int, format string, args ...any) error {
+	return &Error{Line: line, Cause: fmt.Sprintf(format, args...)}
+}
+
+// Decrypt verifies and decrypts text, which is UTF-8, with the age keys of the
+// environment. The name is only for errors, which are of type [*Error].
+//
+// The result is YAML in flow style, without comments or SOPS's metadata, and
+// with each key on the line that it has in text. The secrets are the strings
+// that were encrypted, each listed once.
+func Decrypt(name string, text []byte) (plainYAML []byte, secrets []string, err error) {
+	plainYAML, secrets, err = decrypt(text)
+	if err == nil {
+		return plainYAML, secrets, nil
+	}
+	e, ok := errors.AsType[*Error](err)
+	if !ok {
+		e = &Error{Cause: err.Error()}
+	}
+	e.File = name
+	return nil, nil, e
+}
+
+func decrypt(text []byte) ([]byte, []string, error) {
+	documents, err := parse(text)
+	if err != nil {
+		return nil, nil, err
+	}
+	meta, err := takeMetadata(documents)
+	if err != nil {
+		return nil, nil, err
+	}
+	rule, err := meta.rule()
+	if err != nil {
+		return nil, nil, err
+	}
+	recipients, err := meta.recipients()
+	if err != nil {
+		return nil, nil, err
+	}
+	key, err := loadKeys().unlock(recipients)
+	if err != nil {
+		return nil, nil, err
+	}
+	d := newDecrypter(key, rule, meta.MACOnlyEncrypted)
+	for _, root := range documents {
+		if err := d.document(root); err != nil {
+			return nil, nil, err
+		}
+	}
+	if err := d.verify(meta); err != nil {
+		return nil, nil, err
+	}
+	return d.out.bytes(), d.secrets(), nil
+}
