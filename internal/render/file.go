@@ -28,7 +28,7 @@ func readStream(ctx context.Context, name string, read func(*budget) ([]byte, er
 	if err != nil {
 		return nil, err
 	}
-	return parseInputs(ctx, b, []input{{name, data}})
+	return parseFiles(ctx, b, []input{{name, data}})
 }
 
 // untilDone stops waiting for work that cannot be interrupted, such as a read

@@ -30,7 +30,7 @@ func readFolder(ctx context.Context, dir string, _ Options) (*result, error) {
 		}
 		inputs = append(inputs, input{path, data})
 	}
-	r, err := parseInputs(ctx, b, inputs)
+	r, err := parseFiles(ctx, b, inputs)
 	if err != nil {
 		return nil, err
 	}

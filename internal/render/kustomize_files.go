@@ -81,6 +81,7 @@ func (k *kustomizeFiles) ReadFile(path string) ([]byte, error) {
 		}
 		return nil, err
 	}
+	data = k.plain(file, data, use)
 	if use.roles&asSecret != 0 {
 		k.secrets.addLines(string(data))
 	}

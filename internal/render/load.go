@@ -32,8 +32,11 @@ func Load(ctx context.Context, location string, o Options) (*Source, error) {
 		}
 		return nil, fmt.Errorf("cannot read source %q: %w", location, err)
 	}
+	r.refuseCiphertext()
+	r.withholdDecrypted()
 	r.dropRepeats()
 	source := &Source{Type: sourceType, Location: location, Objects: r.objects, Digest: digest(r.objects), Warnings: r.warnings}
+	source.Sensitive = r.sensitiveValues()
 	if len(r.faults) > 0 {
 		return source, r.sortedFaults()
 	}

@@ -6,7 +6,7 @@
 // keep only its JSON. A new kind of source needs a reader and a case in choose.
 //
 // It may import YAML, JSON and rendering libraries, but no Kubernetes client
-// and no other package of Lockstep.
+// and, of Lockstep, only sops.
 package render
 
 import (
@@ -58,6 +58,8 @@ type Source struct {
 	// Digest covers the objects' content, but not their order or spelling.
 	Digest   string
 	Warnings []string
+	// Sensitive lists the strings that were decrypted, to be kept out of output.
+	Sensitive []string
 }
 
 // Options holds what Load needs besides the location.

@@ -11,12 +11,17 @@ type result struct {
 	objects  []Object
 	faults   Faults
 	warnings []string
+
+	decrypted bool
+	sensitive []string // decrypted strings
 }
 
 func (r *result) add(other *result) {
 	r.objects = append(r.objects, other.objects...)
 	r.faults = append(r.faults, other.faults...)
 	r.warnings = append(r.warnings, other.warnings...)
+	r.sensitive = append(r.sensitive, other.sensitive...)
+	r.decrypted = r.decrypted || other.decrypted
 }
 
 func (r *result) refuse(file, object string, problems ...problem) {
