@@ -13,8 +13,11 @@ var templatePaths = [][]string{{"template"}, {"spec", "template"}, {"spec", "job
 
 // checkStrings finds values that must be strings and are not. Clients drop a
 // whole map of labels or annotations for one such value, without a word.
-func checkStrings(v *value) []problem {
-	c := stringChecker{secret: v.str("kind") == "Secret"}
+func checkStrings(v *value) []problem { return checkStringsOrNull(v, nil) }
+
+// checkStringsOrNull hands null values to onNull, if given, and lets them pass.
+func checkStringsOrNull(v *value, onNull func(*value)) []problem {
+	c := stringChecker{secret: v.str("kind") == "Secret", onNull: onNull}
 	c.metadata(v, "", true)
 	if v.str("apiVersion") != "v1" {
 		return c.problems
@@ -34,6 +37,7 @@ func checkStrings(v *value) []problem {
 
 type stringChecker struct {
 	secret   bool
+	onNull   func(*value)
 	problems []problem
 }
 
@@ -61,7 +65,9 @@ func (c *stringChecker) stringMap(m value, field string, certain bool) {
 		return
 	}
 	for i := range m.items {
-		if member := &m.items[i]; member.kind != stringKind {
+		if member := &m.items[i]; member.kind == nullKind && c.onNull != nil {
+			c.onNull(member)
+		} else if member.kind != stringKind {
 			c.refuse(member, field, notAString(member, c.secret))
 		}
 	}

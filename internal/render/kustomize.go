@@ -28,25 +28,29 @@ func readKustomize(ctx context.Context, location string, _ Options) (*result, er
 	if err != nil {
 		return nil, withoutPath(err)
 	}
-	files := newKustomizeFiles(ctx, dir, root)
+	return newKustomizeFiles(ctx, dir, root).run(ctx)
+}
+
+// run builds the kustomization and checks its output.
+func (k *kustomizeFiles) run(ctx context.Context) (*result, error) {
 	return untilDone(ctx, func() (*result, error) {
-		resources, err := build(files)
-		if stop := stopReason(ctx, files.budget); stop != nil {
+		resources, err := build(k)
+		if stop := stopReason(ctx, k.budget); stop != nil {
 			return nil, stop
 		}
 		// Faulty documents are kept from Kustomize, so after a fault its own
 		// error is most likely about their absence.
-		if err != nil && len(files.faults) == 0 {
-			files.refuseBuild(err)
+		if err != nil && len(k.faults) == 0 {
+			k.refuseBuild(err)
 		}
 		b := new(budget)
 		b.objects.Store(int64(len(resources)))
 		for _, r := range resources {
-			files.addResource(r)
+			k.addResource(r)
 		}
-		slices.Sort(files.warnings)
-		files.warnings = slices.Compact(files.warnings)
-		return &files.result, b.exceeded()
+		slices.Sort(k.warnings)
+		k.warnings = slices.Compact(k.warnings)
+		return &k.result, b.exceeded()
 	})
 }
 
@@ -79,12 +83,17 @@ func (k *kustomizeFiles) addResource(r *resource.Resource) {
 	t := parseObjectJSON(data)
 	v := &t.root
 	from := closest(candidates, r)
+	index, given := k.given.trace(v)
+	if given {
+		from = writtenObject{Object: k.given.objects[index]}
+		file = from.File
+	}
 	if err != nil || len(t.problems) > 0 {
 		k.refuse(file, r.GetKind()+" "+r.GetName(), problemAt(from.Line, "Kustomize cannot write it as JSON; put keys that are numbers or booleans in quotes"))
 		return
 	}
 	if !k.keepOrigins {
-		removeOrigins(v)
+		removeAnnotation(v, originAnnotation)
 	}
 	if strings.Contains(r.GetName(), unnamedPrefix) {
 		v.member("metadata").remove("name")
@@ -108,6 +117,10 @@ func (k *kustomizeFiles) addResource(r *resource.Resource) {
 	o := describe(v, file)
 	if o.Line = from.Line; len(problems) > 0 {
 		k.refuse(file, o.title(), problems...)
+		return
+	}
+	if o.Definition = from.Definition; given {
+		k.given.patched[index] = o.withContent(v)
 		return
 	}
 	k.objects = append(k.objects, o.withContent(v))
@@ -154,15 +167,15 @@ func closest(candidates []writtenObject, r *resource.Resource) writtenObject {
 	return best
 }
 
-// removeOrigins looks at every depth, because a replacement can copy an
+// removeAnnotation looks at every depth, because a replacement can copy an
 // object's annotations into its pod template.
-func removeOrigins(v *value) {
-	if annotations := v.member("annotations"); annotations != nil && annotations.member(originAnnotation) != nil {
-		if annotations.remove(originAnnotation); len(annotations.items) == 0 {
+func removeAnnotation(v *value, key string) {
+	if annotations := v.member("annotations"); annotations != nil && annotations.member(key) != nil {
+		if annotations.remove(key); len(annotations.items) == 0 {
 			v.remove("annotations")
 		}
 	}
 	for i := range v.items {
-		removeOrigins(&v.items[i])
+		removeAnnotation(&v.items[i], key)
 	}
 }

@@ -32,6 +32,11 @@ type kustomizeFiles struct {
 	unnamed int
 
 	keepOrigins, customSchema bool
+
+	// given is set when the kustomization patches another source's objects.
+	given *givenObjects
+	// virtual holds the files that are not on the disk, by path.
+	virtual map[string][]byte
 }
 
 // A writtenObject is a resource as it stands in its file, before any patch.
@@ -60,6 +65,9 @@ func (k *kustomizeFiles) typed(path string) string {
 // CleanedAbs is how Kustomize finds a file before reading it, and the last
 // place where a linked kustomization file still has its telling name.
 func (k *kustomizeFiles) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
+	if _, virtual := k.virtual[path]; virtual {
+		return filesys.ConfirmedDir(filepath.Dir(path)), filepath.Base(path), nil
+	}
 	dir, name, err := k.FileSystem.CleanedAbs(path)
 	if real := dir.Join(name); err == nil && slices.Contains(kustomizationNames, filepath.Base(path)) && k.uses[real].roles&asData == 0 {
 		k.uses[real] = fileUse{asKustomization, filepath.Dir(path)}
@@ -72,7 +80,7 @@ func (k *kustomizeFiles) ReadFile(path string) ([]byte, error) {
 	if err := stopReason(k.ctx, k.budget); err != nil {
 		return nil, err
 	}
-	data, err := k.budget.readFile(path)
+	data, err := k.read(path)
 	use, file := k.uses[path], k.typed(path)
 	if err != nil {
 		// Kustomize would report an unreadable kustomization as a missing one.
@@ -106,6 +114,13 @@ func (k *kustomizeFiles) ReadFile(path string) ([]byte, error) {
 		text = data // a generator takes it too, and must get every byte
 	}
 	return text, stopReason(k.ctx, k.budget)
+}
+
+func (k *kustomizeFiles) read(path string) ([]byte, error) {
+	if data, virtual := k.virtual[path]; virtual {
+		return data, nil
+	}
+	return k.budget.readFile(path)
 }
 
 // manifest returns the sound documents of text, with plain separators.

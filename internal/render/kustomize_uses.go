@@ -50,21 +50,25 @@ func (k *kustomizeFiles) kustomization(file, dir string, v *value) (changed bool
 	}
 	for _, field := range []string{"helmCharts", "helmChartInflationGenerator"} {
 		if charts := v.get(field); len(charts.items) > 0 {
-			k.refuse(file, "", problemAt(charts.line, `%s would run the helm program; list the output of "helm template" under resources instead`, field))
+			k.refuse(file, "", problemAt(charts.line, `%s would run the helm program; make the chart the source, and give this kustomization with --patch`, field))
 		}
 	}
 	k.customSchema = k.customSchema || v.member("openapi") != nil
 	k.learn(file, dir, v, 0)
+	if resources := v.get("resources"); k.given != nil && dir == k.root && (resources.kind == nullKind || resources.kind == listKind) {
+		v.set("resources", value{kind: listKind, items: append([]value{stringValue(givenFile)}, resources.items...)})
+		changed = true
+	}
 
 	// An empty kustomization must stay empty, for Kustomize to refuse it.
 	hasContent := slices.ContainsFunc(v.items, func(m value) bool { return m.kind != nullKind && m.key != "apiVersion" && m.key != "kind" })
 	options := v.get("buildMetadata")
 	if dir != k.root || !hasContent || options.kind != nullKind && options.kind != listKind {
-		return false
+		return changed
 	}
 	const option = "originAnnotations"
 	if k.keepOrigins = slices.ContainsFunc(options.items, func(o value) bool { return o.text == option }); k.keepOrigins {
-		return false
+		return changed
 	}
 	v.set("buildMetadata", value{kind: listKind, items: append(slices.Clone(options.items), stringValue(option))})
 	return true

@@ -43,7 +43,7 @@ func Load(ctx context.Context, location string, o Options) (*Source, error) {
 	return source, nil
 }
 
-var errChart = errors.New(`it is a Helm chart, which Lockstep cannot render yet; pipe "helm template" into the source "-"`)
+var errChart = errors.New(`it is a Helm chart, not manifests; open it as a chart`)
 
 func choose(location string) (sourceType string, _ reader, _ error) {
 	lower := strings.ToLower(location)
@@ -53,11 +53,11 @@ func choose(location string) (sourceType string, _ reader, _ error) {
 	case strings.HasPrefix(lower, "oci://"):
 		return "", nil, errChart
 	case strings.HasPrefix(lower, "http://"), strings.HasPrefix(lower, "https://"):
-		return "", nil, errors.New(`a URL is not a source; download it, or pipe it into the source "-"`)
+		return "", nil, errors.New(`a URL is not a source, unless it is that of a chart's .tgz; download it, or pipe it into the source "-"`)
 	}
 	info, err := os.Stat(location)
 	if err != nil {
-		return "", nil, fmt.Errorf(`%w; name a file, a folder, a kustomization or "-"`, withoutPath(err))
+		return "", nil, fmt.Errorf(`%w; name a file, a folder, a kustomization, a chart or "-"`, withoutPath(err))
 	}
 	if info.IsDir() {
 		switch {

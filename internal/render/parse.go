@@ -42,6 +42,16 @@ func parseInputs(ctx context.Context, b *budget, inputs []input) (*result, error
 		}
 	}
 
+	parsed, err := parseDocuments(ctx, b, documents, func(r *result, d document, t *tree) { r.addTree(b, d.file, t) })
+	if err != nil {
+		return nil, err
+	}
+	parsed.add(all)
+	return parsed, nil
+}
+
+// parseDocuments calls add for each tree, with a result that is its document's own.
+func parseDocuments(ctx context.Context, b *budget, documents []document, add func(*result, document, *tree)) (*result, error) {
 	results := make([]result, len(documents))
 	var next atomic.Int64
 	var workers sync.WaitGroup
@@ -49,7 +59,7 @@ func parseInputs(ctx context.Context, b *budget, inputs []input) (*result, error
 		workers.Go(func() {
 			for i := next.Add(1) - 1; i < int64(len(documents)); i = next.Add(1) - 1 {
 				for t := range documents[i].trees(b) {
-					results[i].addTree(b, documents[i].file, &t)
+					add(&results[i], documents[i], &t)
 					if stopReason(ctx, b) != nil {
 						return
 					}
@@ -61,7 +71,7 @@ func parseInputs(ctx context.Context, b *budget, inputs []input) (*result, error
 	if err := stopReason(ctx, b); err != nil {
 		return nil, err
 	}
-	all.objects = make([]Object, 0, b.objects.Load())
+	all := &result{objects: make([]Object, 0, b.objects.Load())}
 	for i := range results {
 		all.add(&results[i])
 	}

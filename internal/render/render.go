@@ -1,5 +1,5 @@
-// Package render turns a source (a file, a folder, standard input or a
-// kustomization) into Kubernetes objects, without a cluster.
+// Package render turns a source (a file, a folder, standard input, a
+// kustomization or a chart's output) into Kubernetes objects, without a cluster.
 //
 // Every reader produces text, and all text takes one path: decode the
 // characters, split the documents, parse each into a small tree, check it and
@@ -30,10 +30,15 @@ type Object struct {
 	JSON []byte
 
 	// File is the path as the user would type it, or "<stdin>". For Kustomize
-	// it is the resource's own file where known, else the kustomization.
+	// it is the resource's own file where known, else the kustomization. For a
+	// chart it is the template's path, starting with the chart's name.
 	File string
-	// Line is the object's first line in File, or 0 if unknown.
+	// Line is the object's first line in File, or 0 if unknown, as it is for a
+	// template.
 	Line int
+
+	// Definition is set if the object came from a chart's crds/ folder.
+	Definition bool
 }
 
 // Place returns "file:line", or "file" when the line is unknown.
@@ -50,7 +55,7 @@ func (o Object) title() string {
 
 // Source is what a location rendered to.
 type Source struct {
-	// Type is "file", "folder", "stdin" or "kustomize".
+	// Type is "file", "folder", "stdin", "kustomize" or "chart".
 	Type     string
 	Location string
 	// Objects are in source order.

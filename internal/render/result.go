@@ -36,14 +36,22 @@ func (r *result) warn(file string, problems ...problem) {
 	}
 }
 
+const hookAnnotation = "helm.sh/hook"
+
+// An identity has no version, since the server stores one object for all. It has
+// the hook's events, since hooks that run at different times may share a name.
+type identity struct{ group, kind, namespace, name, hook string }
+
+func (o Object) identity() identity {
+	return identity{group(o.APIVersion), o.Kind, o.Namespace, o.Name, o.Annotations[hookAnnotation]}
+}
+
 // dropRepeats keeps the first object of each identity and refuses the others.
-// The version is no part of an identity: the server stores one object for all.
 func (r *result) dropRepeats() {
-	type identity struct{ group, kind, namespace, name string }
 	first := make(map[identity]int, len(r.objects))
 	kept := r.objects[:0]
 	for _, o := range r.objects {
-		id := identity{group(o.APIVersion), o.Kind, o.Namespace, o.Name}
+		id := o.identity()
 		if i, repeated := first[id]; repeated && o.Name != "" {
 			r.refuse(o.File, o.title(), problemAt(o.Line, "already defined at %s; remove or rename one of them", kept[i].Place()))
 			continue

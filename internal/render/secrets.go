@@ -8,6 +8,19 @@ import (
 
 const withheld = "…"
 
+// Withhold returns a function that blanks the values in a message, whether they
+// stand there as they are, quoted or in base64.
+func Withhold(values []string) func(message string) string {
+	s := secrets{}
+	for _, v := range values {
+		s.addLines(v)
+		if v != "" {
+			s[base64.StdEncoding.EncodeToString([]byte(v))] = struct{}{}
+		}
+	}
+	return s.withhold
+}
+
 // secrets are the values to keep out of a message that a library wrote.
 type secrets map[string]struct{}
 

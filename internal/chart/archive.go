@@ -1,0 +1,157 @@
+package chart
+
+import (
+	"archive/tar"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"helm.sh/helm/v4/pkg/chart/loader/archive"
+	helm "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+)
+
+// docs/charts.md states these limits.
+const (
+	maxExpanded = 100 << 20
+	maxNesting  = 16
+)
+
+var (
+	errExpands = fmt.Errorf("the archive expands to more than the limit of %d MiB, subcharts included; leave large files out with .helmignore", maxExpanded>>20)
+	errNested  = fmt.Errorf("archives are packed inside each other deeper than the limit of %d levels; flatten the subcharts", maxNesting)
+
+	packedSubchart = regexp.MustCompile(`^(charts/[^/_.][^/]*/)*charts/[^/_.][^/]*\.tgz$`)
+	drive          = regexp.MustCompile(`^[a-zA-Z]:/`)
+)
+
+// An unpacker expands an archive and those inside it in memory, under one limit.
+// Helm's own gives each inner archive the whole limit anew.
+type unpacker struct {
+	used  int64
+	files []*archive.BufferedFile
+}
+
+func loadArchive(file string) (*helm.Chart, error) {
+	var u unpacker
+	if err := u.unpackFile(file); err != nil {
+		return nil, err
+	}
+	c, err := loader.LoadFiles(u.files)
+	if err != nil {
+		return nil, fmt.Errorf("%w; correct the chart and pack it again", err)
+	}
+	return c, nil
+}
+
+// checkPackedSubcharts applies the limits to the archives in a chart's folder,
+// before Helm's loader opens them.
+func checkPackedSubcharts(folder string) error {
+	var u unpacker
+	return fs.WalkDir(os.DirFS(folder), "charts", func(name string, entry fs.DirEntry, err error) error {
+		// The loader reports what cannot be read, unless .helmignore hides it.
+		if readable := err == nil; !readable || entry.IsDir() || !packedSubchart.MatchString(name) {
+			return nil
+		}
+		if err := u.unpackFile(filepath.Join(folder, name)); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		return nil
+	})
+}
+
+func (u *unpacker) unpackFile(file string) error {
+	f, err := os.Open(file)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = f.Close() }()
+	return u.unpack(f, "", 1)
+}
+
+func (u *unpacker) unpack(packed io.Reader, prefix string, depth int) error {
+	if depth > maxNesting {
+		return errNested
+	}
+	unzipped, err := gzip.NewReader(packed)
+	if err != nil {
+		return damaged(err)
+	}
+	stream := &meter{unzipped, &u.used}
+	entries := tar.NewReader(stream)
+	for {
+		header, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			// The checksum comes after the last entry. What follows it is ignored.
+			unzipped.Multistream(false)
+			if _, err = io.Copy(io.Discard, stream); err == nil {
+				return nil
+			}
+		}
+		if err != nil {
+			return damaged(err)
+		}
+		if header.FileInfo().IsDir() || header.Typeflag == tar.TypeXGlobalHeader {
+			continue
+		}
+		name, err := nameInChart(header.Name)
+		if err != nil {
+			return err
+		}
+		if header.Size > maxExpanded-u.used {
+			return errExpands
+		}
+		before, data := u.used, make([]byte, header.Size)
+		if _, err := io.ReadFull(entries, data); err != nil {
+			return damaged(err)
+		}
+		u.used = max(u.used, before+header.Size) // a sparse file's holes are not in the stream
+
+		if !packedSubchart.MatchString(name) {
+			data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+			u.files = append(u.files, &archive.BufferedFile{Name: prefix + name, ModTime: header.ModTime, Data: data})
+		} else if err := u.unpack(bytes.NewReader(data), prefix+name+".unpacked/", depth+1); err != nil {
+			return err
+		}
+	}
+}
+
+// nameInChart takes the top folder off an entry's name.
+func nameInChart(entry string) (string, error) {
+	top, name, _ := strings.Cut(strings.ReplaceAll(entry, `\`, "/"), "/")
+	name = path.Clean(name)
+	if top == "" || top == ".." || name == "." || !fs.ValidPath(name) || drive.MatchString(name) {
+		return "", fmt.Errorf(`the archive's entry %q lies outside the chart's folder; pack the chart with "helm package"`, entry)
+	}
+	return name, nil
+}
+
+func damaged(err error) error {
+	if errors.Is(err, errExpands) {
+		return errExpands
+	}
+	return fmt.Errorf("it is not a whole gzipped tar archive (%w); download or pack it again", err)
+}
+
+// A meter counts headers as well as content, so that empty files are not free.
+type meter struct {
+	io.Reader
+	used *int64
+}
+
+func (m *meter) Read(p []byte) (int, error) {
+	if *m.used > maxExpanded {
+		return 0, errExpands
+	}
+	n, err := m.Reader.Read(p)
+	*m.used += int64(n)
+	return n, err
+}

@@ -1,0 +1,98 @@
+// Package chart finds Helm charts and renders them with Helm's own library, to
+// the objects that Helm would install.
+//
+// It may import Helm's packages except pkg/action and pkg/cmd, Kubernetes
+// clients for capabilities and lookup, and of Lockstep only render and sops.
+package chart
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	helm "helm.sh/helm/v4/pkg/chart/v2"
+
+	"github.com/lockstep-fleet/lockstep/internal/render"
+)
+
+// A Chart is a chart in memory. It is safe for concurrent use.
+type Chart struct {
+	Name, Version string
+	// Location is where the chart came from, without credentials.
+	Location string
+	// Digest covers the names and content of all files, subcharts included.
+	Digest string
+
+	loaded   *helm.Chart // never changed; Render works on a copy
+	warnings []string
+
+	mutex       sync.Mutex
+	definitions map[string]*render.Definitions // by the list of their files
+}
+
+// Info returns what a Helm release record needs of a chart, without templates:
+// {"metadata": ..., "values": ...}.
+func (c *Chart) Info() json.RawMessage {
+	// Both parts were decoded from JSON.
+	data, _ := json.Marshal(info{c.loaded.Metadata, c.loaded.Values})
+	return data
+}
+
+type info struct {
+	Metadata *helm.Metadata `json:"metadata"`
+	Values   map[string]any `json:"values"`
+}
+
+func digest(c *helm.Chart) string {
+	sum := sha256.New()
+	for _, f := range slices.SortedFunc(slices.Values(c.Raw), func(a, b *common.File) int { return strings.Compare(a.Name, b.Name) }) {
+		sum.Write(fmt.Appendf(nil, "%q %d\n", f.Name, len(f.Data)))
+		sum.Write(f.Data)
+	}
+	return fmt.Sprintf("sha256:%x", sum.Sum(nil))
+}
+
+// clone copies the parts of a chart that Helm changes as it enables subcharts.
+// It also sorts the subcharts, which Helm loads in a random order.
+func clone(c *helm.Chart) *helm.Chart {
+	copied, metadata := *c, *c.Metadata
+	copied.Metadata, metadata.Dependencies = &metadata, slices.Clone(metadata.Dependencies)
+	for i, d := range metadata.Dependencies {
+		metadata.Dependencies[i] = new(*d)
+	}
+	var subcharts []*helm.Chart
+	for _, sub := range c.Dependencies() {
+		subcharts = append(subcharts, clone(sub))
+	}
+	slices.SortFunc(subcharts, func(a, b *helm.Chart) int {
+		return strings.Compare(a.Name()+" "+a.Metadata.Version, b.Name()+" "+b.Metadata.Version)
+	})
+	copied.SetDependencies(subcharts...)
+	return &copied
+}
+
+// start runs work in the background, and returns a function that waits for its
+// result or for the end of ctx. Most of Helm's calls cannot be interrupted.
+func start[T any](ctx context.Context, work func() (T, error)) (wait func() (T, error)) {
+	var value T
+	var err error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		value, err = work()
+	}()
+	return func() (T, error) {
+		select {
+		case <-done:
+			return value, err
+		case <-ctx.Done():
+			var none T
+			return none, context.Cause(ctx)
+		}
+	}
+}

@@ -1,0 +1,106 @@
+package chart
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+)
+
+// A cluster is what one rendering knows of the API server.
+type cluster struct {
+	client  dynamic.Interface
+	version common.KubeVersion
+	// served holds each "group/version" and "group/version/Kind".
+	served    map[string]bool
+	resources map[schema.GroupVersionKind]metav1.APIResource
+	broken    map[schema.GroupVersion]error
+}
+
+// discover returns nil without a config.
+func discover(ctx context.Context, config *rest.Config) (*cluster, error) {
+	if config == nil {
+		return nil, nil
+	}
+	config = rest.CopyConfig(config)
+	config.QPS, config.RateLimiter = -1, nil
+	config.WarningHandler, config.WarningHandlerWithContext = rest.NoWarnings{}, rest.NoWarnings{}
+	server, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	c := &cluster{served: map[string]bool{}, resources: map[schema.GroupVersionKind]metav1.APIResource{}}
+	if c.client, err = dynamic.NewForConfig(config); err != nil {
+		return nil, err
+	}
+	waitForVersion := start(ctx, server.ServerVersion)
+	// The method of the same name would ask again because of a broken group.
+	groups, lists, err := discovery.ServerGroupsAndResources(server)
+	if partial, ok := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); ok {
+		c.broken = partial.Groups
+	} else if err != nil {
+		return nil, err
+	}
+	version, err := waitForVersion()
+	if err != nil {
+		return nil, err
+	}
+	c.version = common.KubeVersion{Version: version.GitVersion, Major: version.Major, Minor: version.Minor}
+	for _, group := range groups {
+		for _, v := range group.Versions {
+			c.served[v.GroupVersion] = true
+		}
+	}
+	for _, list := range lists {
+		for _, r := range list.APIResources {
+			if c.served[list.GroupVersion+"/"+r.Kind] = true; !strings.Contains(r.Name, "/") {
+				c.resources[schema.FromAPIVersionAndKind(list.GroupVersion, r.Kind)] = r
+			}
+		}
+	}
+	return c, nil
+}
+
+// expect counts a chart's own definitions as served. Helm installs them before
+// it renders, and charts test for them.
+func (c *cluster) expect(kinds []string) {
+	for _, kind := range kinds {
+		c.served[kind], c.served[kind[:strings.LastIndexByte(kind, '/')]] = true, true
+	}
+}
+
+func (c *cluster) warnings() (all []string) {
+	for version := range c.broken {
+		all = append(all, fmt.Sprintf("the API %s does not answer, so the chart takes its kinds for absent; repair or delete its APIService", version))
+	}
+	slices.Sort(all)
+	return all
+}
+
+// capabilities are the cluster's, or Helm's defaults if c is nil, with the
+// target's own on top.
+func (t Target) capabilities(c *cluster) (*common.Capabilities, error) {
+	all := common.DefaultCapabilities.Copy()
+	if c != nil {
+		all.KubeVersion, all.APIVersions = c.version, slices.Sorted(maps.Keys(c.served))
+	}
+	all.APIVersions = slices.Concat(all.APIVersions, t.APIVersions)
+	if t.KubeVersion != "" {
+		version, err := common.ParseKubeVersion(t.KubeVersion)
+		if err != nil {
+			return nil, fmt.Errorf("--kube-version %q is not a version; write one such as 1.34.0", t.KubeVersion)
+		}
+		all.KubeVersion = *version
+	}
+	return all, nil
+}

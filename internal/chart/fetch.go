@@ -1,0 +1,67 @@
+package chart
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+)
+
+const maxAttempts = 5
+
+// firstPause doubles with each attempt. Tests shorten it.
+var firstPause = 500 * time.Millisecond
+
+// Helm's getters and its dependency manager keep only the text of a failure.
+var (
+	statusCode = regexp.MustCompile(`(?: : |status code )([45]\d\d)\b`)
+	cutOff     = regexp.MustCompile(`\bEOF\b|connection reset|broken pipe|server closed|connection broken|stream error|GOAWAY|handshake timeout`)
+)
+
+// fetch tries a download until it works or more tries cannot help, and words the
+// failure. login is the command that would store credentials for the server, if any.
+func fetch(ctx context.Context, login string, download func() error) error {
+	for attempt, pause := 1, firstPause; ; attempt, pause = attempt+1, 2*pause {
+		err := download()
+		if err == nil {
+			return nil
+		}
+		message := withoutCredentials(strings.TrimSpace(err.Error()))
+		var status string
+		if found := statusCode.FindStringSubmatch(message); found != nil {
+			status = found[1]
+		}
+		passing := status == "408" || status == "429" || strings.HasPrefix(status, "5") || status == "" && cutOff.MatchString(message)
+		switch {
+		case !passing:
+			return explainDownload(message, status, login)
+		case attempt == maxAttempts:
+			return fmt.Errorf("the download failed %d times (%s); try again later", maxAttempts, message)
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func explainDownload(message, status, login string) error {
+	has := func(text string) bool { return strings.Contains(message, text) }
+	switch refused := status == "401" || status == "403" || has("credential not found"); {
+	case refused && login == "":
+		return fmt.Errorf("the server refuses access (%s); check the credentials in the address", message)
+	case refused:
+		return fmt.Errorf(`the server refuses access (%s); run "%s", or check --username and --password`, message, login)
+	case has("helm repo update"):
+		return fmt.Errorf(`%s; check the name and --version, and run "helm repo update"`, strings.Replace(message, ". (try 'helm repo update')", "", 1))
+	case status == "404", has("not found"), has("could not locate a version"), has("unable to locate any tags"):
+		return fmt.Errorf("the server does not have it (%s); check the address, the name and the version", message)
+	case has("HTTP response to HTTPS client"):
+		return fmt.Errorf("the server does not speak TLS (%s); for a registry, add --plain-http if that is intended", message)
+	case has("x509:"):
+		return fmt.Errorf("the server's certificate is not trusted (%s); give its authority with --ca-file", message)
+	}
+	return fmt.Errorf("%s; check the address and the network", message)
+}

@@ -1,0 +1,95 @@
+package chart
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// lookups is the template function lookup for one rendering. Unlike Helm's, it
+// needs no discovery of its own, and asks each question once.
+type lookups struct {
+	cluster *cluster
+	answers map[question]map[string]any
+
+	mutex   sync.Mutex // a rendering that was given up may still run
+	secrets []string
+}
+
+type question struct{ apiVersion, kind, namespace, name string }
+
+func (l *lookups) lookup(ctx context.Context, q question) (map[string]any, error) {
+	answer, known := l.answers[q]
+	if !known {
+		var err error
+		if answer, err = l.cluster.ask(ctx, q); err != nil {
+			// Taking this for "absent" would make a chart replace its generated passwords.
+			return nil, fmt.Errorf("cannot look up %s %s: %w", q.apiVersion, q.kind, err)
+		}
+		if l.answers[q] = answer; q.kind == "Secret" {
+			l.noteSecrets(answer)
+		}
+	}
+	return copyValues(answer), nil // templates may change it
+}
+
+func (c *cluster) ask(ctx context.Context, q question) (map[string]any, error) {
+	kind := schema.FromAPIVersionAndKind(q.apiVersion, q.kind)
+	resource, exists := c.resources[kind]
+	switch broken := c.broken[kind.GroupVersion()]; {
+	case broken != nil:
+		return nil, fmt.Errorf("%w; repair its APIService", broken)
+	case !c.served[q.apiVersion]:
+		return nil, errors.New("the cluster does not serve that API version; install it first, or test .Capabilities.APIVersions in the template")
+	case !exists:
+		return nil, nil
+	case !resource.Namespaced:
+		q.namespace = ""
+	}
+	client := c.client.Resource(kind.GroupVersion().WithResource(resource.Name)).Namespace(q.namespace)
+	var found runtime.Unstructured
+	var err error
+	if q.name == "" {
+		found, err = client.List(ctx, metav1.ListOptions{})
+	} else {
+		found, err = client.Get(ctx, q.name, metav1.GetOptions{})
+	}
+	switch {
+	case apierrors.IsNotFound(err):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	return found.UnstructuredContent(), nil
+}
+
+// noteSecrets takes the values of a Secret, or of a list of them.
+func (l *lookups) noteSecrets(object map[string]any) {
+	items, _ := object["items"].([]any)
+	for _, item := range items {
+		secret, _ := item.(map[string]any)
+		l.noteSecrets(secret)
+	}
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	data, _ := object["data"].(map[string]any)
+	for _, value := range data {
+		encoded, _ := value.(string)
+		if plain, err := base64.StdEncoding.DecodeString(encoded); err == nil {
+			l.secrets = append(l.secrets, string(plain))
+		}
+	}
+}
+
+func (l *lookups) secretsSeen() []string {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return l.secrets
+}

@@ -1,0 +1,90 @@
+package chart
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/chart/common/util"
+	helm "helm.sh/helm/v4/pkg/chart/v2"
+)
+
+// checkSchemas checks the merged values against the schemas of c and its subcharts.
+func checkSchemas(c *helm.Chart, values map[string]any) error {
+	lines, err := schemaViolations(c, values, nil)
+	if err != nil || len(lines) == 0 {
+		return err
+	}
+	return fmt.Errorf("the values do not fit its schema; correct them, or add --skip-schema-validation:\n%s", strings.Join(lines, "\n"))
+}
+
+func schemaViolations(c *helm.Chart, values map[string]any, path []string) (lines []string, _ error) {
+	if c.Schema != nil {
+		err := util.ValidateAgainstSingleSchema(values, c.Schema)
+		if _, violated := errors.AsType[util.JSONSchemaValidationError](err); violated {
+			lines = explainViolations(err.Error(), path)
+		} else if err != nil {
+			return nil, fmt.Errorf("%s/values.schema.json cannot be used: %w; correct it, or add --skip-schema-validation", c.ChartFullPath(), err)
+		}
+	}
+	for _, sub := range c.Dependencies() {
+		if own, ok := values[sub.Name()].(map[string]any); ok {
+			more, err := schemaViolations(sub, own, append(slices.Clip(path), sub.Name()))
+			if err != nil {
+				return nil, err
+			}
+			lines = append(lines, more...)
+		}
+	}
+	return lines, nil
+}
+
+const singleQuoted = `'(?:[^'\\]|\\.)*'`
+
+// Helm hands over only the validator's text: a line a violation, some with the value.
+var (
+	violation = regexp.MustCompile(`^( *)- at (` + singleQuoted + `): (.*)`)
+	echoes    = []rewrite{
+		{regexp.MustCompile(`^` + singleQuoted + ` (does not match pattern)`), "$1"},
+		{regexp.MustCompile(`^` + singleQuoted + ` (is not valid [\w-]+).*`), "$1"},
+		{regexp.MustCompile(`^(value is not [^:]*):.*`), "$1"},
+		{regexp.MustCompile(`^((?:exclusiveM|m)(?:in|ax)imum|multipleOf): got .*, want`), "must have $1"},
+	}
+	pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~", ".", `\.`)
+)
+
+func explainViolations(report string, prefix []string) (lines []string) {
+	for line := range strings.Lines(report) {
+		parts := violation.FindStringSubmatch(line)
+		if parts == nil {
+			continue
+		}
+		keys := strings.Split(parts[2][1:len(parts[2])-1], "/")[1:]
+		lines = append(lines, fmt.Sprintf("  %s%s: %s", parts[1], setPath(slices.Concat(prefix, keys)), rewriteAll(parts[3], echoes)))
+	}
+	if lines == nil {
+		return []string{"  " + setPath(prefix) + ": does not fit"}
+	}
+	return lines
+}
+
+// setPath writes a value's path as --set takes it.
+func setPath(keys []string) string {
+	if len(keys) == 0 {
+		return "the top level"
+	}
+	var path strings.Builder
+	for i, key := range keys {
+		switch {
+		case i > 0 && key != "" && strings.Trim(key, "0123456789") == "":
+			path.WriteString("[" + key + "]")
+		case i > 0:
+			path.WriteString("." + pointerEscapes.Replace(key))
+		default:
+			path.WriteString(pointerEscapes.Replace(key))
+		}
+	}
+	return path.String()
+}
