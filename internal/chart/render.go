@@ -42,7 +42,7 @@ type Target struct {
 
 	SkipCRDs, SkipSchemaValidation, SubNotes bool
 
-	// Sensitive values never appear in errors or warnings.
+	// Sensitive values never appear in errors or warnings, and become the Source's.
 	Sensitive []string
 }
 
@@ -72,6 +72,7 @@ func (c *Chart) Render(ctx context.Context, values map[string]any, t Target) (*R
 	case r == nil:
 		return nil, fmt.Errorf("cannot render chart %s: %w", c.Name, explain(err, withhold))
 	}
+	r.Source.Sensitive = slices.Clone(t.Sensitive)
 	for i, warning := range r.Source.Warnings {
 		r.Source.Warnings[i] = withhold(warning)
 	}

@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -27,7 +28,7 @@ const maxValuesBytes = 64 << 20
 type ValueFlags struct {
 	Files, Set, SetString, SetFile, SetJSON, SetLiteral []string
 
-	// Warn, if set, hears of YAML that may not mean what its author thinks.
+	// Warn, if set, hears of files that may not mean what their author thinks.
 	Warn func(warning string)
 }
 
@@ -90,7 +91,6 @@ func (f ValueFlags) readValues(ctx context.Context, file string, stdin io.Reader
 	text, err := render.DecodeText(name, raw)
 	if err == nil && sops.Encrypted(text) {
 		text, secrets, err = sops.Decrypt(name, text)
-		name += " (decrypted)"
 	}
 	if err != nil {
 		return nil, nil, err
@@ -98,6 +98,9 @@ func (f ValueFlags) readValues(ctx context.Context, file string, stdin io.Reader
 	documents, warnings, err := render.Mappings(name, text)
 	if err != nil {
 		return nil, nil, err
+	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		warnings = append(warnings, name+": the values file is empty; if a command wrote it, check that the command worked")
 	}
 	for _, warning := range warnings {
 		if f.Warn != nil {

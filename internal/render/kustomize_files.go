@@ -89,7 +89,9 @@ func (k *kustomizeFiles) ReadFile(path string) ([]byte, error) {
 		}
 		return nil, err
 	}
-	data = k.plain(file, data, use)
+	if _, virtual := k.virtual[path]; !virtual {
+		data = k.plain(file, data, use)
+	}
 	if use.roles&asSecret != 0 {
 		k.secrets.addLines(string(data))
 	}

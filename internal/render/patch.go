@@ -24,13 +24,17 @@ const (
 // Objects keep their order, File, Line and Definition; those that a kustomization
 // adds come last. If the error is a [Faults], the Source holds the objects unpatched.
 func Patch(ctx context.Context, source *Source, location string) (*Source, error) {
-	r, err := patch(ctx, source.Objects, location)
+	r, err := patch(ctx, source, location)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read patch %q: %w", location, err)
 	}
 	patched := *source
 	slices.Sort(r.warnings)
 	patched.Warnings = slices.Concat(source.Warnings, slices.Compact(r.warnings))
+	r.sensitive = append(r.sensitive, source.Sensitive...)
+	r.decrypted = r.decrypted || len(r.sensitive) > 0
+	r.withholdDecrypted()
+	patched.Sensitive = r.sensitiveValues()
 	if r.dropRepeats(); len(r.faults) > 0 {
 		return &patched, r.sortedFaults()
 	}
@@ -68,8 +72,8 @@ func choosePatcher(ctx context.Context, objects []Object, location string, r *re
 // patch builds once, unless hooks share a name, which Kustomize refuses. Then
 // each further build puts the next namesake in the place of the one before, so
 // that all get the same patches and every reference is still found.
-func patch(ctx context.Context, objects []Object, location string) (*result, error) {
-	r := new(result)
+func patch(ctx context.Context, source *Source, location string) (*result, error) {
+	r, objects := new(result), source.Objects
 	p, err := choosePatcher(ctx, objects, location, r)
 	if err != nil || len(r.faults) > 0 || p.files == nil {
 		r.objects = slices.Clone(objects)
@@ -101,14 +105,18 @@ func patch(ctx context.Context, objects []Object, location string) (*result, err
 		}
 		k := p.files()
 		k.give(given)
+		for _, value := range slices.Concat(source.Sensitive, r.sensitive) {
+			k.secrets.addLines(value)
+		}
 		built, err := k.run(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if added, built.objects = built.objects, nil; len(built.faults) > 0 {
-			return built, nil
+		built.refuseCiphertext()
+		added, built.objects = built.objects, nil
+		if r.add(built); len(r.faults) > 0 {
+			return r, nil
 		}
-		r.add(built)
 	}
 	for i := range objects {
 		if o, kept := patched[i]; kept {

@@ -18,6 +18,9 @@ func readPatchFile(ctx context.Context, objects []Object, file string, r *result
 	if err != nil {
 		return patcher{}, err
 	}
+	if text, encrypted := encryptedText(data); encrypted {
+		data = r.decrypt(file, text)
+	}
 	text, p := cleanText(data)
 	if p != nil {
 		r.refuse(file, "", *p)

@@ -7,8 +7,8 @@ import (
 )
 
 // quickParse reads the YAML that most manifests keep to: block mappings and
-// lists, values on one line, and literal blocks. It is several times faster
-// than the library, and needs no second tree for a long List.
+// lists, scalars, brackets on one line, and literal blocks. It is several times
+// faster than the library, and needs no second tree for a long List.
 //
 // It never reports a fault. At anything else, right or wrong, it gives up and
 // the library reads the document, so all it must do is agree with the library
@@ -26,17 +26,17 @@ func quickParse(d document) (value, bool) {
 	clear(p.pending)
 	*stack = p.pending
 	stacks.Put(stack)
-	return root, !p.gaveUp && p.atEnd()
+	return root, !p.gaveUp && p.atEnd() && p.tabs == strings.Count(text, "\t")
 }
 
 var stacks = sync.Pool{New: func() any { return new([]value) }}
 
-// isQuickText excludes tabs, and characters that YAML forbids or takes for
-// line ends. It requires the final line end, which stops every scan.
+// isQuickText excludes characters that YAML forbids or takes for line ends.
+// It requires the final line end, which stops every scan.
 func isQuickText(text string) bool {
 	for _, r := range text {
 		switch {
-		case r >= ' ' && r <= '~', r == '\n':
+		case r >= ' ' && r <= '~', r == '\n', r == '\t':
 		case r <= '\u00A0', r == '\u2028', r == '\u2029', r == '\uFEFF', r >= '\uFFFD' && r <= '\uFFFF':
 			return false
 		}
@@ -51,6 +51,8 @@ type quickParser struct {
 	// pending holds the items of the open lists and mappings.
 	pending []value
 	gaveUp  bool
+	// tabs counts those inside literal blocks. Elsewhere their rules are the library's.
+	tabs int
 }
 
 // giveUp jumps to the end, which ends every loop.
@@ -177,10 +179,16 @@ func (p *quickParser) inline(column, depth int) value {
 	if p.peek(0) == '|' {
 		return p.literal(column)
 	}
+	before := *p
 	v := p.single(false, depth)
-	if !p.atLineEnd() {
-		return p.giveUp()
+	if p.atLineEnd() {
+		p.skipBlankLines()
+	} else {
+		p.giveUp()
 	}
-	p.skipBlankLines()
+	if first := before.peek(0); (p.gaveUp || p.column() > column) && first != '[' && first != '{' && !before.gaveUp {
+		*p = before
+		return p.folded(column)
+	}
 	return v
 }

@@ -89,7 +89,12 @@ func (p *quickParser) scalar(inFlow bool) (text string, plain bool) {
 	if isMarker || p.atIndicator('-') || strings.IndexByte(indicators, first) >= 0 {
 		return p.giveUp().text, false
 	}
-	end := 1
+	return p.plain(inFlow), true
+}
+
+// plain reads what one line has of a plain scalar.
+func (p *quickParser) plain(inFlow bool) string {
+	rest, end := p.text[p.pos:], 1
 	for ; ; end++ {
 		c := rest[end]
 		if c == '\n' || c == ':' && (rest[end+1] == ' ' || rest[end+1] == '\n') || c == '#' && rest[end-1] == ' ' ||
@@ -98,7 +103,7 @@ func (p *quickParser) scalar(inFlow bool) (text string, plain bool) {
 		}
 	}
 	p.pos += end
-	return strings.TrimRight(rest[:end], " "), true
+	return strings.TrimRight(rest[:end], " ")
 }
 
 func (p *quickParser) quoted(quote byte) string {
@@ -135,7 +140,7 @@ func (p *quickParser) literal(column int) value {
 	p.nextLine()
 	p.skipSpaces()
 	indent := p.column()
-	if indent <= column || p.peek(0) == '\n' {
+	if indent <= column || p.peek(0) == '\n' || p.peek(0) == '\t' {
 		return p.giveUp()
 	}
 	var content strings.Builder
@@ -148,6 +153,7 @@ func (p *quickParser) literal(column int) value {
 	p.skipBlankLines()
 
 	text := content.String()
+	p.tabs += strings.Count(text, "\t")
 	end := len(strings.TrimRight(text, "\n"))
 	if !strip {
 		end++

@@ -16,6 +16,9 @@ var quickSamples = []string{
 	"a: |\n  one\n\n    two\n   \n  # three\n\n # note\nb:\n  - |-\n   x\n  - c: |\n     y\n",
 	"'a''b': \"c\\n\\\"d\\\\\"\n\"e\": 'f' # g\n010: -1.50\nurl: http://x/#y\né: a  b \n",
 	"a: [b, {c: d, 'e': [1, \"f\"]}, [], x:y, -z]\ng: { }\n",
+	"a: one\n  - two \n\n  [three] x:y\nb:\n- c: 1\n    2 # note\n- d\n e\n",
+	"a: 'one ''x''  \n  two\n\n\n  three'\nb: \"c\\\n  \\ d \\t \n  \\u00e9\\\"\" # e\nf: 1\n",
+	"a: |-\n  one\ttwo\n  \tthree\nb: 1\n",
 }
 
 // quickAgrees checks that what quickParse accepts is what the library reads,

@@ -1,0 +1,62 @@
+package chart
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestIsChart(t *testing.T) {
+	helmHome(t)
+	t.Chdir(write(t, files{"c/" + chartFile: "", "plain/a.yaml": "", "known/here.yaml": "", "repos": "repositories: [{name: known}]"}))
+	t.Setenv("HELM_REPOSITORY_CONFIG", "repos")
+	for location, want := range map[string]bool{
+		"c": true, "c/" + chartFile: true, "x.tgz": true, "oci://registry.test/x": true, "https://site.test/x.tgz?key=1": true, "known/x": true,
+		"plain": false, "plain/a.yaml": false, "-": false, "https://site.test/x.yaml": false, "known/here.yaml": false, "other/x": false,
+	} {
+		if got := (Ref{Location: location}).IsChart(); got != want {
+			t.Errorf("%s: want %t", location, want)
+		}
+	}
+}
+
+func TestDigestCoversPackedSubcharts(t *testing.T) {
+	digestWith := func(template string) string {
+		db := pack(t, files{"db/" + chartFile: metadata("db", "1.0.0"), "db/templates/a.yaml": template})
+		folder := write(t, files{"app.tgz": pack(t, files{"app/" + chartFile: metadata("app", "1.0.0"), "app/charts/db-1.0.0.tgz": db})})
+		c, err := Open(t.Context(), Ref{Location: filepath.Join(folder, "app.tgz")})
+		must(t, err)
+		wantEqual(t, "app/charts/db/templates/a.yaml", mustRender(t, c, nil, Target{}).Source.Objects[0].File)
+		return c.Digest
+	}
+	if a, again, b := digestWith(configMap("a")), digestWith(configMap("a")), digestWith(configMap("b")); a != again || a == b {
+		t.Errorf("got %s, %s and %s", a, again, b)
+	}
+}
+
+func TestOpenRefuses(t *testing.T) {
+	helmHome(t)
+	app := metadata("app", "1.0.0")
+	sound := pack(t, files{"app/" + chartFile: app})
+	overHalf := pack(t, files{"db/" + chartFile: metadata("db", "1.0.0"), "db/big": strings.Repeat("0", maxExpanded/2+1)})
+	t.Chdir(write(t, files{
+		"library/" + chartFile: app + "type: library\n",
+		"needy/" + chartFile:   app + "dependencies: [{name: db, version: 1.0.0}]\n",
+		"big/" + chartFile:     app, "big/charts/a.tgz": overHalf, "big/charts/b.tgz": overHalf,
+		"big.tgz":      pack(t, files{"app/" + chartFile: app, "app/charts/a.tgz": overHalf, "app/charts/b.tgz": overHalf}),
+		"up.tgz":       pack(t, files{"app/" + chartFile: app, "app/../../x": ""}),
+		"absolute.tgz": pack(t, files{"app/" + chartFile: app, "/app/x": ""}),
+		"cut.tgz":      sound[:len(sound)-4],
+		"page.tgz":     "<html>sign in first</html>",
+	}))
+	for location, want := range map[string]string{
+		"library": "library chart", "needy": `lacks db; run "helm dependency build needy"`, "absent.tgz": "no such file",
+		"big": "limit of 100 MiB", "big.tgz": "limit of 100 MiB", "up.tgz": "outside the chart's folder", "absolute.tgz": "outside the chart's folder",
+		"cut.tgz": "not a whole gzipped tar", "page.tgz": "not a whole gzipped tar",
+	} {
+		t.Run(location, func(t *testing.T) {
+			_, err := Open(t.Context(), Ref{Location: location})
+			wantError(t, err, location, want)
+		})
+	}
+}
