@@ -29,6 +29,7 @@ type Phase string
 // The phases.
 const (
 	PhaseApply  Phase = "apply"
+	PhaseHook   Phase = "hook"
 	PhaseVerify Phase = "verify"
 	PhasePrune  Phase = "prune"
 	PhaseRevert Phase = "revert"

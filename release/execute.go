@@ -18,6 +18,7 @@ type cast struct {
 	plan      *Plan
 	held      holdings
 	inherited holdings
+	resuming  bool
 	started   atomic.Bool
 
 	mu        sync.Mutex
@@ -43,55 +44,58 @@ func (c *cast) execute(ctx context.Context, applier Applier) (*Release, error) {
 	case PruneAfterCommit:
 	}
 
+	early := slices.IndexFunc(applies, func(stage []PlannedChange) bool { return stage[0].Stage >= c.spec.HookStage })
+	if early < 0 {
+		early = len(applies)
+	}
+
+	journal, err := c.begin(ctx, applier, c.newJournal(applier, slices.Concat(applies[:early], before, applies[early:], after)))
+	if err != nil {
+		return nil, err
+	}
+	for _, step := range []func() error{
+		func() error { return c.run(forward, applier, PhaseApply, applies[:early]) },
+		func() error { return c.hooks(forward, applier, journal, false) },
+		func() error { return c.run(forward, applier, PhasePrune, before) },
+		func() error { return c.run(forward, applier, PhaseApply, applies[early:]) },
+		func() error { return c.verify(forward, applier) },
+		func() error { return c.hooks(forward, applier, journal, true) },
+		func() error { return c.run(forward, applier, PhasePrune, after) },
+		func() error { return context.Cause(forward) },
+	} {
+		if err := step(); err != nil {
+			return c.fail(ctx, applier, journal, err)
+		}
+	}
+
+	deployed := journal.snapshot()
+	deployed.Status, deployed.Deployed, deployed.FinishedAt, deployed.Journal = StatusDeployed, deployed.Revision, c.now(), nil
+	deployed.Owns, deployed.Leftovers = c.committed(applier, c.spec.Options.Prune != PruneAfterCommit)
+	if err := c.Records.Save(context.WithoutCancel(ctx), deployed); err != nil {
+		return c.fail(ctx, applier, journal, fmt.Errorf("commit: %w", err))
+	}
+	return c.prune(ctx, applier, deployed)
+}
+
+// begin saves the revision as pending. Saves are never interrupted, since that
+// would leave their outcome open.
+func (c *cast) begin(ctx context.Context, applier Applier, entries *Journal) (*openJournal, error) {
 	pending := *c.record
-	pending.StartedAt = c.now()
-	pending.Journal = c.newJournal(applier, slices.Concat(before, applies, after))
-	// Saves are not interrupted, since that would leave their outcome open.
+	pending.Journal = entries
 	if err := c.Records.Save(context.WithoutCancel(ctx), &pending); err != nil {
 		return nil, fmt.Errorf("write the journal: %w", err)
 	}
 	journal := newOpenJournal(c.Records, &pending)
 	if durable, ok := applier.(DurableApplier); ok {
-		durable.Bind(journal, false)
+		durable.Bind(journal, c.resuming)
 	}
-
-	err := c.run(forward, applier, PhasePrune, before)
-	if err == nil {
-		err = c.run(forward, applier, PhaseApply, applies)
-	}
-	if err == nil {
-		err = c.verify(forward, applier)
-	}
-	if err == nil {
-		err = c.run(forward, applier, PhasePrune, after)
-	}
-	if err == nil {
-		err = context.Cause(forward)
-	}
-	if err != nil {
-		return c.fail(ctx, applier, journal, err)
-	}
-
-	deployed := pending
-	deployed.Status, deployed.Deployed, deployed.FinishedAt, deployed.Journal = StatusDeployed, pending.Revision, c.now(), nil
-	deployed.Owns, deployed.Leftovers = c.committed(applier, c.spec.Options.Prune != PruneAfterCommit)
-	if err := c.Records.Save(context.WithoutCancel(ctx), &deployed); err != nil {
-		return c.fail(ctx, applier, journal, fmt.Errorf("commit: %w", err))
-	}
-	return c.prune(ctx, applier, &deployed)
+	return journal, nil
 }
 
-func (c *cast) uninstall(ctx context.Context, applier Applier) (*Release, error) {
-	if err := c.start(ctx); err != nil {
-		return nil, err
-	}
-	record := *c.record
-	record.StartedAt = c.now()
-	record.Owns, record.Leftovers = c.committed(applier, false)
-	if err := c.Records.Save(context.WithoutCancel(ctx), &record); err != nil {
-		return nil, fmt.Errorf("record the uninstall: %w", err)
-	}
-	return c.prune(ctx, applier, &record)
+func (c *cast) hooks(ctx context.Context, applier Applier, journal *openJournal, after bool) error {
+	return c.runHooks(ctx, applier, journal.snapshot().Hooks, after, func(hooks []Hook) error {
+		return journal.saveHooks(context.WithoutCancel(ctx), hooks)
+	})
 }
 
 // start checks that the plan still describes the next revision.
@@ -103,22 +107,35 @@ func (c *cast) start(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return err
-	case found && latest.Status == StatusPending:
+	case found && latest.Status == StatusPending && !c.resuming:
 		return fmt.Errorf("%w: revision %d needs recovery", ErrUnfinished, latest.Revision)
 	case found != (c.previous != nil),
 		found && (latest.Revision != c.previous.Revision || latest.Status != c.previous.Status):
 		return ErrStale
 	}
 	c.attempted = map[OwnerRef]bool{}
+	if !c.resuming {
+		c.record.StartedAt = c.now()
+	}
 	return context.Cause(ctx)
 }
 
 func (c *cast) newJournal(applier Applier, steps [][]PlannedChange) *Journal {
-	journal := &Journal{Atomic: c.spec.Atomic}
+	journal := &Journal{Atomic: c.spec.Atomic, Detach: c.spec.Detach, Prune: c.spec.Options.Prune}
+	if c.resuming {
+		// The first process's pre-images stand, and any may have been written.
+		journal.Entries = slices.Clone(c.record.Journal.Entries)
+		for _, entry := range journal.Entries {
+			c.attempted[entry.Ref] = true
+		}
+	}
 	durable, _ := applier.(DurableApplier)
 	for step, changes := range steps {
 		for _, change := range changes {
-			entry := JournalEntry{Ref: change.Ref, Action: change.Action, Stage: change.Stage, Step: step}
+			if c.attempted[change.Ref] {
+				continue
+			}
+			entry := JournalEntry{Ref: change.Ref, Action: change.Action, Stage: change.Stage, Replace: change.Replace, Step: step}
 			if durable != nil {
 				entry.PreImage = durable.PreImage(change.Ref)
 			}
@@ -126,74 +143,6 @@ func (c *cast) newJournal(applier Applier, steps [][]PlannedChange) *Journal {
 		}
 	}
 	return journal
-}
-
-// run makes the journaled writes of one phase, a stage at a time.
-func (c *cast) run(ctx context.Context, applier Applier, phase Phase, stages [][]PlannedChange) error {
-	if len(stages) == 0 {
-		return nil
-	}
-	c.observe(Event{Phase: phase, Total: count(stages)})
-	needs := map[OwnerRef][]OwnerRef{}
-	for _, r := range c.spec.Resources {
-		if len(r.DependsOn) > 0 {
-			needs[r.Ref] = r.DependsOn
-		}
-	}
-	healthy := map[OwnerRef]bool{}
-	for _, stage := range stages {
-		var deps []OwnerRef
-		for _, change := range stage {
-			for _, dep := range needs[change.Ref] {
-				if !healthy[dep] {
-					deps, healthy[dep] = append(deps, dep), true
-				}
-			}
-		}
-		if len(deps) > 0 {
-			if err := applier.Verify(ctx, deps); err != nil {
-				return err
-			}
-		}
-		if err := c.runStage(ctx, applier, phase, stage); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *cast) runStage(ctx context.Context, applier Applier, phase Phase, stage []PlannedChange) error {
-	var errs []error
-	c.each(len(stage), func(i int) bool {
-		if ctx.Err() != nil {
-			return false
-		}
-		change := stage[i]
-		var err error
-		if change.Action == ActionPrune {
-			err = applier.Prune(ctx, change.Ref)
-		} else {
-			err = applier.Apply(ctx, change)
-		}
-		if err == nil {
-			c.observe(Event{Phase: phase, Ref: change.Ref, Action: change.Action})
-		}
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if leftover, ok := errors.AsType[*Leftover](err); ok && change.Action == ActionPrune {
-			c.kept = append(c.kept, *leftover)
-			return true
-		}
-		c.attempted[change.Ref] = true
-		if err != nil && (ctx.Err() == nil || !errors.Is(err, context.Canceled)) {
-			errs = append(errs, fmt.Errorf("%s %s: %w", phase, change.Ref, err))
-		}
-		return err == nil
-	})
-	if len(errs) == 0 {
-		return context.Cause(ctx)
-	}
-	return join(errs)
 }
 
 func (c *cast) verify(ctx context.Context, applier Applier) error {
@@ -214,12 +163,4 @@ func (c *cast) fail(ctx context.Context, applier Applier, journal *openJournal, 
 	}
 	record, err := c.abort(ctx, applier, journal, cause.Error(), func(ref OwnerRef) bool { return c.attempted[ref] })
 	return record, errors.Join(cause, err)
-}
-
-func count[T any](groups [][]T) int {
-	n := 0
-	for _, g := range groups {
-		n += len(g)
-	}
-	return n
 }

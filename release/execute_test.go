@@ -77,7 +77,7 @@ func TestRecords_GoThroughTheirStatuses(t *testing.T) {
 		t.Errorf("got %+v, %v", rel, err)
 	}
 
-	prepared, err := w.engine().PrepareUninstall(t.Context(), us.Namespace, us.Release, "ci")
+	prepared, err := w.engine().PrepareUninstall(t.Context(), spec)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,8 +10,11 @@ import (
 
 // Journal says how to undo a revision. It is durable before the first write.
 type Journal struct {
-	// Atomic is the spec's: it tells recovery whether to revert.
-	Atomic bool `json:"atomic"`
+	// These say what was asked for, so that another process can revert or resume.
+	Atomic    bool       `json:"atomic"`
+	Detach    bool       `json:"detach,omitempty"`
+	Prune     PruneOrder `json:"prune,omitempty"`
+	Uninstall bool       `json:"uninstall,omitempty"`
 	// Entries only grows while a revision is pending, so a store may write
 	// just the new ones. A later entry for a resource replaces an earlier one.
 	Entries []JournalEntry `json:"entries"`
@@ -19,9 +22,10 @@ type Journal struct {
 
 // JournalEntry is one write that a revision may have made.
 type JournalEntry struct {
-	Ref    OwnerRef `json:"ref"`
-	Action Action   `json:"action"`
-	Stage  int      `json:"stage"`
+	Ref     OwnerRef `json:"ref"`
+	Action  Action   `json:"action"`
+	Stage   int      `json:"stage"`
+	Replace bool     `json:"replace,omitempty"`
 	// Step counts the groups of concurrent writes. A revert goes backwards.
 	Step int `json:"step"`
 	// PreImage is empty for a resource that did not exist.
@@ -86,12 +90,20 @@ func (j *openJournal) Amend(ctx context.Context, ref OwnerRef, preImage json.Raw
 	return nil
 }
 
+// saveHooks records how far the hooks have come. No write is under way then.
+func (j *openJournal) saveHooks(ctx context.Context, hooks []Hook) error {
+	j.mu.Lock()
+	j.record.Hooks = hooks
+	j.mu.Unlock()
+	return j.records.Save(ctx, j.snapshot())
+}
+
 // snapshot returns a copy of the record with every entry so far.
 func (j *openJournal) snapshot() *Release {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	record := j.record
-	record.Journal = &Journal{Atomic: record.Journal.Atomic, Entries: slices.Clip(j.entries)}
+	record, journal := j.record, *j.record.Journal
+	record.Journal, journal.Entries = &journal, slices.Clip(j.entries)
 	return &record
 }
 

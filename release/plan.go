@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -24,6 +25,8 @@ type Plan struct {
 	Release   string          `json:"release"`
 	Namespace string          `json:"namespace"`
 	Changes   []PlannedChange `json:"changes"`
+	// Hooks lists those that will run.
+	Hooks []Hook `json:"hooks,omitempty"`
 }
 
 // PlannedChange is the plan for one resource.
@@ -40,6 +43,8 @@ type PlannedChange struct {
 	Exists bool `json:"exists"`
 	// InPlace marks a reference that needs no write.
 	InPlace bool `json:"inPlace,omitempty"`
+	// Replace marks an update or adoption that deletes and creates.
+	Replace bool `json:"replace,omitempty"`
 	// Keep says why a prune leaves the resource on the target.
 	Keep string `json:"keep,omitempty"`
 }
@@ -72,7 +77,7 @@ func buildPlan(spec ReleaseSpec, held map[OwnerRef]Holding, live LiveLookup) (*P
 	if err != nil {
 		return nil, err
 	}
-	plan := &Plan{Release: spec.Name, Namespace: spec.Namespace}
+	plan := &Plan{Release: spec.Name, Namespace: spec.Namespace, Hooks: spec.Hooks}
 	for _, want := range spec.Resources {
 		state, err := live.Lookup(want.Ref)
 		if err != nil {
@@ -112,13 +117,13 @@ func sortForPruning(changes []PlannedChange) {
 
 // planWanted decides the action for a resource in the spec.
 func planWanted(spec ReleaseSpec, want DesiredResource, live LiveState, holding Holding, recorded bool) PlannedChange {
-	change := PlannedChange{Ref: want.Ref, Exists: live.Exists}
+	change := PlannedChange{Ref: want.Ref, Exists: live.Exists, Replace: live.Content == ContentNeedsReplacing}
 	settled := recorded && holding.State == Owned
 	same := want.ContentHash != "" && (live.Content == ContentMatches ||
 		live.Content == ContentUnknown && settled && holding.ContentHash == want.ContentHash)
 
 	switch {
-	case want.Ref.Shared():
+	case want.Ref.Shared() || want.Reference:
 		change.Action, change.InPlace = ActionReference, live.Exists && same
 	case !live.Exists:
 		change.Action = ActionCreate
@@ -146,7 +151,7 @@ func planDropped(owner OwnedBy, holding Holding, live LiveState) PlannedChange {
 	if !live.Exists {
 		return change
 	}
-	change.Keep = holding.Ref.KeepReason(live.Reclaim, owner)
+	change.Keep = cmp.Or(live.Keep, holding.Ref.KeepReason(live.Reclaim, owner))
 	switch {
 	case live.stampedBy(owner):
 	case live.OwnedBy != nil:

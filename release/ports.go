@@ -22,6 +22,8 @@ type LiveState struct {
 	Unstamped bool
 	Content   ContentState
 	Reclaim   Reclaim
+	// Keep is a reason of the target's own not to prune the resource.
+	Keep string
 }
 
 // ContentState compares a live resource with the desired one.
@@ -34,6 +36,8 @@ const (
 	ContentMatches
 	// ContentDiffers means that a write is needed, whatever the record says.
 	ContentDiffers
+	// ContentNeedsReplacing means that it can only be deleted and made anew.
+	ContentNeedsReplacing
 )
 
 // Applier writes to the target. Its methods are called concurrently only when
@@ -79,7 +83,8 @@ type PreImages interface {
 
 // ReleaseRecords stores records.
 type ReleaseRecords interface {
-	// Get returns the highest revision. It may leave out Values and Resources.
+	// Get returns the highest revision. It may leave out Values, Resources and
+	// Attachments.
 	Get(ctx context.Context, namespace, name string) (rel *Release, found bool, err error)
 	// Save stores rel under its revision and, in the same atomic step, moves
 	// earlier revisions on by [Status.FollowedBy]. After an error the save may

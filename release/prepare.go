@@ -26,7 +26,7 @@ type PreparedCast struct {
 // [*ConflictError] or [ErrDetachWouldPrune], the result still holds it for
 // display, and its Execute returns the same error.
 func (e *Engine) Prepare(ctx context.Context, spec ReleaseSpec) (*PreparedCast, error) {
-	c, err := e.newCast(ctx, spec)
+	c, err := e.newCast(ctx, spec, false)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +36,7 @@ func (e *Engine) Prepare(ctx context.Context, spec ReleaseSpec) (*PreparedCast, 
 		return prepared, err
 	}
 	if c.quiet() {
-		prepared.Quiet, prepared.Release = true, c.deployedRecord()
+		prepared.Quiet, prepared.Release, c.plan.Hooks = true, c.deployedRecord(), nil
 		prepared.Execute = func(ctx context.Context, applier Applier) (*Release, error) {
 			ctx, cancel := e.bounded(ctx)
 			defer cancel()
@@ -46,22 +46,25 @@ func (e *Engine) Prepare(ctx context.Context, spec ReleaseSpec) (*PreparedCast, 
 	return prepared, nil
 }
 
-// PrepareUninstall plans the removal of a release. An uninstall only rolls
-// forward: it is committed before anything is deleted.
-func (e *Engine) PrepareUninstall(ctx context.Context, namespace, name, actor string) (*PreparedCast, error) {
-	c, err := e.newCast(ctx, ReleaseSpec{Name: name, Namespace: namespace, Actor: actor, Description: "uninstall"})
+// PrepareResume plans the rest of the pending revision, whose process has died.
+// Of the spec, which the caller rebuilds from the record, it uses the names,
+// HookStage and the resources. A failure reverts the whole revision.
+func (e *Engine) PrepareResume(ctx context.Context, spec ReleaseSpec) (*PreparedCast, error) {
+	c, err := e.newCast(ctx, spec, true)
+	if err == nil {
+		err = c.rejection()
+	}
 	if err != nil {
 		return nil, err
 	}
-	if c.previous == nil || c.previous.Status == StatusUninstalled {
-		return nil, fmt.Errorf("%w: %s", ErrNotFound, c.spec.owner())
+	prepared := &PreparedCast{Release: c.record, Plan: c.plan, Execute: c.execute}
+	if c.previous.Journal.Uninstall {
+		prepared.Execute = c.uninstall
 	}
-	c.record.Status, c.record.Deployed = StatusUninstalling, 0
-	c.record.Source, c.record.Manifest = c.previous.Source, c.previous.Manifest
-	return &PreparedCast{Release: c.record, Plan: c.plan, Execute: c.uninstall}, nil
+	return prepared, nil
 }
 
-func (e *Engine) newCast(ctx context.Context, spec ReleaseSpec) (*cast, error) {
+func (e *Engine) newCast(ctx context.Context, spec ReleaseSpec, resuming bool) (*cast, error) {
 	if err := ValidateName(spec.Name); err != nil {
 		return nil, err
 	}
@@ -69,30 +72,45 @@ func (e *Engine) newCast(ctx context.Context, spec ReleaseSpec) (*cast, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &cast{Engine: e, spec: spec, record: &Release{
-		Name: spec.Name, Namespace: spec.Namespace, Revision: 1, Status: StatusPending,
-		Source: spec.Source, Manifest: spec.Manifest, RenderedDigest: spec.RenderedDigest,
-		Actor: spec.Actor, Values: spec.Values, Resources: spec.Resources,
-	}}
-	description := "install"
+	c := &cast{Engine: e, spec: spec, resuming: resuming}
 	if found {
 		c.previous = previous
-		c.record.Revision, c.record.Deployed, c.record.Owns = previous.Revision+1, previous.Deployed, previous.Owns
-		if slices.ContainsFunc(previous.Owns, Holding.active) || previous.Deployed != 0 {
-			description = "upgrade"
-		}
-		if previous.Journal != nil {
-			// It starts from a half-reverted state, and can return only to that.
-			c.record.Deployed = 0
-		}
 	}
-	c.record.Description = cmp.Or(spec.Description, description)
+	if !resuming {
+		c.record = nextRecord(spec, c.previous)
+	} else if !found || previous.Status != StatusPending {
+		return nil, fmt.Errorf("%w: no revision is pending", ErrStale)
+	} else {
+		asked := previous.Journal
+		adopt := slices.ContainsFunc(asked.Entries, func(e JournalEntry) bool { return e.Action == ActionAdopt })
+		c.spec.Atomic, c.spec.Detach, c.spec.Options = asked.Atomic, asked.Detach, Options{Adopt: adopt, Prune: asked.Prune}
+		c.spec.Hooks, c.record = previous.Hooks, previous
+	}
 	c.held = holdingsOf(c.record.Owns)
-	if c.plan, err = buildPlan(spec, c.held, e.Live); err != nil {
+	if c.plan, err = buildPlan(c.spec, c.held, e.Live); err != nil {
 		return nil, err
 	}
 	c.inherited = c.inherit()
 	return c, nil
+}
+
+func nextRecord(spec ReleaseSpec, previous *Release) *Release {
+	record := &Release{
+		Name: spec.Name, Namespace: spec.Namespace, Revision: 1, Status: StatusPending, Description: cmp.Or(spec.Description, "install"),
+		Source: spec.Source, Manifest: spec.Manifest, RenderedDigest: spec.RenderedDigest, InputDigest: spec.InputDigest,
+		Actor: spec.Actor, Hooks: spec.Hooks, Values: spec.Values, Resources: spec.Resources, Attachments: spec.Attachments,
+	}
+	if previous.Installed() {
+		record.Description = cmp.Or(spec.Description, "upgrade")
+	}
+	if previous != nil {
+		record.Revision, record.Owns = previous.Revision+1, previous.Owns
+		// A change that starts from a half-reverted state can return only to that.
+		if previous.Journal == nil {
+			record.Deployed = previous.Deployed
+		}
+	}
+	return record
 }
 
 func (c *cast) rejection() error {
@@ -107,7 +125,7 @@ func (c *cast) rejection() error {
 
 // quiet reports whether both the target and the record are as the spec wants.
 func (c *cast) quiet() bool {
-	if c.previous == nil || c.previous.Deployed == 0 || c.previous.Unfinished() {
+	if c.spec.Revise || c.previous == nil || c.previous.Deployed == 0 || c.previous.Unfinished() {
 		return false
 	}
 	for _, change := range c.plan.Changes {

@@ -56,8 +56,9 @@ func (e *Engine) prune(ctx context.Context, applier Applier, committed *Release)
 	}
 
 	record.Owns = held.list()
+	var hookErr error
 	if record.Status == StatusUninstalling && len(failures) == 0 {
-		record.Status, record.FinishedAt = StatusUninstalled, e.now()
+		hookErr = e.endUninstall(ctx, applier, &record)
 	}
 	if err := e.Records.Save(context.WithoutCancel(ctx), &record); err != nil {
 		return committed, fmt.Errorf("record the prune: %w", err)
@@ -65,5 +66,5 @@ func (e *Engine) prune(ctx context.Context, applier Applier, committed *Release)
 	if len(failures) > 0 {
 		return &record, fmt.Errorf("%w: %w", ErrOwed, join(failures))
 	}
-	return &record, nil
+	return &record, hookErr
 }

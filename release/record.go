@@ -1,6 +1,7 @@
 package release
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 )
@@ -38,6 +39,7 @@ type Release struct {
 	Source         ReleaseSource   `json:"source,omitzero"`
 	Manifest       RunesetManifest `json:"package,omitzero"`
 	RenderedDigest string          `json:"digest,omitempty"`
+	InputDigest    string          `json:"inputDigest,omitempty"`
 	Actor          string          `json:"actor,omitempty"`
 	StartedAt      time.Time       `json:"startedAt,omitzero"`
 	FinishedAt     time.Time       `json:"finishedAt,omitzero"`
@@ -46,16 +48,22 @@ type Release struct {
 	Cause string `json:"cause,omitempty"`
 	// Reverted is set on a failed revision whose revert is complete.
 	Reverted bool `json:"reverted,omitempty"`
+	// Held is set on a failed revision that an irreversible hook kept from being
+	// reverted.
+	Held bool `json:"held,omitempty"`
+	// Hooks are those of this revision, with how far each has come.
+	Hooks []Hook `json:"hooks,omitempty"`
 	// Deployed is the revision that is wholly in place, or that a revert will
 	// restore. It is 0 when there is none.
 	Deployed int `json:"deployedRevision,omitempty"`
 	// Leftovers lists what a prune or a revert did not take away.
 	Leftovers []Leftover `json:"leftovers,omitempty"`
 
-	// Values and Resources do not change after a revision's first save, and
-	// the engine never reads them back.
-	Values    map[string]any    `json:"values,omitempty"`
-	Resources []DesiredResource `json:"resources,omitempty"`
+	// Values, Resources and Attachments do not change after a revision's first
+	// save, and the engine never reads them back.
+	Attachments map[string]json.RawMessage `json:"attachments,omitempty"`
+	Values      map[string]any             `json:"values,omitempty"`
+	Resources   []DesiredResource          `json:"resources,omitempty"`
 
 	// Owns is all that the release answers for, including what earlier
 	// revisions left. A plan needs no other record than the latest.
@@ -68,6 +76,11 @@ type Release struct {
 func (r *Release) Unfinished() bool {
 	return r.Journal != nil || r.Status == StatusUninstalling ||
 		slices.ContainsFunc(r.Owns, func(h Holding) bool { return h.State == Pruning })
+}
+
+// Installed reports whether the next revision is an upgrade.
+func (r *Release) Installed() bool {
+	return r != nil && (r.Deployed != 0 || slices.ContainsFunc(r.Owns, Holding.active))
 }
 
 // Holding is one resource that a release answers for.

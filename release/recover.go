@@ -9,10 +9,11 @@ import (
 
 // Recover settles what the latest revision is owed, and returns its record.
 //
-// A revision that did not commit is reverted if it was atomic, which takes a
-// [DurableApplier], and is otherwise recorded as failed and left in place. One
-// that did commit has its pruning finished. With nothing owed, Recover writes
-// nothing. Like a revert, it is not stopped by the end of ctx.
+// A revision that did not commit is reverted, which takes a [DurableApplier]. If
+// it was not atomic, or an irreversible hook has started, it is recorded as
+// failed and left in place; see [Release.Resumable] for finishing it instead.
+// One that did commit has its pruning finished. With nothing owed, Recover
+// writes nothing. Like a revert, it is not stopped by the end of ctx.
 func (e *Engine) Recover(ctx context.Context, namespace, name string, applier Applier) (*Release, error) {
 	record, found, err := e.Records.Get(ctx, namespace, name)
 	if err != nil {

@@ -25,7 +25,11 @@ func (e *Engine) abort(ctx context.Context, applier Applier, journal *openJourna
 	failed.Status, failed.Journal = StatusFailed, nil
 	held := holdingsOf(last.Owns)
 	var revertErr error
-	if last.Journal.Atomic {
+	if hook, past := last.pastReturn(); past && last.Journal.Atomic {
+		failed.Held = true
+		failed.Cause += fmt.Sprintf("\nThe change was not reverted, because hook %s is irreversible.", hook.Ref)
+	}
+	if last.Journal.Atomic && !failed.Held {
 		// This save overtakes a commit whose reply was lost, so that nothing
 		// is undone under a record that says deployed. If it fails, recovery
 		// will decide, unless only this process knows the pre-images.

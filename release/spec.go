@@ -22,6 +22,18 @@ type ReleaseSpec struct {
 	Actor       string
 	Description string
 
+	// Hooks run in this order. With nothing to change, none does.
+	Hooks []Hook
+	// HookStage is the lowest stage that waits for the hooks before the writes.
+	HookStage int
+	// Attachments are recorded with the revision, and not read by this package.
+	Attachments map[string]json.RawMessage
+	// InputDigest is recorded, to identify all that went into rendering.
+	InputDigest string
+	// Revise adds a revision even if no resource changes, as when only the
+	// values or the hooks have.
+	Revise bool
+
 	// Detach commits once the writes are accepted, without verifying health.
 	// A plan that prunes is then refused with [ErrDetachWouldPrune], since
 	// nothing has shown that the old resources are no longer needed.
@@ -43,6 +55,9 @@ type DesiredResource struct {
 	// Content is not read by this package. It is recorded so that a rollback
 	// needs nothing else.
 	Content json.RawMessage `json:"content,omitempty"`
+	// Reference shares the resource between releases, as if it were of a kind
+	// that is always [OwnerRef.Shared].
+	Reference bool `json:"reference,omitempty"`
 	// Stage orders writes: a stage ends before a higher one starts.
 	Stage int `json:"-"`
 	// DependsOn lists resources of the same spec that must be applied and

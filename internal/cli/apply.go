@@ -1,35 +1,94 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/lockstep-fleet/lockstep/internal/kube"
 )
 
 func (a *app) applyCommand() *cobra.Command {
 	var f changeFlags
+	var source sourceFlags
+	var saved string
 	cmd := &cobra.Command{
 		Use:   "apply NAME SOURCE",
 		Short: "Install or upgrade a release, and undo it if it fails",
-		Long: `Apply makes the cluster match SOURCE: a file, a folder, a kustomization, or - for
-standard input. It repairs drift, waits for health, then prunes what has left
-the source. If anything fails, or on Ctrl-C, every change is reverted.`,
+		Long: `Apply makes the cluster match SOURCE: a file, a folder, - for standard input, a
+kustomization, or a Helm chart (a folder, a .tgz, oci:// or repo/chart). It
+repairs drift, waits for health, then prunes what has left the source. If
+anything fails, or on Ctrl-C, every change is reverted.`,
 		Example: `  lockstep apply shop ./manifests -n shop --create-namespace
-  lockstep apply shop ./overlays/prod --grace 1m --timeout 10m
-  ./generate.sh | lockstep apply shop - --detach`,
-		Args: arguments(2, 2), ValidArgsFunction: a.completeRelease,
+  lockstep apply shop ./chart -f prod.yaml --set image.tag=1.4 --grace 1m
+  lockstep apply --plan shop.plan`,
+		ValidArgsFunction: a.completeRelease,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			rel, in, err := a.openWithSource(cmd.Context(), args[0], args[1], f.Options)
-			if err != nil {
+			if saved != "" {
+				return a.applySaved(cmd, args, &f, &source, saved)
+			}
+			if err := arguments(2, 2)(cmd, args); err != nil {
 				return err
 			}
-			return a.change(cmd.Context(), rel, &f, args[0], func(ctx context.Context) (*kube.Result, error) { return rel.Apply(ctx, in) })
+			return a.apply(cmd.Context(), args[0], args[1], &f, &source)
 		},
 	}
-	f.addPlanning(cmd)
-	f.addSource(cmd)
-	f.addRunning(cmd)
+	f.addApplying(cmd, &source)
+	f.addDryRun(cmd)
+	cmd.Flags().StringVar(&saved, "plan", "", "apply a file from plan --out, or refuse if the cluster has moved since")
 	return cmd
+}
+
+func (a *app) apply(ctx context.Context, name, location string, f *changeFlags, source *sourceFlags) error {
+	rel, in, err := a.openWithSource(ctx, name, location, f.Options, source)
+	if err != nil {
+		return err
+	}
+	if f.dryRun {
+		plan, err := rel.Plan(ctx, in)
+		a.showPlan(plan, err, false)
+		return err
+	}
+	return a.change(ctx, rel, f, name, func(ctx context.Context) (*kube.Result, error) { return rel.Apply(ctx, in) })
+}
+
+func (a *app) applySaved(cmd *cobra.Command, args []string, f *changeFlags, source *sourceFlags, path string) (err error) {
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		for _, name := range append(source.chartOnly, "patch", "rules", "adopt", "prune-first", "no-hooks", "dry-run", "description") {
+			if flag.Name == name {
+				err = fmt.Errorf("--%s cannot change a saved plan; give it to `lockstep plan`", name)
+			}
+		}
+	})
+	if len(args) > 1 {
+		err = errors.New("a saved plan holds its source; give no other")
+	}
+	if err != nil {
+		return err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return fmt.Errorf("read the plan: %w", err)
+	}
+	defer func() { _ = file.Close() }()
+	saved, err := kube.ReadPlan(path, file)
+	if err != nil {
+		return err
+	}
+	a.cluster.namespace = cmp.Or(a.cluster.namespace, saved.Namespace)
+	if len(args) == 1 && args[0] != saved.Release || a.cluster.namespace != saved.Namespace {
+		return fmt.Errorf("%s is a plan for release %s in namespace %s", path, saved.Release, saved.Namespace)
+	}
+	rel, err := a.open(saved.Release, f.Options)
+	if err != nil {
+		return err
+	}
+	// What it deletes has been reviewed.
+	f.yes = true
+	return a.change(cmd.Context(), rel, f, saved.Release, func(ctx context.Context) (*kube.Result, error) { return rel.ApplySaved(ctx, saved) })
 }

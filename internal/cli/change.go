@@ -20,7 +20,7 @@ const maxConcurrency = 256
 // changeFlags are the flags of the commands that write.
 type changeFlags struct {
 	kube.Options
-	yes, dryRun bool
+	yes, dryRun, hideNotes bool
 }
 
 // addPlanning adds the flags that decide what a plan holds.
@@ -28,12 +28,18 @@ func (f *changeFlags) addPlanning(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&f.Adopt, "adopt", false, "take over objects that belong to no release, or to another")
 	flags.BoolVar(&f.PruneFirst, "prune-first", false, "prune before applying, for a new object that clashes with an old one")
+	flags.BoolVar(&f.NoHooks, "no-hooks", false, "run no hook")
 	flags.BoolVar(&f.Detach, "detach", false, "return once the writes are accepted; no wait for health, and no pruning")
 	flags.BoolVar(&f.Atomic, "atomic", true, "revert if the change fails; with --atomic=false a failure stays in place")
 }
 
-// addSource adds the flags of commands that take a source.
-func (f *changeFlags) addSource(cmd *cobra.Command) {
+// addApplying adds all the flags of a command that applies a source.
+func (f *changeFlags) addApplying(cmd *cobra.Command, source *sourceFlags) {
+	f.addPlanning(cmd)
+	f.addRunning(cmd)
+	source.add(cmd)
+	cmd.Flags().StringVar(&source.description, "description", "", "text for the history, in place of install or upgrade")
+	cmd.Flags().BoolVar(&f.hideNotes, "hide-notes", false, "do not print the chart's notes")
 	cmd.Flags().BoolVar(&f.CreateNamespace, "create-namespace", false, "create the release's namespace if it is missing")
 	cmd.Flags().BoolVar(&f.AllowEmpty, "allow-empty", false, "accept a source with no objects, and prune everything")
 }
@@ -63,7 +69,20 @@ func (f *changeFlags) addRunning(cmd *cobra.Command) {
 }
 
 func (f *changeFlags) addDryRun(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "print the plan, and write nothing")
+	cmd.Flags().VarPF((*dryRunValue)(&f.dryRun), "dry-run", "", "print the plan, and write nothing").NoOptDefVal = "true"
+}
+
+// dryRunValue is a boolean that also takes Helm's and kubectl's words.
+type dryRunValue bool
+
+func (v *dryRunValue) Type() string   { return "bool" }
+func (v *dryRunValue) String() string { return fmt.Sprint(bool(*v)) }
+
+func (v *dryRunValue) Set(word string) error {
+	if *v = word == "true" || word == "client" || word == "server"; !*v && word != "false" && word != "none" {
+		return errors.New("it is true, false, client, server or none")
+	}
+	return nil
 }
 
 // change runs an operation with progress and a prompt, and prints its outcome.
@@ -91,6 +110,9 @@ func (a *app) change(ctx context.Context, rel *kube.Release, f *changeFlags, nam
 		a.printJSON(outcomeOf(result, err))
 	} else if err == nil {
 		a.printOutcome(result, name, f.Detach, time.Since(p.start))
+		if plan := result.Plan; plan != nil && !plan.Quiet && !f.hideNotes && plan.Notes() != "" {
+			a.out.Line(term.Plain, "\n%s", strings.TrimSpace(plan.Notes()))
+		}
 	}
 	return err
 }

@@ -25,7 +25,9 @@ const completionTimeout = 2 * time.Second
 
 type clusterFlags struct {
 	kubeconfig, namespace, as string
-	contexts, asGroups        []string
+	// helmContext keeps a pipeline that was written for Helm on its cluster.
+	helmContext        string
+	contexts, asGroups []string
 }
 
 func (a *app) addClusterFlags(root *cobra.Command) {
@@ -33,6 +35,8 @@ func (a *app) addClusterFlags(root *cobra.Command) {
 	flags.StringVarP(&a.cluster.namespace, "namespace", "n", "", "the release's namespace (default: the context's)")
 	flags.StringVar(&a.cluster.kubeconfig, "kubeconfig", "", "kubeconfig file (default: $KUBECONFIG, or ~/.kube/config)")
 	flags.StringArrayVar(&a.cluster.contexts, "context", nil, "kubeconfig context (default: the current one)")
+	flags.StringVar(&a.cluster.helmContext, "kube-context", os.Getenv("HELM_KUBECONTEXT"), "")
+	_ = flags.MarkHidden("kube-context")
 	flags.StringVar(&a.cluster.as, "as", "", "user to impersonate")
 	flags.StringArrayVar(&a.cluster.asGroups, "as-group", nil, "group to impersonate (repeatable)")
 	_ = root.RegisterFlagCompletionFunc("context", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
@@ -44,7 +48,7 @@ func (a *app) addClusterFlags(root *cobra.Command) {
 func (f clusterFlags) loader() clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = f.kubeconfig
-	overrides := &clientcmd.ConfigOverrides{}
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: f.helmContext}
 	overrides.AuthInfo.Impersonate, overrides.AuthInfo.ImpersonateGroups = f.as, f.asGroups
 	if len(f.contexts) > 0 {
 		overrides.CurrentContext = f.contexts[0]
@@ -52,24 +56,30 @@ func (f clusterFlags) loader() clientcmd.ClientConfig {
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 }
 
+func (f clusterFlags) chosenNamespace() (string, error) {
+	if namespace := cmp.Or(f.namespace, os.Getenv("HELM_NAMESPACE")); namespace != "" {
+		return namespace, nil
+	}
+	namespace, _, err := f.loader().Namespace()
+	return namespace, err
+}
+
 // connect returns the cluster and the namespace that the flags select.
 func (a *app) connect() (*kube.Cluster, string, error) {
 	if len(a.cluster.contexts) > 1 {
 		return nil, "", errors.New("a release goes to one cluster; give --context once")
 	}
-	loader := a.cluster.loader()
-	config, err := loader.ClientConfig()
+	config, err := a.cluster.loader().ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, "", errors.New("no cluster is configured; set KUBECONFIG, pass --kubeconfig, or start one with `lockstep sandbox up`")
 	} else if err != nil {
 		return nil, "", fmt.Errorf("read the kubeconfig: %w", err)
 	}
-	namespace := a.cluster.namespace
-	if namespace == "" {
-		if namespace, _, err = loader.Namespace(); err != nil {
-			return nil, "", fmt.Errorf("read the kubeconfig: %w", err)
-		}
+	namespace, err := a.cluster.chosenNamespace()
+	if err != nil {
+		return nil, "", fmt.Errorf("read the kubeconfig: %w", err)
 	}
+	a.config = config
 	config.UserAgent = "lockstep/" + buildVersion().Version
 	cluster, err := kube.Connect(config)
 	return cluster, namespace, err

@@ -34,7 +34,7 @@ var (
 	}
 )
 
-func printPlan(w *term.Writer, plan *kube.Plan, full bool) {
+func printChanges(w *term.Writer, plan *kube.Plan, full bool) {
 	for _, c := range plan.Changes {
 		if c.Action == release.ActionUnchanged || c.InPlace {
 			continue
@@ -55,7 +55,17 @@ func printPlan(w *term.Writer, plan *kube.Plan, full bool) {
 			w.Line(term.Faint, "    … %s; --full shows all", plural(more, "more field"))
 		}
 	}
-	if plan.Quiet {
+	for _, hook := range plan.Hooks {
+		effect := "its effects cannot be undone"
+		if hook.Irreversible {
+			effect = "irreversible: once it starts, a failure is held in place and not reverted"
+		}
+		w.Line(term.Cyan, "> run %s hook %s (%s)", hook.Event, hook.Ref, effect)
+	}
+}
+
+func printPlan(w *term.Writer, plan *kube.Plan, full bool) {
+	if printChanges(w, plan, full); plan.Quiet {
 		w.Line(term.Bold, "No changes: %s matches revision %d (%s).", plan.Release, plan.Revision, plural(len(plan.Changes), "object"))
 		return
 	}
@@ -64,6 +74,8 @@ func printPlan(w *term.Writer, plan *kube.Plan, full bool) {
 
 func remark(c kube.Change) string {
 	switch {
+	case c.Replace:
+		return " (replaced)"
 	case c.Conflict != nil:
 		return " (it " + c.Conflict.Reason + ")"
 	case c.Keep != "":

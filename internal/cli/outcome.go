@@ -43,6 +43,8 @@ func (a *app) printOutcome(result *kube.Result, name string, detached bool, took
 		}
 	}
 	switch {
+	case rel != nil && kube.Ejected(rel):
+		a.out.Line(term.Green, "%s is a Helm release now.", name)
 	case plan == nil && result.Recovered == nil:
 		a.out.Line(term.Plain, "%s has nothing to recover.", name)
 	case rel.Status == release.StatusUninstalled:
@@ -95,13 +97,13 @@ func standing(rel *release.Release) string {
 	case rel.Unfinished():
 		return "its pruning is incomplete"
 	}
-	return "its pruning is finished"
+	return "it is finished"
 }
 
 // aftermath says what a failure has left, and what to do next.
 func aftermath(result *kube.Result, name string, reverted int, err error) string {
 	rel := result.Release
-	if rel == nil && result.Recovered != nil && !errors.Is(err, release.ErrOwed) && result.Recovered.Unfinished() {
+	if rel == nil && result.Recovered != nil && (result.Recovered.Held || !errors.Is(err, release.ErrOwed) && result.Recovered.Unfinished()) {
 		rel = result.Recovered
 	}
 	if rel == nil || result.Plan != nil && result.Plan.Quiet {
@@ -115,10 +117,14 @@ func aftermath(result *kube.Result, name string, reverted int, err error) string
 	switch {
 	case rel.Reverted:
 		lines = append(lines, fmt.Sprintf("Reverted %s; %s.", plural(reverted, "change"), standing(rel)))
-	case rel.Status == release.StatusPending, errors.Is(err, release.ErrFenced):
+	case rel.Status == release.StatusPending, kube.Ejected(rel) && rel.Unfinished(), errors.Is(err, release.ErrFenced):
 		lines = append(lines, fmt.Sprintf("Revision %d is left to its journal: `lockstep recover %s`, or the next apply, settles it.", rel.Revision, where))
 	case rel.Journal != nil:
 		lines = append(lines, fmt.Sprintf("Revision %d is only partly reverted. `lockstep recover %s` tries again, or a new apply supersedes it.", rel.Revision, where))
+	case rel.Held:
+		lines = append(lines, fmt.Sprintf("Revision %d is held in place, because an irreversible hook has run. Apply a fix, or `lockstep rollback %s` if that is safe.", rel.Revision, where))
+	case rel.Status == release.StatusUninstalled:
+		lines = append(lines, name+" is uninstalled all the same.")
 	case rel.Status == release.StatusFailed:
 		lines = append(lines, fmt.Sprintf("Revision %d stays in place. Apply a fix, or run `lockstep rollback %s`.", rel.Revision, where))
 	default:

@@ -6,20 +6,27 @@ import (
 	"fmt"
 	"time"
 
+	"sigs.k8s.io/yaml"
+
 	"github.com/lockstep-fleet/lockstep/internal/render"
 	"github.com/lockstep-fleet/lockstep/internal/term"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
-func (a *app) json() bool { return a.output == "json" }
+// json reports whether the result is for a program: JSON, or the same as YAML.
+func (a *app) json() bool { return a.output == "json" || a.output == "yaml" }
 
-// printJSON prints a command's one JSON result. Write errors surface in run.
+// printJSON prints a command's one result. Write errors surface in run.
 func (a *app) printJSON(value any) {
+	if a.printed = true; a.output == "yaml" {
+		text, _ := yaml.Marshal(value)
+		_, _ = a.out.Write(text)
+		return
+	}
 	encoder := json.NewEncoder(a.out)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(value)
-	a.printed = true
 }
 
 // failure is the part of a JSON result that says what went wrong.
@@ -65,6 +72,9 @@ func statusStyle(rel release.Release) term.Style {
 func statusText(rel release.Release) string {
 	if rel.Reverted {
 		return "failed, reverted"
+	}
+	if rel.Held {
+		return "failed, held"
 	}
 	return string(rel.Status)
 }

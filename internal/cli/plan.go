@@ -1,6 +1,12 @@
 package cli
 
 import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
 	"github.com/spf13/cobra"
 
 	"github.com/lockstep-fleet/lockstep/internal/kube"
@@ -9,7 +15,9 @@ import (
 
 func (a *app) planCommand() *cobra.Command {
 	var f changeFlags
+	var source sourceFlags
 	var exitCode, full bool
+	var out string
 	cmd := &cobra.Command{
 		Use:        "plan NAME SOURCE",
 		SuggestFor: []string{"diff"},
@@ -18,36 +26,65 @@ func (a *app) planCommand() *cobra.Command {
 each object. Secret values are hidden. It writes nothing, and takes the same
 flags as apply.`,
 		Example: `  lockstep plan shop ./manifests -n shop
-  lockstep plan shop ./manifests --exit-code -o json`,
+  lockstep plan shop ./manifests --exit-code -o json
+  lockstep plan shop ./chart -f prod.yaml --out shop.plan -o markdown`,
 		Args: arguments(2, 2), ValidArgsFunction: a.completeRelease,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			rel, in, err := a.openWithSource(cmd.Context(), args[0], args[1], f.Options)
+			rel, in, err := a.openWithSource(cmd.Context(), args[0], args[1], f.Options, &source)
 			if err != nil {
 				return err
 			}
 			plan, err := rel.Plan(cmd.Context(), in)
+			if err == nil && out != "" {
+				err = savePlan(cmd.Context(), rel, plan, out)
+			}
 			if a.showPlan(plan, err, full); err == nil && exitCode && !plan.Quiet {
 				return errDifferent
 			}
 			return err
 		},
 	}
-	f.addPlanning(cmd)
-	f.addSource(cmd)
-	f.addRunning(cmd)
+	f.addApplying(cmd, &source)
 	// Accepted so that one set of flags serves both commands, but of no effect.
-	for _, name := range []string{"atomic", "timeout", "grace", "lock-ttl", "history-max", "yes"} {
+	for _, name := range []string{"atomic", "timeout", "grace", "lock-ttl", "history-max", "yes", "hide-notes"} {
 		_ = cmd.Flags().MarkHidden(name)
 	}
 	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with 2 if there are changes")
 	cmd.Flags().BoolVar(&full, "full", false, "show every field of new objects")
+	cmd.Flags().StringVar(&out, "out", "", "save the plan for apply --plan; the file holds the source's Secrets")
 	return cmd
+}
+
+// savePlan leaves a whole file that only its owner can read, or none.
+func savePlan(ctx context.Context, rel *kube.Release, plan *kube.Plan, path string) error {
+	data, err := rel.Save(ctx, plan)
+	if err != nil {
+		return err
+	}
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("save the plan: %s is not a file", path)
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), ".plan-")
+	if err != nil {
+		return fmt.Errorf("save the plan: %w", err)
+	}
+	defer func() { _ = os.Remove(file.Name()) }()
+	_, err = file.Write(data)
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		return fmt.Errorf("save the plan: %w", err)
+	}
+	return nil
 }
 
 // showPlan prints a plan, which may be nil if there is an error.
 func (a *app) showPlan(plan *kube.Plan, err error, full bool) {
 	switch {
 	case plan == nil:
+	case a.output == "markdown":
+		printMarkdown(a.out, plan, full)
 	case a.json():
 		a.printJSON(struct {
 			*kube.Plan

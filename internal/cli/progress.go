@@ -21,6 +21,7 @@ var (
 		release.ActionReference: "applied", release.ActionPrune: "pruned",
 	}
 	phaseTitle = map[release.Phase]string{
+		release.PhaseHook:  "Running a hook",
 		release.PhaseApply: "Applying", release.PhaseVerify: "Verifying", release.PhasePrune: "Pruning", release.PhaseRevert: "Reverting",
 	}
 )
@@ -86,6 +87,8 @@ func (p *progress) Event(e release.Event) {
 			p.reverted = 0
 			p.line(term.Yellow, "Reverting %s.", plural(e.Total, "change"))
 		}
+	case e.Phase == release.PhaseHook:
+		p.line(term.Cyan, "  ran hook %s", e.Ref)
 	case e.Phase == release.PhaseRevert:
 		p.done++
 		p.reverted++

@@ -1,51 +1,104 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/lockstep-fleet/lockstep/internal/kube"
 	"github.com/lockstep-fleet/lockstep/internal/kube/object"
 	"github.com/lockstep-fleet/lockstep/internal/render"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
+const hookAnnotation = "helm.sh/hook"
+
+// renderFlags are those of render and template.
+type renderFlags struct {
+	sourceFlags
+	hideSecrets, noHooks, skipTests, upgrade bool
+	only                                     []string
+}
+
+func (f *renderFlags) add(cmd *cobra.Command) {
+	f.sourceFlags.add(cmd)
+	flags := cmd.Flags()
+	flags.BoolVar(&f.hideSecrets, "hide-secrets", false, "print "+object.Hidden+" in place of Secret values")
+	flags.BoolVar(&f.noHooks, "no-hooks", false, "leave out hooks")
+	flags.BoolVar(&f.skipTests, "skip-tests", false, "leave out test hooks")
+	flags.BoolVar(&f.upgrade, "is-upgrade", false, "chart: render as for an upgrade")
+	flags.StringVar(&f.target.KubeVersion, "kube-version", "", "chart: the Kubernetes version to render for")
+	flags.StringSliceVarP(&f.target.APIVersions, "api-versions", "a", nil, "chart: API versions to add to the capabilities")
+	flags.StringArrayVarP(&f.only, "show-only", "s", nil, "print only the objects of this template or file")
+}
+
 func (a *app) renderCommand() *cobra.Command {
-	var hideSecrets bool
+	var f renderFlags
 	cmd := &cobra.Command{
 		Use:   "render NAME SOURCE",
 		Short: "Print a source's objects; needs no cluster",
-		Long: `Render prints the objects of SOURCE as YAML or, with -o json, as a List. The
-output is meant to be applied, so it is the one place where Lockstep prints the
-values of Secrets; --hide-secrets leaves them out.`,
-		Example: `  lockstep render shop ./overlays/prod`,
+		Long: `Render prints the objects of SOURCE, hooks and CRDs included, as YAML or, with
+-o json, as a List. The output is meant to be applied, so it has the values of
+Secrets; --hide-secrets leaves them out.`,
+		Example: "  lockstep render shop ./overlays/prod\n  lockstep render shop ./chart -f prod.yaml --kube-version 1.34.0",
 		Args:    arguments(2, 2),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := release.ValidateName(args[0]); err != nil {
-				return err
-			}
-			in, err := a.load(cmd.Context(), args[1])
-			if err != nil {
-				return err
-			} else if len(in.Faults) > 0 {
-				return in.Faults
-			}
-			items := make([]json.RawMessage, len(in.Objects))
-			for i := range in.Objects {
-				if o := &in.Objects[i]; hideSecrets {
-					if o.JSON, err = object.Mask(o.JSON); err != nil {
-						return err
-					}
-				}
-				items[i] = in.Objects[i].JSON
-			}
-			if !a.json() {
-				return render.WriteYAML(a.out, in.Objects)
-			}
-			a.printJSON(map[string]any{"apiVersion": "v1", "kind": "List", "items": items})
-			return nil
-		},
+		RunE:    func(cmd *cobra.Command, args []string) error { return a.render(cmd.Context(), args[0], args[1], &f) },
 	}
-	cmd.Flags().BoolVar(&hideSecrets, "hide-secrets", false, "print "+object.Hidden+" in place of Secret values")
+	f.add(cmd)
 	return cmd
+}
+
+func (a *app) render(ctx context.Context, name, location string, f *renderFlags) error {
+	if err := release.ValidateName(name); err != nil {
+		return err
+	}
+	in, err := a.load(ctx, name, location, &f.sourceFlags, a.config)
+	if err == nil && in.Render != nil {
+		namespace, _ := a.cluster.chosenNamespace()
+		in, err = in.Render(ctx, kube.Basis{Namespace: cmp.Or(namespace, "default"), Revision: 1, Upgrade: f.upgrade})
+	}
+	if err != nil {
+		return err
+	} else if a.printWarnings(in.Warnings); len(in.Faults) > 0 {
+		return in.Faults
+	}
+	matches := func(pattern string, o render.Object) bool {
+		_, inChart, _ := strings.Cut(o.File, "/")
+		whole, _ := path.Match(pattern, o.File)
+		part, _ := path.Match(pattern, inChart)
+		return whole || part || strings.HasSuffix(o.File, "/"+pattern)
+	}
+	for _, pattern := range f.only {
+		if !slices.ContainsFunc(in.Objects, func(o render.Object) bool { return matches(pattern, o) }) {
+			return fmt.Errorf("no object comes from %s", pattern)
+		}
+	}
+	return a.printObjects(slices.DeleteFunc(in.Objects, func(o render.Object) bool {
+		events, hook := o.Annotations[hookAnnotation]
+		return hook && (f.noHooks || f.skipTests && strings.Contains(events, "test")) ||
+			len(f.only) > 0 && !slices.ContainsFunc(f.only, func(pattern string) bool { return matches(pattern, o) })
+	}), f.hideSecrets)
+}
+
+func (a *app) printObjects(objects []render.Object, hideSecrets bool) (err error) {
+	items := make([]json.RawMessage, len(objects))
+	for i := range objects {
+		if hideSecrets {
+			if objects[i].JSON, err = object.Mask(objects[i].JSON); err != nil {
+				return err
+			}
+		}
+		items[i] = objects[i].JSON
+	}
+	if a.output != "json" {
+		return render.WriteYAML(a.out, objects)
+	}
+	a.printJSON(map[string]any{"apiVersion": "v1", "kind": "List", "items": items})
+	return nil
 }

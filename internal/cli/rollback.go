@@ -44,5 +44,7 @@ that was deployed before the present state.`,
 	f.addPlanning(cmd)
 	f.addRunning(cmd)
 	f.addDryRun(cmd)
+	f.hideNotes = true
+	a.addHelmFlags(cmd, &f)
 	return cmd
 }

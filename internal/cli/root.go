@@ -11,10 +11,12 @@ import (
 	"os"
 	"regexp"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	"github.com/lockstep-fleet/lockstep/internal/term"
@@ -31,6 +33,8 @@ type app struct {
 	// printed is set once a JSON result is out, so that an error adds no second.
 	printed bool
 	cluster clusterFlags
+	// config is set by connect.
+	config *rest.Config
 }
 
 // Exit statuses.
@@ -92,11 +96,12 @@ next run finishes or undoes it.
 
 New here? Try "lockstep demo", which needs no cluster.`,
 		SilenceUsage: true, SilenceErrors: true,
-		PersistentPreRunE: func(*cobra.Command, []string) error {
-			if a.output != "text" && a.output != "json" {
-				return fmt.Errorf("-o %q is not a format; use text or json", a.output)
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			// Helm calls text a table.
+			if slices.Contains([]string{"text", "table", "json", "yaml"}, a.output) || a.output == "markdown" && cmd.Name() == "plan" {
+				return nil
 			}
-			return nil
+			return fmt.Errorf("-o %q is not a format; use text, json or yaml, or markdown for a plan", a.output)
 		},
 	}
 	root.SetOut(a.out)
@@ -104,8 +109,8 @@ New here? Try "lockstep demo", which needs no cluster.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.PersistentFlags().StringVarP(&a.output, "output", "o", "text", "format of the result: text or json")
-	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
+	root.PersistentFlags().StringVarP(&a.output, "output", "o", "text", "format of the result: text, json or yaml, or markdown for a plan")
+	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json", "yaml", "markdown"}, cobra.ShellCompDirectiveNoFileComp))
 	a.addClusterFlags(root)
 
 	add := func(id, title string, commands ...*cobra.Command) {
@@ -115,9 +120,10 @@ New here? Try "lockstep demo", which needs no cluster.`,
 			root.AddCommand(command)
 		}
 	}
-	add("change", "Change a release:", a.applyCommand(), a.rollbackCommand(), a.uninstallCommand(), a.recoverCommand())
+	add("change", "Change a release:", a.applyCommand(), a.rollbackCommand(), a.uninstallCommand(), a.recoverCommand(), a.testCommand())
 	add("look", "Look, without writing:", a.planCommand(), a.renderCommand(), a.statusCommand(), a.historyCommand(),
-		a.driftCommand(), a.listCommand())
+		a.driftCommand(), a.listCommand(), a.getCommand())
+	add("helm", "Coming from Helm:", a.migrateCommand(), a.ejectCommand(), a.upgradeCommand(), a.installCommand(), a.templateCommand())
 	add("try", "Try it locally:", a.demoCommand(), a.sandboxCommand())
 	root.AddCommand(a.versionCommand())
 	return root

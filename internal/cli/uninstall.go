@@ -13,8 +13,9 @@ func (a *app) uninstallCommand() *cobra.Command {
 	var f changeFlags
 	var ignoreNotFound bool
 	cmd := &cobra.Command{
-		Use:   "uninstall NAME",
-		Short: "Delete a release's objects, except those that may hold data",
+		Use:     "uninstall NAME",
+		Aliases: []string{"delete"},
+		Short:   "Delete a release's objects, except those that may hold data",
 		Long: `Uninstall deletes the objects that the release's record lists and its stamp still
 marks. PersistentVolumeClaims, PersistentVolumes, CRDs, Namespaces and
 StorageClasses stay, unless annotated lockstep.dev/reclaim: delete.`,
@@ -49,5 +50,7 @@ StorageClasses stay, unless annotated lockstep.dev/reclaim: delete.`,
 	f.addDryRun(cmd)
 	cmd.Flags().BoolVar(&f.KeepHistory, "keep-history", false, "keep the revisions' objects, so that rollback can bring the release back")
 	cmd.Flags().BoolVar(&ignoreNotFound, "ignore-not-found", false, "succeed if the release is not installed")
+	cmd.Flags().BoolVar(&f.NoHooks, "no-hooks", false, "run no hook")
+	a.addHelmFlags(cmd, &f)
 	return cmd
 }

@@ -88,7 +88,10 @@ func (a *applier) PreImage(ref release.OwnerRef) json.RawMessage {
 }
 
 func (a *applier) Receipt(ref release.OwnerRef) string {
-	if it := a.items[ref]; it.expired() {
+	if it := a.items[ref]; a.migrating {
+		// Nothing was applied, so the next plan must ask the server.
+		return ""
+	} else if it.expired() {
 		return it.holding.Receipt
 	}
 	return a.items[ref].live.Load().receipt()
@@ -120,7 +123,7 @@ func (a *applier) item(ref release.OwnerRef) (it *item, planned bool) {
 	a.adding.Lock()
 	defer a.adding.Unlock()
 	if a.items[ref] == nil {
-		a.items[ref] = &item{ref: ref, unread: errors.New("it was not read")}
+		a.items[ref] = &item{ref: ref, shared: ref.Shared(), unread: errors.New("it was not read")}
 	}
 	return a.items[ref], a.items[ref].unread == nil
 }

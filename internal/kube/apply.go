@@ -25,70 +25,93 @@ func (a *applier) Apply(ctx context.Context, change release.PlannedChange) error
 	defer cancel()
 	it, _ := a.item(change.Ref)
 	journaled := it.live.Load()
-	var start time.Time
-	err := a.fenced(ctx, it, false, func(l *live) error {
+	return a.fenced(ctx, it, false, func(l *live) error {
+		replacing := change.Replace && l != nil && (l.token != a.token || !l.stampedBy(a.owner))
 		// Once a write of ours may be in the object, it is no pre-image.
-		if l != journaled && !it.touched {
+		if l != journaled && !it.touched && !a.resumed {
 			if err := a.rejournal(ctx, it, journaled, l); err != nil {
 				return err
 			}
 			journaled = l
-		} else if err := a.checkOwner(it, journaled, l); err != nil {
+		} else if err := a.checkOwner(it, journaled, l); err != nil && (!replacing || !l.terminating) {
 			return err
 		}
-		for {
-			err := a.write(ctx, it, &l, change.Action == release.ActionAdopt)
-			if err == nil || client.IsConflict(err) {
-				return err
+		if replacing {
+			if err := a.delete(ctx, it, l); err != nil {
+				return it.scrub(err)
 			}
-			if start.IsZero() {
-				start = time.Now()
-			}
-			if wait, failure := a.mayClearUp(ctx, it, err, &start); !wait {
-				return errors.Join(it.scrub(err), failure)
-			}
-			if stopped := client.Sleep(ctx, retryPause); stopped != nil {
-				return fmt.Errorf("%w: %w", stopped, it.scrub(err))
-			}
+			l = nil
 		}
+		return a.insist(ctx, it, func() error {
+			if a.migrating {
+				return a.claim(ctx, it, &l)
+			}
+			body := it.body(l, a.owner, a.token)
+			if change.Action == release.ActionAdopt && l != nil {
+				if err := a.takeOver(ctx, it, &l, fieldManager, it.predecessors); err != nil {
+					return err
+				}
+			}
+			return a.send(ctx, it, &l, a.client.Apply, body)
+		})
 	})
-	if client.IsSchemaMismatch(err) {
-		return errors.New(explain(err))
+}
+
+// insist repeats a write for as long as its refusal may clear up by itself.
+func (a *applier) insist(ctx context.Context, it *item, write func() error) error {
+	var start time.Time
+	for {
+		err := write()
+		if err == nil || client.IsConflict(err) || it.target().IsAbsent(err) {
+			return err
+		}
+		if start.IsZero() {
+			start = time.Now()
+		}
+		wait, failure := a.mayClearUp(ctx, it, err, &start)
+		if client.Code(err) != 0 {
+			err = errors.New(a.input.Hide(explain(it.scrub(err))))
+		}
+		if !wait {
+			return errors.Join(err, failure)
+		}
+		if stopped := client.Sleep(ctx, retryPause); stopped != nil {
+			return fmt.Errorf("%w: %w", stopped, err)
+		}
+	}
+}
+
+type verb func(context.Context, client.Target, []byte, client.Write) ([]byte, error)
+
+// send makes one write on condition that the object is still *l, which it moves
+// on to the reply.
+func (a *applier) send(ctx context.Context, it *item, l **live, write verb, body object.Map) error {
+	ctx, cancel := a.forWrite(ctx)
+	defer cancel()
+	reply, err := write(ctx, it.target(), object.Encode((*l).precondition(body)), client.Write{Manager: it.manager(a.owner)})
+	if err == nil || !client.IsRefusal(err) {
+		it.touched = true
+	}
+	if err == nil {
+		*l, err = a.remember(it, reply)
 	}
 	return err
 }
 
-// write applies the item over *l, which it moves on with each reply.
-func (a *applier) write(ctx context.Context, it *item, l **live, adopting bool) error {
-	ctx, cancel := a.forWrite(ctx)
-	defer cancel()
-	options := client.Write{Manager: managerFor(it.ref, a.owner)}
-	send := func(verb func(context.Context, client.Target, []byte, client.Write) ([]byte, error), body object.Map) error {
-		reply, err := verb(ctx, it.target(), object.Encode((*l).precondition(body)), options)
-		if err == nil || !client.IsRefusal(err) {
-			it.touched = true
-		}
-		if err == nil {
-			*l, err = a.remember(it, reply)
-		}
-		return err
+// takeOver gives one manager the fields of others.
+func (a *applier) takeOver(ctx context.Context, it *item, l **live, manager string, from []string) error {
+	managed := object.TakeOver((*l).object(), manager, from)
+	if managed == nil {
+		return nil
 	}
-	body := it.body(*l, a.owner, a.token)
-	if adopting && *l != nil {
-		if managed := object.TakeOver((*l).object(), options.Manager, it.predecessors); managed != nil {
-			if err := send(a.client.Patch, object.Map{"metadata": object.Map{"managedFields": managed}}); err != nil {
-				return err
-			}
-		}
-	}
-	return send(a.client.Apply, body)
+	return a.send(ctx, it, l, a.client.Patch, object.Map{"metadata": object.Map{"managedFields": managed}})
 }
 
 // rejournal deals with an object that changed between the plan and the write.
 func (a *applier) rejournal(ctx context.Context, it *item, planned, now *live) error {
 	// A conflict may be with our own first try, whose reply was lost.
 	landed := now.stampedBy(a.owner) && now.token == a.token
-	if landed || it.ref.Shared() && planned != nil && now != nil && now.fingerprint != planned.fingerprint {
+	if landed || it.shared && planned != nil && now != nil && now.fingerprint != planned.fingerprint {
 		it.touched = true
 		return nil
 	}
@@ -109,7 +132,7 @@ func (a *applier) checkOwner(it *item, planned, now *live) error {
 		return nil
 	case now.terminating:
 		return errors.New("it is being deleted")
-	case it.ref.Shared() || a.Adopt || a.ours(it, now):
+	case it.shared || a.Adopt || a.ours(it, now):
 		return nil
 	case now.owner != nil:
 		return fmt.Errorf("release %s has taken it since the plan", now.owner)

@@ -46,6 +46,9 @@ func (r *Release) change(ctx context.Context, makePlan func(context.Context) (*P
 	if err := r.store.Load(ctx); err != nil {
 		return result, err
 	}
+	if err := r.finishMigration(ctx); err != nil {
+		return result, err
+	}
 	var planned time.Time
 	var agreed []release.OwnerRef
 	plan := func() (err error) {
@@ -77,12 +80,15 @@ func (r *Release) change(ctx context.Context, makePlan func(context.Context) (*P
 		return result, err
 	}
 	defer lock.Unlock()
-	if result.Recovered, err = r.settle(ctx, lock); errors.Is(err, release.ErrOwed) {
-		r.Progress.Note(fmt.Sprintf("Revision %d cannot be settled (%v); this change takes over from it.", result.Recovered.Revision, err))
+	r.held = lock
+	result.Recovered, err = r.settle(ctx, lock, false)
+	// Nobody should go on past an irreversible hook's failure without having seen it.
+	if old := result.Recovered; errors.Is(err, release.ErrOwed) || err != nil && old != nil && !old.Unfinished() && !old.Held && ctx.Err() == nil {
+		r.Progress.Note(fmt.Sprintf("Revision %d did not end well (%v); this change takes over from it.", old.Revision, err))
 	} else if err != nil {
 		return result, fmt.Errorf("recover the unfinished revision: %w", err)
 	}
-	if moved || result.Plan == nil || time.Since(planned) > planShelfLife {
+	if moved || result.Plan == nil || r.migrating || time.Since(planned) > planShelfLife {
 		r.client.ForgetKinds()
 		if err := plan(); err != nil {
 			return result, err
@@ -102,7 +108,7 @@ func (r *Release) execute(ctx context.Context, result *Result, lock *state.Lock)
 // makeNamespace creates the release's namespace, which the lock and the journal
 // need. It is never undone.
 func (r *Release) makeNamespace(ctx context.Context, plan *Plan) error {
-	if !plan.makeNamespace {
+	if !plan.survey.makeNamespace {
 		return nil
 	}
 	name := r.owner.Namespace
@@ -129,21 +135,6 @@ func (r *Release) lock(ctx context.Context) (*state.Lock, bool, error) {
 	return lock, moved, nil
 }
 
-// Uninstall deletes the release's objects, except those that are kept.
-func (r *Release) Uninstall(ctx context.Context) (*Result, error) {
-	result, err := r.change(ctx, r.planUninstall)
-	if done := result.Recovered; errors.Is(err, release.ErrNotFound) && done != nil && done.Status == release.StatusUninstalled {
-		// Recovery finished an earlier uninstall, which is what was asked for.
-		return &Result{Release: done, Recovered: done}, nil
-	}
-	return result, err
-}
-
-// PlanUninstall says what Uninstall would do, and writes nothing.
-func (r *Release) PlanUninstall(ctx context.Context) (*Plan, error) {
-	return r.preview(ctx, r.planUninstall)
-}
-
 func (r *Release) preview(ctx context.Context, makePlan func(context.Context) (*Plan, error)) (*Plan, error) {
 	if err := r.store.Load(ctx); err != nil {
 		return nil, err
@@ -151,25 +142,4 @@ func (r *Release) preview(ctx context.Context, makePlan func(context.Context) (*
 	plan, err := makePlan(ctx)
 	r.describe(plan)
 	return plan, err
-}
-
-func (r *Release) planUninstall(ctx context.Context) (*Plan, error) {
-	if latest := r.store.Latest(); latest == nil || latest.Status == release.StatusUninstalled {
-		return nil, r.notFound()
-	}
-	s := r.newSurvey()
-	if err := s.readRecorded(ctx); err != nil {
-		return nil, err
-	}
-	if s.faultUnread(); s.err() != nil {
-		return nil, s.err()
-	}
-	cast, err := r.engine(s).PrepareUninstall(ctx, r.owner.Namespace, r.owner.Release, r.Actor)
-	if err == nil {
-		err = s.validatePrunes(ctx, cast.Plan)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return s.present(cast), s.err()
 }

@@ -50,6 +50,9 @@ type Options struct {
 
 	Adopt, Atomic, Detach, PruneFirst bool
 	CreateNamespace, AllowEmpty       bool
+	NoHooks                           bool
+	// OnlyInstall and OnlyUpgrade refuse a release that is, or is not, installed.
+	OnlyInstall, OnlyUpgrade bool
 	// KeepHistory lets an uninstall be rolled back.
 	KeepHistory bool
 
@@ -94,6 +97,10 @@ type Release struct {
 	store  *state.Store
 	// interrupted is set once this handle has undone an unfinished change.
 	interrupted bool
+	// migrating makes a change take objects as they are, without applying them.
+	migrating bool
+	// held is set once a change has the lock.
+	held *state.Lock
 }
 
 // Release checks the names, and sends no request.

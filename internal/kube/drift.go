@@ -38,24 +38,16 @@ func (r *Release) Drift(ctx context.Context) (*Drift, error) {
 	if err != nil {
 		return nil, err
 	}
-	revision := latest.Deployed
-	for _, rel := range r.store.History() {
-		// A failure that stays in place is what its author wants to be there.
-		if latest.Deployed == 0 && !rel.Reverted && rel.Status != release.StatusPending {
-			if revision = rel.Revision; rel.Status == release.StatusUninstalled || rel.Status == release.StatusUninstalling {
-				revision = 0
-			}
-		}
-	}
+	revision := r.inPlace()
 	if revision == 0 {
-		return nil, fmt.Errorf("release %s has no revision in place; see `lockstep history %[1]s`", r.owner.Release)
+		return nil, r.nothingInPlace()
 	}
 	in, err := r.recorded(ctx, revision)
 	if err != nil {
 		return nil, err
 	}
 	s := r.newSurvey()
-	if err := s.resolve(ctx, in.Objects, fmt.Sprint(revision)); err != nil {
+	if err := s.resolve(ctx, in, revision); err != nil {
 		return nil, err
 	}
 	if err := s.readRecorded(ctx); err != nil {
@@ -95,7 +87,7 @@ func (s *survey) driftOf(ctx context.Context, it *item, scaled func(*item) bool)
 	case l == nil:
 		found.Missing = true
 		return found, nil
-	case !it.ref.Shared() && !s.ours(it, l):
+	case !it.shared && !s.ours(it, l):
 		if found.Taken = "no release"; l.owner != nil {
 			found.Taken = "release " + l.owner.String()
 		}
@@ -111,16 +103,17 @@ func (s *survey) driftOf(ctx context.Context, it *item, scaled func(*item) bool)
 			return found, fmt.Errorf("compare %s: %w", it.ref, it.scrub(err))
 		}
 	}
-	for _, c := range it.diff {
+	for _, c := range slices.DeleteFunc(slices.Clone(it.diff), it.ignores) {
 		found.Changes = append(found.Changes, c.Reversed())
 	}
+	s.hideSensitive(found.Changes)
 	// Others' fields on a shared object are what sharing means.
-	if len(it.diff) == 0 && !it.ref.Shared() {
+	if len(it.diff) == 0 && !it.shared {
 		it.additions = object.Additions(unstamp(l.object()), fieldManager)
 	}
-	if !it.ref.Shared() {
+	if !it.shared {
 		found.Additions = slices.DeleteFunc(it.additions, func(added object.Change) bool {
-			return slices.ContainsFunc(it.diff, func(c object.Change) bool { return c.Path == added.Path })
+			return it.ignores(added) || slices.ContainsFunc(it.diff, func(c object.Change) bool { return c.Path == added.Path })
 		})
 	}
 	return found, nil

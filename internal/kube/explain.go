@@ -30,7 +30,7 @@ func explain(err error) string {
 		return fmt.Sprintf("namespace %s does not exist; create it, or add it to the source", name)
 	}
 	if message = dumpedValue.ReplaceAllString(message, ""); immutable.MatchString(message) {
-		message += "; give the object a new name to replace it"
+		message += "; to delete it and create it anew, annotate it " + annotationReplace + `: "true"`
 	}
 	return message
 }

@@ -164,8 +164,7 @@ func TestRecover_FinishesANonAtomicChange(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	same(t, "statuses", []release.Status{release.StatusFailed, release.StatusDeployed},
-		[]release.Status{result.Recovered.Status, result.Release.Status})
+	same(t, "deployed", 2, result.Recovered.Deployed)
 	f.expect("ConfigMap/settings", "data.colour", "blue")
 	f.expectAbsent("ConfigMap/old")
 	f.expectQuiet(kubetest.After)

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -16,9 +17,15 @@ import (
 type item struct {
 	ref release.OwnerRef
 	// source is nil for an object that is only in the record.
-	source *render.Object
-	hash   string
-	deps   []release.OwnerRef
+	source  *render.Object
+	hash    string
+	deps    []release.OwnerRef
+	ignored []object.Path
+	// shared is set for a reference: a Namespace, a StorageClass or one of a
+	// chart's crds/, which Helm too lets any number of releases list.
+	shared bool
+	// problem says why the object cannot be applied, if that is plain from itself.
+	problem string
 	// resource is how the object is written, and served how it can be read
 	// now. They differ when its CRD arrives with it: served is then another
 	// version of the kind, or nil if there is none.
@@ -54,6 +61,13 @@ type findings struct {
 }
 
 func (it *item) target() client.Target { return it.resource.At(it.ref.Namespace, it.ref.Name) }
+
+func (it *item) manager(owner release.OwnedBy) string {
+	if it != nil && it.shared {
+		return sharedManager(owner)
+	}
+	return fieldManager
+}
 
 // known reports whether the record vouches for the object as it was applied.
 func (it *item) known() bool { return it.recorded && it.holding.State == release.Owned }
@@ -93,7 +107,7 @@ func (it *item) wanted() object.Map {
 func (it *item) body(l *live, owner release.OwnedBy, token string) object.Map {
 	m := it.wanted()
 	// A shared object is stamped only by the release that made it.
-	if !it.ref.Shared() || l == nil || l.stampedBy(owner) {
+	if !it.shared || l == nil || l.stampedBy(owner) {
 		stamp(m, owner, token)
 	}
 	managers := append([]string{fieldManager}, it.predecessors...)
@@ -104,10 +118,21 @@ func (it *item) body(l *live, owner release.OwnedBy, token string) object.Map {
 			object.Set(m, object.Get[any](now, "spec", "replicas"), "spec", "replicas")
 		}
 	}
+	if len(it.ignored) > 0 && l != nil {
+		now := l.object()
+		for _, path := range it.ignored {
+			path.Carry(m, now)
+		}
+	}
 	if kindOf(it.ref) == kindClaim {
 		keepBinding(m, l.object(), managers)
 	}
 	return m
+}
+
+// ignores reports a change to a field that the object asks to have left alone.
+func (it *item) ignores(c object.Change) bool {
+	return slices.ContainsFunc(it.ignored, func(path object.Path) bool { return path.Covers(c) })
 }
 
 // scrub hides a Secret's values, old and new, in an error about it.

@@ -1,66 +1,16 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/lockstep-fleet/lockstep/internal/kube/client"
-	"github.com/lockstep-fleet/lockstep/internal/kube/object"
 	"github.com/lockstep-fleet/lockstep/internal/render"
 	"github.com/lockstep-fleet/lockstep/release"
 )
-
-// Input is a rendered source.
-type Input struct {
-	Objects []render.Object
-	// Faults are those that rendering found. They are reported together with
-	// the cluster's, and nothing is changed.
-	Faults      render.Faults
-	Source      release.ReleaseSource
-	Package     release.RunesetManifest
-	Values      map[string]any
-	Digest      string
-	Description string
-}
-
-// Plan is the core's plan with what the cluster adds to it.
-type Plan struct {
-	Release   string `json:"release"`
-	Namespace string `json:"namespace"`
-	// Revision is the one that applying would add or, if Quiet, the deployed one.
-	Revision int      `json:"revision"`
-	Quiet    bool     `json:"quiet"`
-	Changes  []Change `json:"changes"`
-	Warnings []string `json:"warnings,omitempty"`
-
-	survey *survey
-	cast   *release.PreparedCast
-	// makeNamespace is set when the release's namespace must be created.
-	makeNamespace bool
-}
-
-// Change is the plan for one object.
-type Change struct {
-	release.PlannedChange
-	Diff []object.Change `json:"diff,omitempty"`
-	// Unvalidated says why a dry run could not judge the change.
-	Unvalidated string `json:"unvalidated,omitempty"`
-	// Irreversible says what a revert could not undo.
-	Irreversible string `json:"irreversible,omitempty"`
-}
-
-// Deletes lists the objects that the plan removes from the cluster.
-func (p *Plan) Deletes() []release.OwnerRef {
-	var refs []release.OwnerRef
-	for _, c := range p.Changes {
-		if c.Action == release.ActionPrune && c.Exists && c.Writes() {
-			refs = append(refs, c.Ref)
-		}
-	}
-	return refs
-}
 
 // Plan says what Apply would do, and writes nothing. A plan that has conflicts
 // is returned along with the error.
@@ -73,25 +23,6 @@ func (r *Release) Plan(ctx context.Context, in Input) (*Plan, error) {
 	return plan, err
 }
 
-// describe adds what only a reader of a plan needs.
-func (r *Release) describe(plan *Plan) {
-	if plan == nil {
-		return
-	}
-	for i := range plan.Changes {
-		c := &plan.Changes[i]
-		if it := plan.survey.items[c.Ref]; it.source != nil && !c.Exists {
-			c.Diff = slices.DeleteFunc(object.Diff(nil, it.wanted()), func(d object.Change) bool {
-				return slices.Contains([]string{"apiVersion", "kind", "metadata.name", "metadata.namespace"}, d.Path)
-			})
-		}
-	}
-	if latest := r.store.Latest(); latest != nil && latest.Unfinished() {
-		plan.Warnings = append(plan.Warnings, fmt.Sprintf(
-			"revision %d is under way or unfinished, so this plan may change: an apply waits for it, or recovers it, first", latest.Revision))
-	}
-}
-
 // withFaults keeps the source's faults from being hidden by another error.
 func withFaults(faults render.Faults, err error) error {
 	if len(faults) == 0 {
@@ -102,15 +33,38 @@ func withFaults(faults render.Faults, err error) error {
 
 // plan works from the record that the store has loaded.
 func (r *Release) plan(ctx context.Context, in Input) (*Plan, error) {
-	if len(in.Objects)+len(in.Faults) == 0 && !r.AllowEmpty {
+	latest := r.store.Latest()
+	if !latest.Installed() && !r.migrating {
+		if err := r.refuseHelms(ctx); err != nil {
+			return nil, withFaults(in.Faults, err)
+		}
+	}
+	if r.OnlyInstall && latest.Installed() {
+		return nil, fmt.Errorf("release %s is installed already; use `lockstep upgrade` or `lockstep apply`", r.owner.Release)
+	} else if r.OnlyUpgrade && !latest.Installed() {
+		return nil, fmt.Errorf("release %s is not installed; pass --install", r.owner.Release)
+	}
+	in, err := r.rendered(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(in.Objects, func(o render.Object) bool { return !isHook(o) || !latest.Installed() }) && len(in.Faults) == 0 && !r.AllowEmpty {
 		return nil, fmt.Errorf("%s has no objects, so the whole release would be pruned; pass --allow-empty if that is meant", in.Source.Location)
 	}
+	if in.event == "" && !r.migrating && (in.Description == describeMigrate || isRemoval(release.Release{Description: in.Description})) {
+		return nil, fmt.Errorf("the description %q is reserved", in.Description)
+	}
+	if in.event == "" {
+		if in.event = eventInstall; latest.Installed() {
+			in.event = eventUpgrade
+		}
+	}
 	next, deployed := 1, 0
-	if latest := r.store.Latest(); latest != nil {
+	if latest != nil {
 		next, deployed = latest.Revision+1, latest.Deployed
 	}
 	// A generated name lasts for one revision: it stays if nothing else changes.
-	if deployed != 0 && slices.ContainsFunc(in.Objects, func(o render.Object) bool { return o.Name == "" }) {
+	if deployed != 0 && slices.ContainsFunc(in.Objects, func(o render.Object) bool { return o.Name == "" && !isHook(o) }) {
 		if plan, err := r.planAs(ctx, in, deployed); err == nil && plan.Quiet {
 			return plan, nil
 		}
@@ -118,34 +72,62 @@ func (r *Release) plan(ctx context.Context, in Input) (*Plan, error) {
 	return r.planAs(ctx, in, next)
 }
 
-func (r *Release) planAs(ctx context.Context, in Input, revision int) (*Plan, error) {
-	s := r.newSurvey()
+// examine fills the survey. Its error is of the cluster; faults are kept.
+func (s *survey) examine(ctx context.Context, in Input, revision int) (err error) {
 	s.faults = slices.Clone(in.Faults)
-	if err := s.resolve(ctx, in.Objects, fmt.Sprint(revision)); err != nil {
-		return nil, withFaults(in.Faults, err)
+	for _, warning := range in.Warnings {
+		s.warn("%s", warning)
 	}
-	sound := len(s.faults) == 0
-	missing, err := s.namespaceMissing(ctx)
-	if err == nil {
-		err = s.readRecorded(ctx)
+	if s.migrating {
+		if in.Objects, err = s.forMigration(ctx, in); err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		err = s.validate(ctx)
+	if err := s.resolve(ctx, in, revision); err != nil {
+		return err
 	}
-	if err != nil {
-		return nil, withFaults(s.faults, err)
+	s.sound = len(s.faults) == 0
+	if s.makeNamespace, err = s.namespaceMissing(ctx); err != nil {
+		return err
+	}
+	if err := s.readRecorded(ctx); err != nil {
+		return err
 	}
 	s.faultUnread()
-
-	spec := release.ReleaseSpec{
-		Name: r.owner.Release, Namespace: r.owner.Namespace, Source: in.Source, Manifest: in.Package, Values: in.Values,
-		RenderedDigest: in.Digest, Resources: s.resources(), Actor: r.Actor, Description: in.Description,
-		Detach: r.Detach, Atomic: r.Atomic, Options: release.Options{Adopt: r.Adopt, Prune: release.PruneAfterCommit},
+	if s.migrating {
+		s.validateMigration()
+		return nil
 	}
-	if r.PruneFirst {
+	return s.validate(ctx)
+}
+
+func (s *survey) spec() release.ReleaseSpec {
+	in := s.input
+	spec := release.ReleaseSpec{
+		Name: s.owner.Release, Namespace: s.owner.Namespace, Source: in.Source, Manifest: in.Package, Values: in.Values,
+		RenderedDigest: in.Digest, InputDigest: in.InputDigest, Resources: s.resources(), Attachments: in.attachments(),
+		Hooks: s.hooksFor(in.event), HookStage: stageIdentities, Actor: s.Actor, Description: in.Description,
+		Detach: s.Detach, Atomic: s.Atomic, Options: release.Options{Adopt: s.Adopt, Prune: release.PruneAfterCommit},
+	}
+	if s.PruneFirst {
 		spec.Options.Prune = release.PruneFirst
 	}
-	cast, err := r.engine(s).Prepare(ctx, spec)
+	// A chart's hooks may have random names, so it is judged by its input instead.
+	if hooks := spec.Attachments[attachedHooks]; in.Chart == nil && hooks != nil {
+		spec.InputDigest = shortHash(hooks, 16)
+	}
+	spec.Revise = slices.ContainsFunc(s.store.History(), func(rel release.Release) bool {
+		return rel.Status == release.StatusDeployed && rel.InputDigest != spec.InputDigest
+	})
+	return spec
+}
+
+func (r *Release) planAs(ctx context.Context, in Input, revision int) (*Plan, error) {
+	s := r.newSurvey()
+	if err := s.examine(ctx, in, revision); err != nil {
+		return nil, withFaults(s.faults, err)
+	}
+	cast, err := r.engine(s).Prepare(ctx, s.spec())
 	showable := len(s.faults) == 0
 	if order, ok := errors.AsType[*release.OrderError](err); ok {
 		s.fault(s.items[order.Ref].fault("it " + order.Reason))
@@ -155,10 +137,11 @@ func (r *Release) planAs(ctx context.Context, in Input, revision int) (*Plan, er
 		}
 	}
 	// With objects missing from the source, the prunes would be wrong.
-	if cast != nil && sound {
-		if err := s.validatePrunes(ctx, cast.Plan); err != nil {
+	if cast != nil && s.sound {
+		if err := cmp.Or(s.validatePrunes(ctx, cast.Plan), s.validateHooks(ctx, cast.Plan.Hooks)); err != nil {
 			return nil, withFaults(s.faults, err)
 		}
+		s.warnOfRivals(ctx, cast.Plan)
 	}
 	if faults := s.err(); faults != nil {
 		err = faults
@@ -166,9 +149,7 @@ func (r *Release) planAs(ctx context.Context, in Input, revision int) (*Plan, er
 	if cast == nil || !showable {
 		return nil, err
 	}
-	plan := s.present(cast)
-	plan.makeNamespace = missing
-	return plan, err
+	return s.present(cast), err
 }
 
 // readRecorded reads all that is wanted or in the latest record.
@@ -205,17 +186,4 @@ func (s *survey) namespaceMissing(ctx context.Context) (bool, error) {
 		return false, fmt.Errorf("namespace %s does not exist; pass --create-namespace, or add it to the source", name)
 	}
 	return true, nil
-}
-
-func (s *survey) present(cast *release.PreparedCast) *Plan {
-	plan := &Plan{Release: s.owner.Release, Namespace: s.owner.Namespace, Revision: cast.Release.Revision, Quiet: cast.Quiet,
-		Changes: make([]Change, len(cast.Plan.Changes)), Warnings: s.sortedWarnings(), survey: s, cast: cast}
-	for i, planned := range cast.Plan.Changes {
-		it := s.items[planned.Ref]
-		plan.Changes[i] = Change{PlannedChange: planned, Diff: it.diff, Unvalidated: it.unvalidated, Irreversible: it.irreversible}
-		if s.PruneFirst && planned.Action == release.ActionPrune && planned.Exists && planned.Writes() {
-			plan.Changes[i].Irreversible = "it is pruned first, so a revert recreates it with a new UID"
-		}
-	}
-	return plan
 }

@@ -48,8 +48,7 @@ func (a *applier) Prune(ctx context.Context, ref release.OwnerRef) error {
 	}
 }
 
-// remove deletes l if our stamp is still on it and nothing keeps it, and waits
-// for its finalizers.
+// remove deletes l if our stamp is still on it and nothing keeps it.
 func (a *applier) remove(ctx context.Context, it *item, l *live) error {
 	if !l.stampedBy(a.owner) {
 		return nil
@@ -57,6 +56,11 @@ func (a *applier) remove(ctx context.Context, it *item, l *live) error {
 	if reason := it.ref.KeepReason(l.reclaim, a.owner); reason != "" {
 		return &release.Leftover{Ref: it.ref, Kind: release.LeftKept, Reason: reason}
 	}
+	return a.delete(ctx, it, l)
+}
+
+// delete deletes l, and waits for its finalizers.
+func (a *applier) delete(ctx context.Context, it *item, l *live) error {
 	remains := l.object()
 	if !l.terminating {
 		it.touched = true

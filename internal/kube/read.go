@@ -53,7 +53,7 @@ func (s *survey) read(ctx context.Context) error {
 	}
 	for _, it := range s.items {
 		l := it.live.Load()
-		it.stray = l.stampedBy(s.owner) && !l.terminating && (!it.recorded || it.holding.State == release.Absent)
+		it.stray = l.stampedBy(s.owner) && !l.terminating && l.hookRun == "" && (!it.recorded || it.holding.State == release.Absent)
 	}
 	return nil
 }
@@ -105,7 +105,7 @@ func (s *survey) fetch(ctx context.Context, c *client.Client, it *item, res clie
 
 // remember makes a reply of the server the item's live state.
 func (s *survey) remember(it *item, raw []byte) (*live, error) {
-	l, err := observe(raw, s.owner)
+	l, err := observe(raw, func(string) string { return it.manager(s.owner) })
 	if err == nil {
 		it.live.Store(l)
 	}
@@ -119,6 +119,7 @@ func (s *survey) listInto(ctx context.Context, g *group, selector string) error 
 	if err != nil {
 		return err
 	}
+	manager := func(name string) string { return g.todo[name].manager(s.owner) }
 	found := make([]*live, len(items))
 	workers := runtime.GOMAXPROCS(0)
 	starts := make([]int, workers)
@@ -127,7 +128,7 @@ func (s *survey) listInto(ctx context.Context, g *group, selector string) error 
 	}
 	if err := forEach(ctx, workers, starts, func(_ context.Context, start int) (err error) {
 		for i := start; i < len(items) && err == nil; i += workers {
-			found[i], err = observe(items[i], s.owner)
+			found[i], err = observe(items[i], manager)
 		}
 		return err
 	}); err != nil {

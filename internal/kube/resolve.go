@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/lockstep-fleet/lockstep/internal/kube/client"
 	"github.com/lockstep-fleet/lockstep/internal/kube/object"
@@ -25,36 +24,52 @@ type typeInfo struct {
 }
 
 // resolve gives each object its identity as the server will see it. Generated
-// names are derived from seed, so that a plan shows the name that is applied.
-func (s *survey) resolve(ctx context.Context, objects []render.Object, seed string) error {
-	types, err := s.resolveTypes(ctx, objects)
+// names follow from the revision, so that a plan shows the name that is applied.
+func (s *survey) resolve(ctx context.Context, in Input, revision int) error {
+	s.input = in
+	types, err := s.resolveTypes(ctx, in.Objects)
 	if err != nil {
 		return err
 	}
 	generated := map[string]int{}
-	for i := range objects {
-		source := &objects[i]
+	for i := range in.Objects {
+		source := &in.Objects[i]
 		info := types[typeKey{source.APIVersion, source.Kind}]
-		it := &item{source: source, resource: info.resource, served: info.served, hash: shortHash(source.JSON, 12),
-			ref: release.OwnerRef{Group: groupOf(source.APIVersion), Kind: source.Kind, Name: source.Name}}
-		if info.resource.Namespaced {
-			it.ref.Namespace = cmp.Or(source.Namespace, s.owner.Namespace)
-		}
+		it := &item{source: source, resource: info.resource, served: info.served, hash: shortHash(source.JSON, 12), ref: s.refOf(source, info.resource)}
 		if source.Name == "" {
-			generated[it.hash]++
-			it.ref.Name = fmt.Sprintf("%.57s%s", source.GenerateName, shortHash(fmt.Append(nil, s.owner, seed, it.hash, generated[it.hash]), 3))
+			prefix := source.Kind + "/" + source.GenerateName
+			generated[prefix]++
+			it.ref.Name = fmt.Sprintf("%.57s%s", source.GenerateName, shortHash(fmt.Append(nil, s.owner, revision, prefix, generated[prefix]), 3))
 		}
-		if problem := cmp.Or(info.problem, checkObject(it)); problem != "" {
-			s.fault(it.fault(problem))
-		} else if first := s.items[it.ref]; first != nil {
+		it.problem = cmp.Or(info.problem, checkObject(it))
+		switch first := s.items[it.ref]; {
+		case isHook(*source):
+			if s.hooks = append(s.hooks, it); eventsOf(source) == nil {
+				s.warn("%s never runs: its hook %.80q is unknown", it.ref, source.Annotations[annotationHook])
+			}
+		case it.problem != "":
+			s.fault(it.fault(it.problem))
+		case first != nil && in.Chart != nil:
+			s.warn("%s is in the chart twice, at %s and %s; the later one is applied", it.ref, first.source.Place(), source.Place())
+			first.source, first.hash, first.ignored = source, it.hash, it.ignored
+		case first != nil:
 			s.fault(it.fault("it is in the source twice; the first is at " + first.source.Place()))
-		} else {
+		default:
+			it.shared = it.ref.Shared() || source.Definition
 			s.items[it.ref] = it
 			s.wanted = append(s.wanted, it)
 		}
 	}
 	s.resolveDependencies()
 	return nil
+}
+
+func (s *survey) refOf(o *render.Object, res client.Resource) release.OwnerRef {
+	ref := release.OwnerRef{Group: groupOf(o.APIVersion), Kind: o.Kind, Name: o.Name}
+	if res.Namespaced {
+		ref.Namespace = cmp.Or(o.Namespace, s.owner.Namespace)
+	}
+	return ref
 }
 
 func (s *survey) resolveTypes(ctx context.Context, objects []render.Object) (map[typeKey]*typeInfo, error) {
@@ -123,34 +138,4 @@ func definedTypes(objects []render.Object) map[typeKey]client.Resource {
 		}
 	}
 	return defined
-}
-
-// checkObject finds what the server would accept and Lockstep would misread.
-func checkObject(it *item) string {
-	if it.ref.Namespace != "" {
-		if err := validateNamespace(it.ref.Namespace); err != nil {
-			return err.Error()
-		}
-	}
-	if kindOf(it.ref) == "Secret" && (strings.HasPrefix(it.ref.Name, "lockstep-head.") || strings.HasPrefix(it.ref.Name, "lockstep-chunk.")) {
-		return "its name is reserved for Lockstep's own records"
-	}
-	for _, key := range slices.Sorted(maps.Keys(it.source.Annotations)) {
-		allowed, known := annotationValues[key]
-		if value := it.source.Annotations[key]; allowed != nil && !slices.Contains(allowed, value) {
-			return fmt.Sprintf("annotation %s is %.40q; it must be %q or %q", key, value, allowed[0], allowed[1])
-		}
-		// A misspelt one would silently protect or order nothing.
-		if strings.HasPrefix(key, "lockstep.dev/") && !known {
-			return fmt.Sprintf("annotation %.80s is not one of Lockstep's; check its spelling", key)
-		}
-	}
-	return ""
-}
-
-// annotationValues lists our annotations, with their values if those are fixed.
-var annotationValues = map[string][]string{
-	annotationReclaim:   {string(release.ReclaimRetain), string(release.ReclaimDelete)},
-	annotationWait:      {"true", "false"},
-	annotationDependsOn: nil, annotationToken: nil, "lockstep.dev/sandbox": nil,
 }

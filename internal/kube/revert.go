@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -28,10 +29,11 @@ func (a *applier) Revert(ctx context.Context, ref release.OwnerRef) error {
 		before = decoded(entry.PreImage)
 	}
 	it, _ := a.item(ref)
+	it.shared = entry.Action == release.ActionReference
 	if served, err := a.locate(ctx, it, object.Get[string](before, "apiVersion")); !served {
 		return err
 	}
-	undo := func(l *live) error { return a.undo(ctx, it, entry.Action, before, l) }
+	undo := func(l *live) error { return a.undo(ctx, it, entry, before, l) }
 	err := a.fenced(ctx, it, true, undo)
 	// The server hears of a webhook's removal through a cache.
 	for start := time.Now(); client.IsWebhookDown(err) && time.Since(start) < settleTime && client.Sleep(ctx, retryPause) == nil; {
@@ -44,8 +46,8 @@ func (a *applier) Revert(ctx context.Context, ref release.OwnerRef) error {
 	return it.scrub(err, before)
 }
 
-func (a *applier) undo(ctx context.Context, it *item, action release.Action, before object.Map, l *live) error {
-	pruned := action == release.ActionPrune
+func (a *applier) undo(ctx context.Context, it *item, entry release.JournalEntry, before object.Map, l *live) error {
+	pruned := entry.Action == release.ActionPrune || entry.Replace
 	switch {
 	case before == nil:
 		ran := l.stampedBy(a.owner) && kindOf(it.ref) == kindJob && object.Get[any](l.object(), "status", "startTime") != nil
@@ -63,21 +65,24 @@ func (a *applier) undo(ctx context.Context, it *item, action release.Action, bef
 	case l == nil:
 		return &release.Leftover{Ref: it.ref, Kind: release.LeftIrreversible, Reason: "something else has deleted it"}
 	case l.uid != object.Get[string](before, "metadata", "uid"):
-		if pruned && l.stampedBy(a.owner) {
+		// What a revert has recreated has the old token, and a replacement a new one.
+		if pruned && l.token == object.Get[string](before, "metadata", "annotations", annotationToken) {
 			return a.finishRecreate(ctx, it, before, l)
+		} else if entry.Replace && l.stampedBy(a.owner) {
+			return cmp.Or(a.delete(ctx, it, l), errMoved)
 		}
 		return &release.Leftover{Ref: it.ref, Kind: release.LeftIrreversible, Reason: "something else has replaced it"}
-	case l.owner != nil && !l.stampedBy(a.owner) && !it.ref.Shared() && (l.owner.Release != object.Get[string](before, "metadata", "labels", labelRelease) ||
+	case l.owner != nil && !l.stampedBy(a.owner) && !it.shared && (l.owner.Release != object.Get[string](before, "metadata", "labels", labelRelease) ||
 		l.owner.Namespace != object.Get[string](before, "metadata", "labels", labelNamespace)):
 		return &release.Leftover{Ref: it.ref, Kind: release.LeftIrreversible, Reason: "release " + l.owner.String() + " has taken it"}
 	}
-	return a.restore(ctx, it, before, l, action == release.ActionAdopt)
+	return a.restore(ctx, it, before, l, entry.Action == release.ActionAdopt)
 }
 
 // restore puts back the values and then the ownership of our fields. The first
 // write also sets a label, so that the version moves even if no value does.
 func (a *applier) restore(ctx context.Context, it *item, before object.Map, l *live, tookOver bool) error {
-	manager, now := managerFor(it.ref, a.owner), l.object()
+	manager, now := it.manager(a.owner), l.object()
 	if !a.resumed && !it.touched && l.fingerprint == object.Fingerprint(before, manager) {
 		// Every write was refused, so none is in flight.
 		return nil
@@ -101,20 +106,20 @@ func (a *applier) restore(ctx context.Context, it *item, before object.Map, l *l
 }
 
 func (a *applier) restoreOwnership(ctx context.Context, it *item, before object.Map, l *live, tookOver bool) error {
-	managed := object.RestoreOwnership(before, l.object(), managerFor(it.ref, a.owner), tookOver)
+	managed := object.RestoreOwnership(before, l.object(), it.manager(a.owner), tookOver)
 	_, err := a.patch(ctx, it, l, object.Map{"metadata": object.Map{"managedFields": managed, "labels": object.Map{labelFence: nil}}})
 	return err
 }
 
 func (a *applier) patch(ctx context.Context, it *item, l *live, patch object.Map) (*live, error) {
-	reply, err := a.client.Patch(ctx, it.target(), object.Encode(l.precondition(patch)), client.Write{Manager: managerFor(it.ref, a.owner)})
+	reply, err := a.client.Patch(ctx, it.target(), object.Encode(l.precondition(patch)), client.Write{Manager: it.manager(a.owner)})
 	if err != nil {
 		return nil, err
 	}
 	return a.remember(it, reply)
 }
 
-// recreate brings back an object that was pruned before the commit.
+// recreate brings back an object that was pruned or replaced before the commit.
 func (a *applier) recreate(ctx context.Context, it *item, before object.Map) error {
 	body := decoded(object.Encode(object.Content(before)))
 	if kindOf(it.ref) == kindJob && !object.Get[bool](body, "spec", "manualSelector") {
@@ -124,7 +129,7 @@ func (a *applier) recreate(ctx context.Context, it *item, before object.Map) err
 			object.Delete(body, "spec", "template", "metadata", "labels", label)
 		}
 	}
-	reply, err := a.client.Create(ctx, it.target(), object.Encode(body), client.Write{Manager: managerFor(it.ref, a.owner)})
+	reply, err := a.client.Create(ctx, it.target(), object.Encode(body), client.Write{Manager: it.manager(a.owner)})
 	if err != nil {
 		return err
 	}

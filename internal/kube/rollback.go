@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/lockstep-fleet/lockstep/internal/kube/object"
-	"github.com/lockstep-fleet/lockstep/internal/render"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
@@ -40,7 +38,10 @@ func (r *Release) rollbackPlanner(revision int) func(context.Context) (*Plan, er
 		if err != nil {
 			return nil, err
 		}
-		in.Description = fmt.Sprintf("rollback to %d", revision)
+		if isRemoval(release.Release{Description: in.Description}) {
+			return nil, fmt.Errorf("revision %d is an uninstall, and has no objects to go back to", revision)
+		}
+		in.Description, in.event = fmt.Sprintf("rollback to %d", revision), eventRollback
 		plan, err := r.plan(ctx, in)
 		failed := func(rel release.Release) bool { return rel.Revision == revision && rel.Status == release.StatusFailed }
 		if plan != nil && slices.ContainsFunc(r.store.History(), failed) {
@@ -57,7 +58,7 @@ func (r *Release) rollbackPlanner(revision int) func(context.Context) (*Plan, er
 func rollbackTarget(history []release.Release, interrupted bool) int {
 	latest, inPlace := history[len(history)-1], ""
 	for _, rel := range slices.Backward(history) {
-		good := rel.Status == release.StatusDeployed || rel.Status == release.StatusSuperseded && rel.Deployed != 0
+		good := rel.Status == release.StatusDeployed || rel.Status == release.StatusSuperseded && !isRemoval(rel)
 		if good && rel.Revision == latest.Deployed && !interrupted && latest.Status != release.StatusPending {
 			inPlace = rel.RenderedDigest
 		} else if good && (inPlace == "" || rel.RenderedDigest != inPlace) {
@@ -65,31 +66,4 @@ func rollbackTarget(history []release.Release, interrupted bool) int {
 		}
 	}
 	return 0
-}
-
-// recorded turns a revision back into the input that made it.
-func (r *Release) recorded(ctx context.Context, revision int) (Input, error) {
-	rel, err := r.store.Revision(ctx, revision)
-	if err != nil {
-		return Input{}, err
-	}
-	return Input{Objects: objectsOf(rel), Source: rel.Source, Package: rel.Manifest, Values: rel.Values, Digest: rel.RenderedDigest}, nil
-}
-
-func objectsOf(rel *release.Release) []render.Object {
-	objects := make([]render.Object, len(rel.Resources))
-	for i, resource := range rel.Resources {
-		m := decoded(resource.Content)
-		meta := object.Get[object.Map](m, "metadata")
-		annotations := map[string]string{}
-		for key, value := range object.Get[object.Map](meta, "annotations") {
-			annotations[key], _ = value.(string)
-		}
-		objects[i] = render.Object{
-			APIVersion: object.Get[string](m, "apiVersion"), Kind: resource.Ref.Kind, Namespace: resource.Ref.Namespace,
-			Name: object.Get[string](meta, "name"), GenerateName: object.Get[string](meta, "generateName"),
-			Annotations: annotations, JSON: resource.Content, File: fmt.Sprintf("revision %d", rel.Revision),
-		}
-	}
-	return objects
 }

@@ -18,24 +18,25 @@ const (
 	labelNamespace  = "lockstep.dev/release-namespace"
 	annotationToken = "lockstep.dev/token"
 	// labelFence is on an object only between the two writes of a revert.
-	labelFence   = "lockstep.dev/fence"
-	fieldManager = "lockstep"
+	labelFence        = "lockstep.dev/fence"
+	annotationHookRun = "lockstep.dev/hook-run"
+	fieldManager      = "lockstep"
 )
 
 // What users write on an object.
 const (
-	annotationDependsOn = "lockstep.dev/depends-on"
-	annotationReclaim   = "lockstep.dev/reclaim"
-	annotationWait      = "lockstep.dev/wait"
+	annotationDependsOn    = "lockstep.dev/depends-on"
+	annotationReclaim      = "lockstep.dev/reclaim"
+	annotationWait         = "lockstep.dev/wait"
+	annotationReplace      = "lockstep.dev/replace"
+	annotationIgnore       = "lockstep.dev/ignore-fields"
+	annotationIrreversible = "lockstep.dev/irreversible"
 )
 
-// managerFor gives the field manager for an object. Each release has its own on
-// a shared one, or it would remove the labels that another had applied.
-func managerFor(ref release.OwnerRef, owner release.OwnedBy) string {
-	if ref.Shared() {
-		return fieldManager + "/" + shortHash([]byte(owner.String()), 6)
-	}
-	return fieldManager
+// sharedManager is a release's own field manager for shared objects. With one for
+// all, each would remove the labels that another had applied.
+func sharedManager(owner release.OwnedBy) string {
+	return fieldManager + "/" + shortHash([]byte(owner.String()), 6)
 }
 
 func selectorFor(owner release.OwnedBy) string {
@@ -52,7 +53,7 @@ func stamp(m object.Map, owner release.OwnedBy, token string) {
 // is of no interest in a diff, and must not be applied from an exported object.
 var bookkeeping = map[string][]string{
 	"labels": {labelRelease, labelNamespace, labelFence},
-	"annotations": {annotationToken, "kubectl.kubernetes.io/last-applied-configuration",
+	"annotations": {annotationToken, annotationHookRun, "kubectl.kubernetes.io/last-applied-configuration",
 		"deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation",
 		"pv.kubernetes.io/bind-completed", "pv.kubernetes.io/bound-by-controller"},
 }
@@ -86,11 +87,15 @@ type live struct {
 	reclaim      release.Reclaim
 	terminating  bool
 	noWait       bool
-	fingerprint  string
-	health       health.Report
+	// hook is set on a hook of ours or Helm's, and hookRun says which run made it.
+	hook        bool
+	hookRun     string
+	fingerprint string
+	health      health.Report
 }
 
-func observe(raw []byte, owner release.OwnedBy) (*live, error) {
+// observe takes the field manager that an object of each name has.
+func observe(raw []byte, manager func(name string) string) (*live, error) {
 	if raw == nil {
 		return nil, nil
 	}
@@ -106,7 +111,11 @@ func observe(raw []byte, owner release.OwnedBy) (*live, error) {
 		version: object.Get[string](meta, "resourceVersion"), token: annotation(annotationToken),
 		reclaim:     release.Reclaim(cmp.Or(annotation(annotationReclaim), label(annotationReclaim))),
 		terminating: meta["deletionTimestamp"] != nil, noWait: annotation(annotationWait) == "false",
-		fingerprint: object.Fingerprint(m, managerFor(refOf(m), owner)), health: health.Of(m),
+		hook: annotation(annotationHook) != "", hookRun: annotation(annotationHookRun), health: health.Of(m),
+	}
+	l.fingerprint = object.Fingerprint(m, manager(l.name))
+	if l.reclaim == "" && strings.EqualFold(strings.TrimSpace(annotation(annotationKeep)), "keep") {
+		l.reclaim = release.ReclaimRetain
 	}
 	if l.name == "" {
 		return nil, fmt.Errorf("the server's reply is not an object: its kind is %q", m["kind"])
@@ -115,13 +124,6 @@ func observe(raw []byte, owner release.OwnedBy) (*live, error) {
 		l.owner = &release.OwnedBy{Release: name, Namespace: label(labelNamespace)}
 	}
 	return l, nil
-}
-
-func refOf(m object.Map) release.OwnerRef {
-	return release.OwnerRef{
-		Group: groupOf(object.Get[string](m, "apiVersion")), Kind: object.Get[string](m, "kind"),
-		Namespace: object.Get[string](m, "metadata", "namespace"), Name: object.Get[string](m, "metadata", "name"),
-	}
 }
 
 func (l *live) stampedBy(owner release.OwnedBy) bool {

@@ -41,7 +41,7 @@ func Summary(rel *release.Release) *release.Release {
 		return nil
 	}
 	summary := *rel
-	summary.Values, summary.Resources, summary.Owns, summary.Journal = nil, nil, nil, nil
+	summary.Values, summary.Resources, summary.Attachments, summary.Owns, summary.Journal = nil, nil, nil, nil, nil
 	return &summary
 }
 

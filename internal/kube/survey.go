@@ -25,6 +25,13 @@ type survey struct {
 	items map[release.OwnerRef]*item
 	// wanted keeps the source's order.
 	wanted []*item
+	// hooks are not among the items, as one may have an item's name.
+	hooks []*item
+	input Input
+	// sound is set if every object of the source was understood.
+	sound bool
+	// makeNamespace is set when the release's namespace must be created.
+	makeNamespace bool
 
 	mu       sync.Mutex
 	faults   render.Faults
@@ -40,6 +47,7 @@ func (r *Release) newSurvey() *survey {
 func (s *survey) fault(f render.Fault) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	f.Cause = s.input.Hide(f.Cause)
 	s.faults = append(s.faults, f)
 }
 
@@ -93,7 +101,7 @@ func (s *survey) include(ctx context.Context, holdings []release.Holding) error 
 	for _, h := range holdings {
 		it := s.items[h.Ref]
 		if it == nil {
-			it = &item{ref: h.Ref}
+			it = &item{ref: h.Ref, shared: h.Ref.Shared()}
 			s.items[h.Ref] = it
 			if it.served = byKind[kindOf(h.Ref)]; it.served != nil {
 				it.resource = *it.served
@@ -130,10 +138,14 @@ func (s *survey) Lookup(ref release.OwnerRef) (release.LiveState, error) {
 	if it.unread != nil || l == nil {
 		return release.LiveState{}, it.unread
 	}
-	return release.LiveState{
+	state := release.LiveState{
 		Exists: true, OwnedBy: l.owner, Content: it.content, Reclaim: l.reclaim,
 		Unstamped: l.owner == nil && l.sameObjectAs(it.holding.Receipt),
-	}, nil
+	}
+	if it.source == nil && slices.ContainsFunc(s.hooks, func(hook *item) bool { return hook.ref == ref }) {
+		state.Keep = "it has become a hook"
+	}
+	return state, nil
 }
 
 // ours reports whether the live object may be written without --adopt.
@@ -142,7 +154,9 @@ func (s *survey) ours(it *item, l *live) bool {
 }
 
 // wants reports whether the source has an object for which match holds.
-func (s *survey) wants(match func(*item) bool) bool { return slices.ContainsFunc(s.wanted, match) }
+func (s *survey) wants(match func(*item) bool) bool {
+	return slices.ContainsFunc(s.wanted, match) || slices.ContainsFunc(s.hooks, match)
+}
 
 func (s *survey) hasWebhook() bool {
 	return s.wants(func(it *item) bool { return it.ref.Group == groupAdmission })
@@ -153,6 +167,7 @@ func (s *survey) resources() []release.DesiredResource {
 	for i, it := range s.wanted {
 		resources[i] = release.DesiredResource{
 			Ref: it.ref, ContentHash: it.hash, Content: it.source.JSON, Stage: stageOf(it.ref), DependsOn: it.deps,
+			Reference: it.source.Definition,
 		}
 	}
 	return resources

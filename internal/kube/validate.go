@@ -1,19 +1,13 @@
 package kube
 
 import (
-	"cmp"
 	"context"
-	"net/http"
 	"regexp"
 	"strings"
 
 	"github.com/lockstep-fleet/lockstep/internal/kube/client"
-	"github.com/lockstep-fleet/lockstep/internal/kube/object"
 	"github.com/lockstep-fleet/lockstep/release"
 )
-
-// standInNamespace hosts the dry run of an object whose own is yet to be made.
-const standInNamespace = "default"
 
 // upToDate reports, without a request, that applying would change nothing.
 func (it *item) upToDate() bool {
@@ -36,7 +30,7 @@ func (s *survey) validate(ctx context.Context) error {
 			s.fault(it.fault("it is being deleted; wait until it is gone"))
 		case it.upToDate():
 			it.content = release.ContentMatches
-		case l != nil && !it.ref.Shared() && !s.ours(it, l) && !s.Adopt:
+		case l != nil && !it.shared && !s.ours(it, l) && !s.Adopt:
 			// The plan reports the conflict.
 		case it.served == nil || *it.served != it.resource:
 			it.unvalidated = "its CRD arrives with it"
@@ -70,108 +64,6 @@ func (s *survey) validate(ctx context.Context) error {
 	return forEach(ctx, s.Concurrency, rest, check)
 }
 
-func (s *survey) dryRun(ctx context.Context, it *item) error {
-	c := s.client.WithWarnings(func(text string) { s.warn("%s: %s", it.ref, it.scrubText(text)) })
-	write := client.Write{Manager: managerFor(it.ref, s.owner), DryRun: true}
-	l := it.live.Load()
-	if l == nil {
-		write.MetadataOnly = true
-		return s.dryRunCreate(ctx, c, it, write)
-	}
-
-	adopting := !it.ref.Shared() && !s.ours(it, l)
-	if adopting {
-		it.predecessors = object.Predecessors(l.object(), it.wanted(), write.Manager)
-	}
-	// The object's own token keeps the stamp from counting as a change.
-	body := it.body(l, s.owner, cmp.Or(l.token, "0"))
-	result, err := decodeReply(c.Apply(ctx, it.target(), object.Encode(body), write))
-	if adopting && (err == nil || client.Code(err) == http.StatusUnprocessableEntity) {
-		result, err = s.dryRunTakeOver(ctx, c, it, body, result)
-	}
-	if err != nil {
-		return err
-	}
-	if !adopting && object.Fingerprint(result, write.Manager) == l.fingerprint {
-		it.content = release.ContentMatches
-		return nil
-	}
-	if object.Get[string](result, "metadata", "resourceVersion") != l.version {
-		// What others wrote since the read does not belong in our diff.
-		if newer, err := s.fetch(ctx, c, it, it.resource); err == nil && newer != nil {
-			l = newer
-		}
-	}
-	before := l.object()
-	it.irreversible = irreversibleUpdate(it.ref, before, result)
-	it.additions = object.Additions(unstamp(result), write.Manager)
-	it.diff = object.Diff(unstamp(before), result)
-	if it.ref.Shared() && len(it.diff) == 0 && !it.recorded {
-		// Another's object that is as we want it need not gain us as an owner.
-		it.content = release.ContentMatches
-	}
-	return nil
-}
-
-// dryRunTakeOver shows an apply that also removes the predecessors' other
-// fields. An apply cannot be told to pretend that it owns them, so they are
-// removed here, and a patch shows what the server makes of the rest. applied is
-// nil if the plain apply was invalid, as it is with an old and a new port that
-// are both unnamed.
-func (s *survey) dryRunTakeOver(ctx context.Context, c *client.Client, it *item, body, applied object.Map) (object.Map, error) {
-	before := it.live.Load().object()
-	var after object.Map
-	if applied != nil {
-		after = object.WithoutManagers(applied, it.predecessors)
-	} else {
-		after = object.Overlay(object.WithoutManagers(before, append([]string{fieldManager}, it.predecessors...)), body)
-	}
-	if applied != nil && object.Equal(object.Content(after), object.Content(applied)) {
-		return applied, nil
-	}
-	patch := object.MergePatch(object.Content(before), object.Content(after))
-	return decodeReply(c.Patch(ctx, it.target(), object.Encode(patch), client.Write{Manager: fieldManager, DryRun: true}))
-}
-
-func decodeReply(reply []byte, err error) (object.Map, error) {
-	if err != nil {
-		return nil, err
-	}
-	return object.Decode(reply)
-}
-
-func (s *survey) dryRunCreate(ctx context.Context, c *client.Client, it *item, write client.Write) error {
-	body := (*live)(nil).precondition(it.body(nil, s.owner, "0"))
-	missing, known := s.missingNamespaces.Load(it.ref.Namespace)
-	if !known {
-		_, err := c.Apply(ctx, it.target(), object.Encode(body), write)
-		if resource, name := client.Missing(err); resource != "namespaces" || name != it.ref.Namespace || !s.willExist(name) {
-			if client.IsConflict(err) {
-				// It appeared after the read; the write will deal with that.
-				return nil
-			}
-			return err
-		}
-		missing = "its namespace arrives with it"
-		s.missingNamespaces.Store(it.ref.Namespace, missing)
-	}
-	// Elsewhere, only what is wrong with the object itself counts: the rights,
-	// quotas and policies of that namespace are not ours.
-	object.Set(body, standInNamespace, "metadata", "namespace")
-	_, err := s.client.Apply(ctx, it.resource.At(standInNamespace, it.ref.Name), object.Encode(body), write)
-	invalid := client.Code(err) == http.StatusUnprocessableEntity && !isPolicyDenial(err)
-	if err == nil || invalid || client.IsSchemaMismatch(err) || ofCluster(ctx, err) {
-		return err
-	}
-	it.unvalidated = missing.(string)
-	return nil
-}
-
-func (s *survey) willExist(namespace string) bool {
-	it := s.items[namespaceRef(namespace)]
-	return it != nil && it.source != nil || s.CreateNamespace && namespace == s.owner.Namespace
-}
-
 func isPolicyDenial(err error) bool {
 	return strings.Contains(err.Error(), "admission webhook") || strings.Contains(err.Error(), "ValidatingAdmissionPolicy")
 }
@@ -187,7 +79,7 @@ func (s *survey) judge(it *item, err error) {
 	message := err.Error()
 	definition := s.items[definitionRef(it.resource)]
 	switch {
-	case it.ref.Shared() && it.live.Load() != nil && client.IsRefusal(err) && !client.IsSchemaMismatch(err):
+	case it.shared && it.live.Load() != nil && client.IsRefusal(err) && !client.IsSchemaMismatch(err):
 		it.content = release.ContentMatches
 		s.warn("%s is shared, and is left as it is: %s", it.ref, message)
 	case definition != nil && definition.source != nil && definition.content != release.ContentMatches && !client.IsForbidden(err):

@@ -36,10 +36,13 @@ type Writer struct {
 	err   error
 }
 
+// NewPlainWriter never uses colour.
+func NewPlainWriter(out io.Writer) *Writer { return &Writer{out: out, width: func() int { return 0 }} }
+
 // NewWriter uses colour on a terminal unless NO_COLOR is set, and elsewhere
 // only if CLICOLOR_FORCE is.
 func NewWriter(out io.Writer) *Writer {
-	w := &Writer{out: out, width: func() int { return 0 }}
+	w := NewPlainWriter(out)
 	if IsTerminal(out) && os.Getenv("TERM") != "dumb" {
 		w.colour = true
 		w.width = func() int {

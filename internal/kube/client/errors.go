@@ -103,9 +103,13 @@ func (c *Client) unreachable(err error) error {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapped.Err
 	}
-	server := c.base
-	if parsed, err := url.Parse(server); err == nil {
-		server = parsed.Redacted()
+	return &UnreachableError{c.Server(), err}
+}
+
+// Server returns the cluster's address, without any password.
+func (c *Client) Server() string {
+	if parsed, err := url.Parse(c.base); err == nil {
+		return parsed.Redacted()
 	}
-	return &UnreachableError{server, err}
+	return c.base
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"strconv"
 
 	"github.com/go-json-experiment/json"
 )
@@ -57,6 +58,13 @@ func (c *Client) Get(ctx context.Context, t Target) ([]byte, error) {
 		return nil, nil
 	}
 	return body, err
+}
+
+// Log returns the last lines of a container's log.
+func (c *Client) Log(ctx context.Context, namespace, pod, container string, lines int) (string, error) {
+	body, err := c.do(ctx, request{method: http.MethodGet, path: Pods.path(namespace, pod) + "/log", accept: "*/*,",
+		query: url.Values{"container": {container}, "tailLines": {strconv.Itoa(lines)}, "limitBytes": {"65536"}}})
+	return string(body), err
 }
 
 // Create posts an object.

@@ -44,6 +44,12 @@ func (r Report) SelfDeleting() bool { return r.selfDeleting }
 
 // Of judges an object.
 func Of(m object.Map) Report {
+	r := standard(m)
+	r.applyRules(m)
+	return r
+}
+
+func standard(m object.Map) Report {
 	r := Report{State: Healthy, uid: object.Get[string](m, "metadata", "uid")}
 	r.version, _ = strconv.ParseUint(object.Get[string](m, "metadata", "resourceVersion"), 10, 64)
 	u := &unstructured.Unstructured{Object: m}
@@ -70,6 +76,8 @@ func Of(m object.Map) Report {
 		r.template = r.uid
 		if object.Get[string](m, "status", "phase") == "Failed" {
 			r.State, r.Message = Failed, cmp.Or(podProblem(m), object.Get[string](m, "status", "message"), "the pod failed")
+		} else if phase := object.Get[string](m, "status", "phase"); phase != "Succeeded" && u.GetAnnotations()["helm.sh/hook"] != "" {
+			r.State, r.Message = Progressing, "it has not completed"
 		} else if r.State == Stuck {
 			// Pods are diagnosed in one place, where being unschedulable is no
 			// failure: an autoscaler may be adding a node.

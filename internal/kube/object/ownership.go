@@ -86,6 +86,22 @@ func Owns(m Map, managers []string, path ...string) bool {
 	return set.member()
 }
 
+// Owners returns the managers of the field at a path of keys.
+func Owners(m Map, path ...string) []string {
+	var names []string
+	for _, e := range entriesOf(m) {
+		if Owns(m, []string{e.manager()}, path...) {
+			names = append(names, e.manager())
+		}
+	}
+	return names
+}
+
+// HasManager reports whether a manager owns any field.
+func HasManager(m Map, manager string) bool {
+	return slices.ContainsFunc(entriesOf(m), byManager(manager))
+}
+
 // controlPlane lists the managers whose writes are the cluster at work.
 var controlPlane = []string{
 	"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet",
@@ -138,7 +154,9 @@ func TakeOver(live Map, manager string, from []string) []any {
 	for _, e := range entriesOf(live) {
 		switch {
 		case byManager(manager)(e):
-			ours = ours.union(e.set())
+			if ours = ours.union(e.set()); !e.applied() {
+				taken = taken.union(e.set())
+			}
 		case byManager(from...)(e):
 			stays := lifecycle(e.set())
 			taken = taken.union(e.set().minus(stays))

@@ -49,11 +49,41 @@ func FoldStringData(m Map) {
 // replacing every "1" or "on" would garble a message, and so reveal the value.
 const minBareSecret = 4
 
+// SecretValues returns a Secret's values, both encoded and plain.
+func SecretValues(m Map) []string {
+	if !isSecret(m) {
+		return nil
+	}
+	var values []string
+	for _, field := range []string{"data", "stringData"} {
+		for _, value := range Get[Map](m, field) {
+			text, ok := value.(string)
+			if !ok {
+				text = string(Encode(value))
+			}
+			values = append(values, text)
+			if plain, err := base64.StdEncoding.DecodeString(text); err == nil {
+				values = append(values, string(plain), strings.TrimSpace(string(plain)))
+			}
+		}
+	}
+	return values
+}
+
 // Scrub hides in message the values of those objects that are Secrets. Servers
 // and webhooks quote what they refuse.
 func Scrub(message string, objects ...Map) string {
+	var values []string
+	for _, m := range objects {
+		values = append(values, SecretValues(m)...)
+	}
+	return Hide(message, values)
+}
+
+// Hide replaces values in a text, whether they stand bare or escaped.
+func Hide(text string, values []string) string {
 	var forms []string
-	add := func(value string) {
+	for _, value := range values {
 		quoted := strconv.Quote(value)
 		if len(value) >= minBareSecret {
 			forms = append(forms, value, quoted[1:len(quoted)-1])
@@ -61,29 +91,11 @@ func Scrub(message string, objects ...Map) string {
 			forms = append(forms, quoted)
 		}
 	}
-	for _, m := range objects {
-		if !isSecret(m) {
-			continue
-		}
-		for _, field := range []string{"data", "stringData"} {
-			for _, value := range Get[Map](m, field) {
-				text, ok := value.(string)
-				if !ok {
-					text = string(Encode(value))
-				}
-				add(text)
-				if plain, err := base64.StdEncoding.DecodeString(text); err == nil {
-					add(string(plain))
-					add(strings.TrimSpace(string(plain)))
-				}
-			}
-		}
-	}
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	for _, form := range forms {
-		message = strings.ReplaceAll(message, form, Hidden)
+		text = strings.ReplaceAll(text, form, Hidden)
 	}
-	return message
+	return text
 }
 
 // Mask returns an object's JSON with its secret values hidden.

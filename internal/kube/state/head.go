@@ -62,16 +62,17 @@ type (
 		Format    int                `json:"format"`
 		Owns      []release.Holding  `json:"owns,omitempty"`
 		Leftovers []release.Leftover `json:"leftovers,omitempty"`
+		Hooks     []release.Hook     `json:"hooks,omitempty"`
 	}
 	journalPart struct {
-		Format  int                    `json:"format"`
-		Atomic  bool                   `json:"atomic"`
-		Entries []release.JournalEntry `json:"entries"`
+		Format int `json:"format"`
+		release.Journal
 	}
 	content struct {
-		Format    int                       `json:"format"`
-		Values    map[string]any            `json:"values,omitempty"`
-		Resources []release.DesiredResource `json:"resources,omitempty"`
+		Format      int                        `json:"format"`
+		Values      map[string]any             `json:"values,omitempty"`
+		Resources   []release.DesiredResource  `json:"resources,omitempty"`
+		Attachments map[string]json.RawMessage `json:"attachments,omitempty"`
 	}
 )
 
@@ -166,12 +167,16 @@ func withRevision(revisions []revision, rel *release.Release, content *blob, kee
 		excess--
 		return true
 	})
+	if rel.Status == release.StatusUninstalled {
+		content = nil
+	}
 	return append(out, revision{Summary: summary(rel), Content: content})
 }
 
 func summary(rel *release.Release) release.Release {
 	s := *rel
-	s.Values, s.Resources, s.Owns, s.Journal, s.Leftovers = nil, nil, nil, nil, nil
+	s.Values, s.Resources, s.Attachments = nil, nil, nil
+	s.Owns, s.Journal, s.Leftovers, s.Hooks = nil, nil, nil, nil
 	s.Cause = clip(s.Cause, maxCause)
 	for _, text := range []*string{&s.Actor, &s.Description, &s.Source.Location, &s.Manifest.Name, &s.Manifest.Version} {
 		*text = clip(*text, maxText)

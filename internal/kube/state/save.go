@@ -29,14 +29,14 @@ func (s *Store) Save(ctx context.Context, rel *release.Release) error {
 	var group errgroup.Group
 	if sameRevision {
 		stored = next.Revisions[len(next.Revisions)-1].Content
-	} else if rel.Status != release.StatusUninstalling {
+	} else if rel.Status != release.StatusUninstalling || len(rel.Attachments) > 0 {
 		group.Go(func() (err error) {
-			stored, err = s.writeBlob(ctx, content{format, rel.Values, rel.Resources}, nil, 0)
+			stored, err = s.writeBlob(ctx, contentOf(rel), nil, 0)
 			return err
 		})
 	}
 	group.Go(func() (err error) {
-		next.Inventory, err = s.writeBlob(ctx, inventory{format, rel.Owns, rel.Leftovers}, s.head.Inventory, inlineLimit)
+		next.Inventory, err = s.writeBlob(ctx, inventory{format, rel.Owns, rel.Leftovers, rel.Hooks}, s.head.Inventory, inlineLimit)
 		return err
 	})
 	group.Go(func() (err error) {
@@ -47,7 +47,38 @@ func (s *Store) Save(ctx context.Context, rel *release.Release) error {
 		return err
 	}
 	next.Revisions = withRevision(next.Revisions, rel, stored, s.keep)
+	return s.commit(ctx, next, rel)
+}
 
+func contentOf(rel *release.Release) content {
+	return content{format, rel.Values, rel.Resources, rel.Attachments}
+}
+
+// Import replaces the history with settled revisions from elsewhere, oldest
+// first, and keeps at least that many from now on. The holdings stay.
+func (s *Store) Import(ctx context.Context, history []*release.Release) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	history = history[max(0, len(history)-MaxHistory+1):]
+	s.keep.Revisions = max(s.keep.Revisions, len(history)+1)
+	next := s.head
+	next.Revisions = nil
+	for _, rel := range history {
+		stored, err := s.writeBlob(ctx, contentOf(rel), nil, 0)
+		if err != nil {
+			return err
+		}
+		next.Revisions = append(next.Revisions, revision{Summary: summary(rel), Content: stored})
+	}
+	latest := next.Revisions[len(history)-1].Summary
+	if s.latest != nil {
+		latest.Owns = s.latest.Owns
+	}
+	return s.commit(ctx, next, &latest)
+}
+
+// commit makes next the head, and rel the latest record.
+func (s *Store) commit(ctx context.Context, next head, rel *release.Release) error {
 	// After a conflict under our own token, the head is an earlier attempt of
 	// ours, or was only relabelled. Either way this save replaces it.
 	s.unsure = true
@@ -81,7 +112,9 @@ func (s *Store) writeJournal(ctx context.Context, rel *release.Release, sameRevi
 			return parts, nil
 		}
 	}
-	part, err := s.writeBlob(ctx, journalPart{format, rel.Journal.Atomic, entries}, nil, 0)
+	tail := *rel.Journal
+	tail.Entries = entries
+	part, err := s.writeBlob(ctx, journalPart{format, tail}, nil, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -89,7 +89,7 @@ func (s *Store) readLatest(ctx context.Context, h head) (*release.Release, error
 		if err := s.readBlob(ctx, *h.Inventory, &inv, &inv.Format); err != nil {
 			return nil, err
 		}
-		latest.Owns, latest.Leftovers = inv.Owns, inv.Leftovers
+		latest.Owns, latest.Leftovers, latest.Hooks = inv.Owns, inv.Leftovers, inv.Hooks
 	}
 	for _, b := range h.Journal {
 		var part journalPart
@@ -97,9 +97,10 @@ func (s *Store) readLatest(ctx context.Context, h head) (*release.Release, error
 			return nil, err
 		}
 		if latest.Journal == nil {
-			latest.Journal = &release.Journal{Atomic: part.Atomic}
+			latest.Journal = &part.Journal
+		} else {
+			latest.Journal.Entries = append(latest.Journal.Entries, part.Entries...)
 		}
-		latest.Journal.Entries = append(latest.Journal.Entries, part.Entries...)
 	}
 	return &latest, nil
 }
@@ -156,7 +157,7 @@ func (s *Store) Revision(ctx context.Context, number int) (*release.Release, err
 	if err := s.readBlob(ctx, *r.Content, &c, &c.Format); err != nil {
 		return nil, err
 	}
-	r.Summary.Values, r.Summary.Resources = c.Values, c.Resources
+	r.Summary.Values, r.Summary.Resources, r.Summary.Attachments = c.Values, c.Resources, c.Attachments
 	return &r.Summary, nil
 }
 

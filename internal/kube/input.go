@@ -1,0 +1,199 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/lockstep-fleet/lockstep/internal/kube/object"
+	"github.com/lockstep-fleet/lockstep/internal/render"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// Input is a rendered source.
+type Input struct {
+	// Objects includes the hooks.
+	Objects []render.Object
+	// Faults are those that rendering found. They are reported together with
+	// the cluster's, and nothing is changed.
+	Faults      render.Faults
+	Warnings    []string
+	Source      release.ReleaseSource
+	Package     release.RunesetManifest
+	Values      map[string]any
+	Digest      string
+	Description string
+
+	// Chart holds a chart's metadata and default values, and InputDigest covers
+	// its files and the user's values.
+	Chart       json.RawMessage
+	InputDigest string
+	Notes       string
+	// Sensitive lists values to hide wherever they turn up, beside those of Secrets.
+	Sensitive []string
+
+	// Render, if set, makes the real input. It is called for each plan, since a
+	// chart's output depends on the release's record.
+	Render func(context.Context, Basis) (Input, error) `json:"-"`
+
+	// event picks the hooks. It defaults to an install or an upgrade.
+	event string
+	// attempted holds, in a migration, the objects of Helm's unfinished revisions.
+	attempted []render.Object
+}
+
+// Basis is what a chart needs to know of the release.
+type Basis struct {
+	Namespace string
+	Revision  int
+	Upgrade   bool
+	// These are those of the revision in place, if there is one.
+	Values    map[string]any
+	Chart     json.RawMessage
+	Sensitive []string
+}
+
+// The attachments of a record.
+const (
+	attachedHooks     = "hooks"
+	attachedChart     = "chart"
+	attachedNotes     = "notes"
+	attachedSensitive = "sensitive"
+)
+
+func (r *Release) rendered(ctx context.Context, in Input) (Input, error) {
+	if in.Render == nil {
+		return in, nil
+	}
+	basis := Basis{Namespace: r.owner.Namespace, Revision: 1}
+	if latest := r.store.Latest(); latest != nil {
+		basis.Revision, basis.Upgrade = latest.Revision+1, latest.Installed()
+	}
+	if revision := r.inPlace(); revision != 0 {
+		rel, err := r.store.Revision(ctx, revision)
+		if err != nil {
+			return Input{}, err
+		}
+		basis.Values, basis.Chart = rel.Values, rel.Attachments[attachedChart]
+		_ = json.Unmarshal(rel.Attachments[attachedSensitive], &basis.Sensitive)
+	}
+	return in.Render(ctx, basis)
+}
+
+// inPlace returns the revision whose objects should be in the cluster, or 0. A
+// failure that was not reverted is what its author wants to be there.
+func (r *Release) inPlace() int {
+	latest := r.store.Latest()
+	if latest == nil {
+		return 0
+	} else if latest.Deployed != 0 {
+		return latest.Deployed
+	}
+	for _, rel := range slices.Backward(r.store.History()) {
+		switch {
+		case rel.Reverted || rel.Status == release.StatusPending || rel.Status == release.StatusFailed && isRemoval(rel):
+		case isRemoval(rel) || rel.Actor == helmActor:
+			return 0
+		default:
+			return rel.Revision
+		}
+	}
+	return 0
+}
+
+func isRemoval(rel release.Release) bool {
+	return rel.Description == "uninstall" || rel.Description == describeEject
+}
+
+func (in Input) attachments() map[string]json.RawMessage {
+	attached := map[string]json.RawMessage{}
+	var hooks []json.RawMessage
+	for _, o := range in.Objects {
+		if isHook(o) {
+			hooks = append(hooks, o.JSON)
+		}
+	}
+	attach := func(name string, value any, present bool) {
+		if present {
+			attached[name], _ = json.Marshal(value)
+		}
+	}
+	attach(attachedHooks, hooks, len(hooks) > 0)
+	attach(attachedChart, in.Chart, len(in.Chart) > 0)
+	attach(attachedNotes, in.Notes, in.Notes != "")
+	attach(attachedSensitive, in.Sensitive, len(in.Sensitive) > 0)
+	return attached
+}
+
+// recorded turns a revision back into the input that made it.
+func (r *Release) recorded(ctx context.Context, revision int) (Input, error) {
+	rel, err := r.store.Revision(ctx, revision)
+	if err != nil {
+		return Input{}, err
+	}
+	in := Input{Source: rel.Source, Package: rel.Manifest, Values: rel.Values, Digest: rel.RenderedDigest,
+		InputDigest: rel.InputDigest, Chart: rel.Attachments[attachedChart], Description: rel.Description}
+	file := fmt.Sprintf("revision %d", revision)
+	for _, resource := range rel.Resources {
+		o := objectOf(resource.Content, file)
+		o.Definition = resource.Reference
+		in.Objects = append(in.Objects, o)
+	}
+	var hooks []json.RawMessage
+	for name, into := range map[string]any{attachedHooks: &hooks, attachedNotes: &in.Notes, attachedSensitive: &in.Sensitive} {
+		if data := rel.Attachments[name]; data != nil && json.Unmarshal(data, into) != nil {
+			return Input{}, fmt.Errorf("the %s of revision %d are damaged", name, revision)
+		}
+	}
+	for _, hook := range hooks {
+		// Encoded again, so that it hashes as it did in the source.
+		in.Objects = append(in.Objects, objectOf(object.Encode(decoded(hook)), file))
+	}
+	return in, nil
+}
+
+func objectOf(raw []byte, file string) render.Object {
+	m := decoded(raw)
+	meta := object.Get[object.Map](m, "metadata")
+	annotations := map[string]string{}
+	for key, value := range object.Get[object.Map](meta, "annotations") {
+		annotations[key], _ = value.(string)
+	}
+	return render.Object{
+		APIVersion: object.Get[string](m, "apiVersion"), Kind: object.Get[string](m, "kind"), Namespace: object.Get[string](meta, "namespace"),
+		Name: object.Get[string](meta, "name"), GenerateName: object.Get[string](meta, "generateName"),
+		Annotations: annotations, JSON: raw, File: file,
+	}
+}
+
+// Get returns what a revision was made from; 0 means the one in place.
+func (r *Release) Get(ctx context.Context, revision int) (Input, error) {
+	if _, err := r.load(ctx); err != nil {
+		return Input{}, err
+	}
+	if revision == 0 {
+		if revision = r.inPlace(); revision == 0 {
+			return Input{}, r.nothingInPlace()
+		}
+	}
+	return r.recorded(ctx, revision)
+}
+
+func (r *Release) nothingInPlace() error {
+	return fmt.Errorf("release %s has no revision in place; see `lockstep history %[1]s`", r.owner.Release)
+}
+
+// Hide removes the input's secret values from a text such as a log. Short values
+// are left, as "admin" or "true" would be hidden everywhere.
+func (in Input) Hide(text string) string {
+	secrets := slices.Clone(in.Sensitive)
+	for _, o := range in.Objects {
+		if o.Kind == "Secret" {
+			secrets = append(secrets, object.SecretValues(decoded(o.JSON))...)
+		}
+	}
+	return object.Hide(text, slices.DeleteFunc(secrets, tooShortToHide))
+}
+
+func tooShortToHide(value string) bool { return len(value) < 8 }

@@ -1,0 +1,96 @@
+package object
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Path selects fields, in the form that a diff prints: spec.containers[app].image
+// or metadata.annotations["a/b"]. In brackets, a bare word is an item's name or
+// position, and * is every item.
+type Path struct {
+	steps   []step
+	pattern *regexp.Regexp
+}
+
+type step struct {
+	name string
+	item bool
+}
+
+var pathStep = regexp.MustCompile(`^(?:\.([A-Za-z0-9_-]+)|\[("(?:[^"\\]|\\.)*")\]|\[([^\]"]+)\])`)
+
+// ParsePaths reads paths that are separated by commas or line ends.
+func ParsePaths(text string) ([]Path, error) {
+	var paths []Path
+	for rest := text; ; {
+		if rest = strings.TrimLeft(rest, ", \n\t"); rest == "" {
+			return paths, nil
+		}
+		var path Path
+		pattern := ""
+		for rest = "." + rest; rest != "" && !strings.ContainsAny(rest[:1], ", \n\t"); {
+			match := pathStep.FindStringSubmatch(rest)
+			if match == nil {
+				return nil, fmt.Errorf(`%.80q is not a path such as spec.containers[app].image or data["a.b"]`, text)
+			}
+			quoted, _ := strconv.Unquote(match[2])
+			path.steps = append(path.steps, step{match[1] + quoted + match[3], match[3] != ""})
+			if rest = rest[len(match[0]):]; match[3] == "*" {
+				pattern += `\[[^\]]*\]`
+			} else {
+				pattern += regexp.QuoteMeta(match[0])
+			}
+		}
+		path.pattern = regexp.MustCompile("^" + strings.TrimPrefix(pattern, `\.`) + `($|[.\[])`)
+		paths = append(paths, path)
+	}
+}
+
+// Covers reports whether a change is to a selected field, or to one below it.
+func (p Path) Covers(c Change) bool { return p.pattern.MatchString(c.Path) }
+
+// Carry gives each selected field of wanted the value that it has in live. Where
+// live lacks the field's parent, such as a new container, wanted's value stays.
+func (p Path) Carry(wanted, live Map) { carry(wanted, live, p.steps) }
+
+func carry(wanted, live any, steps []step) {
+	at, last := steps[0], len(steps) == 1
+	if !at.item {
+		to, _ := wanted.(Map)
+		from, ok := live.(Map)
+		if _, set := to[at.name]; !set || !ok {
+			return
+		}
+		if value, found := from[at.name]; !last {
+			carry(to[at.name], value, steps[1:])
+		} else if found {
+			to[at.name] = value
+		} else {
+			delete(to, at.name)
+		}
+		return
+	}
+	to, _ := wanted.([]any)
+	from, _ := live.([]any)
+	_, named, byNames := byName(from)
+	for i, item := range to {
+		entry, _ := item.(Map)
+		name := Get[string](entry, "name")
+		var counterpart any
+		if byNames && name != "" {
+			counterpart = named[name]
+		} else if i < len(from) {
+			counterpart = from[i]
+		}
+		switch {
+		case counterpart == nil || at.name != "*" && at.name != name && at.name != strconv.Itoa(i):
+		case last:
+			to[i] = counterpart
+		default:
+			carry(item, counterpart, steps[1:])
+		}
+	}
+}

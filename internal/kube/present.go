@@ -1,0 +1,95 @@
+package kube
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/lockstep-fleet/lockstep/internal/kube/object"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// Plan is the core's plan with what the cluster adds to it.
+type Plan struct {
+	Release   string `json:"release"`
+	Namespace string `json:"namespace"`
+	// Revision is the one that applying would add or, if Quiet, the deployed one.
+	Revision int      `json:"revision"`
+	Quiet    bool     `json:"quiet"`
+	Changes  []Change `json:"changes"`
+	// Hooks lists those that will run. No revert undoes what they do.
+	Hooks    []release.Hook `json:"hooks,omitempty"`
+	Warnings []string       `json:"warnings,omitempty"`
+
+	survey *survey
+	cast   *release.PreparedCast
+}
+
+// Change is the plan for one object.
+type Change struct {
+	release.PlannedChange
+	Diff []object.Change `json:"diff,omitempty"`
+	// Unvalidated says why a dry run could not judge the change.
+	Unvalidated string `json:"unvalidated,omitempty"`
+	// Irreversible says what a revert could not undo.
+	Irreversible string `json:"irreversible,omitempty"`
+}
+
+// Notes returns the chart's notes, with secret values hidden.
+func (p *Plan) Notes() string { return p.survey.input.Hide(p.survey.input.Notes) }
+
+// Deletes lists the objects that the plan removes from the cluster.
+func (p *Plan) Deletes() []release.OwnerRef {
+	var refs []release.OwnerRef
+	for _, c := range p.Changes {
+		if c.Action == release.ActionPrune && c.Exists && c.Writes() {
+			refs = append(refs, c.Ref)
+		}
+	}
+	return refs
+}
+
+func (s *survey) present(cast *release.PreparedCast) *Plan {
+	plan := &Plan{Release: s.owner.Release, Namespace: s.owner.Namespace, Revision: cast.Release.Revision, Quiet: cast.Quiet,
+		Changes: make([]Change, len(cast.Plan.Changes)), Hooks: cast.Plan.Hooks, Warnings: s.sortedWarnings(), survey: s, cast: cast}
+	for i, planned := range cast.Plan.Changes {
+		it := s.items[planned.Ref]
+		s.hideSensitive(it.diff)
+		plan.Changes[i] = Change{PlannedChange: planned, Diff: it.diff, Unvalidated: it.unvalidated, Irreversible: it.irreversible}
+		if s.PruneFirst && planned.Action == release.ActionPrune && planned.Exists && planned.Writes() {
+			plan.Changes[i].Irreversible = "it is pruned first, so a revert recreates it with a new UID"
+		}
+	}
+	return plan
+}
+
+// hideSensitive masks the changes that show a value from an encrypted file. The
+// value that it replaces was presumably one too.
+func (s *survey) hideSensitive(changes []object.Change) {
+	secrets := slices.DeleteFunc(slices.Clone(s.input.Sensitive), tooShortToHide)
+	for i := 0; i < len(changes) && len(secrets) > 0; i++ {
+		c := &changes[i]
+		if text := string(object.Encode([]any{c.Old, c.New})); object.Hide(text, secrets) != text {
+			c.Old, c.New, c.Masked = nil, nil, true
+		}
+	}
+}
+
+// describe adds what only a reader of a plan needs.
+func (r *Release) describe(plan *Plan) {
+	if plan == nil {
+		return
+	}
+	for i := range plan.Changes {
+		c := &plan.Changes[i]
+		if it := plan.survey.items[c.Ref]; it.source != nil && !c.Exists {
+			c.Diff = slices.DeleteFunc(object.Diff(nil, it.wanted()), func(d object.Change) bool {
+				return slices.Contains([]string{"apiVersion", "kind", "metadata.name", "metadata.namespace"}, d.Path)
+			})
+			plan.survey.hideSensitive(c.Diff)
+		}
+	}
+	if latest := r.store.Latest(); latest != nil && latest.Unfinished() {
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf(
+			"revision %d is under way or unfinished, so this plan may change: an apply waits for it, or recovers it, first", latest.Revision))
+	}
+}

@@ -1,0 +1,43 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lockstep-fleet/lockstep/internal/kube/client"
+	"github.com/lockstep-fleet/lockstep/internal/kube/object"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+func (it *item) mayBeReplacedFor(refusal error) bool {
+	return it.source.Annotations[annotationReplace] == "true" && !it.shared && client.IsRefusal(refusal) && immutable.MatchString(refusal.Error())
+}
+
+// dryRunReplace has the server judge the new object under another name, so that
+// the old one is never deleted for one that would be refused.
+func (s *survey) dryRunReplace(ctx context.Context, it *item) error {
+	l := it.live.Load()
+	if reason := it.ref.KeepReason(l.reclaim, s.owner); reason != "" {
+		return errors.New("it would have to be replaced, and is kept because " + reason + "; first apply " + annotationReclaim + ": delete")
+	}
+	body, name := (*live)(nil).precondition(it.body(nil, s.owner, "0")), standInName(it.ref.Name)
+	object.Set(body, name, "metadata", "name")
+	result, err := decodeReply(s.client.Apply(ctx, it.resource.At(it.ref.Namespace, name), object.Encode(body), client.Write{Manager: fieldManager, DryRun: true}))
+	if client.IsRefusal(err) && clashWords.MatchString(err.Error()) || kindOf(it.ref) == kindCRD {
+		it.unvalidated, result, err = "it clashes with the object that it replaces", body, nil
+	}
+	if err != nil {
+		return fmt.Errorf("its replacement is refused: %w", err)
+	}
+	object.Set(result, it.ref.Name, "metadata", "name")
+	it.content = release.ContentNeedsReplacing
+	it.irreversible = "it is deleted and created anew, and so it is again by a revert; its UID changes"
+	// A Job's generated labels hold its UID and the stand-in's name.
+	it.diff = slices.DeleteFunc(object.Diff(unstamp(l.object()), unstamp(result)), func(c object.Change) bool {
+		return strings.Contains(c.Path, "controller-uid") || c.New == name
+	})
+	return nil
+}

@@ -1,0 +1,128 @@
+package kube
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/lockstep-fleet/lockstep/internal/kube/client"
+	"github.com/lockstep-fleet/lockstep/internal/kube/object"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+const (
+	planFormat = 1
+	// maxPlanSize leaves room for the largest source, in base64.
+	maxPlanSize    = 512 << 20
+	maxDifferences = 20
+)
+
+// SavedPlan is a plan as it was reviewed, with all that is needed to apply it.
+type SavedPlan struct {
+	Format    int    `json:"lockstepPlan"`
+	Release   string `json:"release"`
+	Namespace string `json:"namespace"`
+	Cluster   string `json:"cluster"`
+	Revision  int    `json:"revision"`
+
+	Adopt, PruneFirst, CreateNamespace, AllowEmpty, NoHooks bool
+
+	Input Input `json:"input"`
+	// Basis has, for each object, its action and what it was planned against.
+	Basis map[string]string `json:"basis"`
+}
+
+// Save returns the file for a plan. It holds the source's Secrets.
+func (r *Release) Save(ctx context.Context, plan *Plan) ([]byte, error) {
+	cluster, err := r.clusterIdentity(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var file bytes.Buffer
+	zip := gzip.NewWriter(&file)
+	err = json.NewEncoder(zip).Encode(SavedPlan{
+		Format: planFormat, Release: plan.Release, Namespace: plan.Namespace, Cluster: cluster, Revision: plan.Revision,
+		Adopt: r.Adopt, PruneFirst: r.PruneFirst, CreateNamespace: r.CreateNamespace, AllowEmpty: r.AllowEmpty, NoHooks: r.NoHooks,
+		Input: plan.survey.input, Basis: plan.basis(),
+	})
+	err = errors.Join(err, zip.Close())
+	return file.Bytes(), err
+}
+
+// ReadPlan reads what Save returned.
+func ReadPlan(name string, file io.Reader) (*SavedPlan, error) {
+	var saved SavedPlan
+	var text []byte
+	plain, err := gzip.NewReader(file)
+	if err == nil {
+		text, err = io.ReadAll(io.LimitReader(plain, maxPlanSize))
+	}
+	if err == nil {
+		err = json.Unmarshal(text, &saved)
+	}
+	if saved.Format > planFormat {
+		return nil, fmt.Errorf("%s is a plan of format %d, and this Lockstep reads up to format %d; upgrade Lockstep", name, saved.Format, planFormat)
+	} else if err != nil || saved.Format < 1 {
+		return nil, fmt.Errorf("%s is not a plan that `lockstep plan --out` wrote, or is damaged", name)
+	}
+	return &saved, nil
+}
+
+// clusterIdentity is the UID of kube-system or, where that is hidden, the address.
+func (r *Release) clusterIdentity(ctx context.Context) (string, error) {
+	raw, err := r.client.Get(ctx, client.Namespaces.At("", "kube-system"))
+	if client.IsForbidden(err) {
+		return r.client.Server(), nil
+	}
+	return object.Get[string](decoded(raw), "metadata", "uid"), err
+}
+
+func (p *Plan) basis() map[string]string {
+	basis := map[string]string{}
+	for _, c := range p.Changes {
+		text := string(c.Action) + " " + c.Keep
+		if l := p.survey.items[c.Ref].live.Load(); l != nil && c.Writes() {
+			text += " " + l.uid + " " + shortHash(object.Encode(unstamp(object.Content(l.object()))), 12)
+		}
+		basis[strings.TrimSuffix(c.Ref.String()+" in "+c.Ref.Group, " in ")] = text
+	}
+	return basis
+}
+
+// ApplySaved applies a saved plan, unless planning again gives another.
+func (r *Release) ApplySaved(ctx context.Context, saved *SavedPlan) (*Result, error) {
+	r.Adopt, r.PruneFirst, r.CreateNamespace, r.AllowEmpty, r.NoHooks = saved.Adopt, saved.PruneFirst, saved.CreateNamespace, saved.AllowEmpty, saved.NoHooks
+	if cluster, err := r.clusterIdentity(ctx); err != nil {
+		return &Result{}, err
+	} else if cluster != saved.Cluster && r.client.Server() != saved.Cluster {
+		return &Result{}, errors.New("the plan was made for another cluster")
+	}
+	return r.change(ctx, func(ctx context.Context) (*Plan, error) {
+		plan, err := r.plan(ctx, saved.Input)
+		if err != nil {
+			return nil, err
+		}
+		var moved []string
+		if plan.Revision != saved.Revision {
+			moved = append(moved, "the release has another revision")
+		}
+		now, all := plan.basis(), maps.Clone(saved.Basis)
+		maps.Copy(all, now)
+		for _, name := range slices.Sorted(maps.Keys(all)) {
+			if now[name] != saved.Basis[name] && len(moved) < maxDifferences {
+				moved = append(moved, name+" has changed")
+			}
+		}
+		if len(moved) > 0 {
+			return nil, fmt.Errorf("%w, so plan again:\n%s", release.ErrStale, strings.Join(moved, "\n"))
+		}
+		return plan, nil
+	})
+}

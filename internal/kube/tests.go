@@ -1,0 +1,64 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// TestResult is the outcome of one test hook.
+type TestResult struct {
+	Ref    release.OwnerRef `json:"ref"`
+	Passed bool             `json:"passed"`
+	Log    string           `json:"log,omitempty"`
+}
+
+// Test runs the test hooks of the revision in place that pass the filter, until
+// one fails. It holds the lock, so that no change runs meanwhile, and adds no
+// revision.
+func (r *Release) Test(ctx context.Context, filter func(name string) bool, logs bool) ([]TestResult, error) {
+	if _, err := r.load(ctx); err != nil {
+		return nil, err
+	}
+	lock, _, err := r.lock(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Unlock()
+	if latest := r.store.Latest(); latest.Unfinished() {
+		return nil, fmt.Errorf("revision %d is unfinished; run `lockstep recover %s` first", latest.Revision, r.owner.Release)
+	} else if r.inPlace() == 0 {
+		return nil, r.nothingInPlace()
+	}
+	in, err := r.recorded(ctx, r.inPlace())
+	if err != nil {
+		return nil, err
+	}
+	s := r.newSurvey()
+	if err := s.resolve(ctx, in, r.inPlace()); err != nil {
+		return nil, err
+	}
+	a := newApplier(s, lock)
+	running, cancel := context.WithTimeoutCause(ctx, r.Timeout, fmt.Errorf("timed out after %s: %w", r.Timeout, context.DeadlineExceeded))
+	defer cancel()
+
+	results := []TestResult{}
+	hooks := slices.DeleteFunc(s.hooksFor(eventTest), func(h release.Hook) bool { return s.hookItem(h).runs() && !filter(h.Ref.Name) })
+	for i, hook := range hooks {
+		r.Progress.Event(release.Event{Phase: release.PhaseHook, Total: 1})
+		err := a.RunHook(running, hook, func() error { return nil })
+		if it := s.hookItem(hook); it.runs() {
+			results = append(results, TestResult{Ref: hook.Ref, Passed: err == nil})
+			if logs && err == nil {
+				results[len(results)-1].Log = a.log(ctx, it)
+			}
+		}
+		if err != nil {
+			return results, errors.Join(fmt.Errorf("test %s: %w", hook.Ref, err), a.EndHooks(context.WithoutCancel(ctx), hooks[:i], &hook))
+		}
+	}
+	return results, a.EndHooks(running, hooks, nil)
+}

@@ -1,0 +1,62 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lockstep-fleet/lockstep/internal/render"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// Uninstall deletes the release's objects, except those that are kept.
+func (r *Release) Uninstall(ctx context.Context) (*Result, error) {
+	result, err := r.change(ctx, r.planUninstall)
+	if done := result.Recovered; errors.Is(err, release.ErrNotFound) && done != nil && done.Status == release.StatusUninstalled {
+		// Recovery finished an earlier uninstall, which is what was asked for.
+		return &Result{Release: done, Recovered: done}, nil
+	}
+	return result, err
+}
+
+// PlanUninstall says what Uninstall would do, and writes nothing.
+func (r *Release) PlanUninstall(ctx context.Context) (*Plan, error) {
+	return r.preview(ctx, r.planUninstall)
+}
+
+func (r *Release) planUninstall(ctx context.Context) (*Plan, error) {
+	if latest := r.store.Latest(); latest == nil || latest.Status == release.StatusUninstalled {
+		return nil, r.notFound()
+	}
+	s := r.newSurvey()
+	if revision := r.inPlace(); revision != 0 && !r.NoHooks {
+		in, err := r.recorded(ctx, revision)
+		if err != nil {
+			return nil, fmt.Errorf("%w; to uninstall without its hooks, pass --no-hooks", err)
+		}
+		in.Objects = slices.DeleteFunc(in.Objects, func(o render.Object) bool {
+			return !isHook(o) || !strings.Contains(o.Annotations[annotationHook], eventDelete)
+		})
+		if err := s.resolve(ctx, Input{Objects: in.Objects, Sensitive: in.Sensitive}, r.store.Latest().Revision+1); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.readRecorded(ctx); err != nil {
+		return nil, err
+	}
+	if s.faultUnread(); s.err() != nil {
+		return nil, s.err()
+	}
+	cast, err := r.engine(s).PrepareUninstall(ctx, release.ReleaseSpec{Name: r.owner.Release, Namespace: r.owner.Namespace,
+		Actor: r.Actor, Hooks: s.hooksFor(eventDelete), Attachments: s.input.attachments()})
+	if err == nil {
+		err = cmp.Or(s.validatePrunes(ctx, cast.Plan), s.validateHooks(ctx, cast.Plan.Hooks))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.present(cast), s.err()
+}
