@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -36,7 +38,9 @@ func TestScripts(t *testing.T) {
 			env.Setenv("KUBECONFIG", box.Kubeconfig())
 			env.Setenv("NS", sandboxtest.Namespace(t))
 			env.Setenv("LOCKSTEP_ACTOR", "tester")
-			return nil
+			fixtures, err := filepath.Abs("testdata/sops.fixtures")
+			env.Setenv("FIXTURES", fixtures)
+			return err
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"field": func(ts *testscript.TestScript, _ bool, args []string) {
@@ -45,7 +49,7 @@ func TestScripts(t *testing.T) {
 				}
 			},
 			"create": func(ts *testscript.TestScript, _ bool, args []string) {
-				cluster(ts).Create(args[0], ts.ReadFile(args[1]))
+				cluster(ts).Create(args[0], strings.ReplaceAll(ts.ReadFile(args[1]), "$NS", ts.Getenv("NS")))
 			},
 			"patch":  func(ts *testscript.TestScript, _ bool, args []string) { cluster(ts).Patch(args[0], args[1], args[2]) },
 			"delete": func(ts *testscript.TestScript, _ bool, args []string) { cluster(ts).Delete(args[0]) },

@@ -45,6 +45,9 @@ func (a *app) getCommand() *cobra.Command {
 	}
 	objects := func(hooks bool) func(kube.Input) error {
 		return func(in kube.Input) error {
+			for i := 0; i < len(in.Objects) && !showSecrets && len(in.Sensitive) > 0; i++ {
+				in.Objects[i].JSON = in.HideInObject(in.Objects[i].JSON)
+			}
 			return a.printObjects(slices.DeleteFunc(in.Objects, func(o render.Object) bool {
 				_, hook := o.Annotations[hookAnnotation]
 				return hook != hooks
@@ -70,8 +73,14 @@ func (a *app) getCommand() *cobra.Command {
 		if all && json.Unmarshal(in.Chart, &defaults) == nil && defaults.Values != nil {
 			values = object.Overlay(defaults.Values, values)
 		}
-		if !showSecrets && hideValues(values, in.Sensitive) {
+		if !showSecrets && len(in.Sensitive) > 0 {
 			a.log.Line(term.Yellow, "Values from encrypted files are hidden; --show-secrets prints them.")
+			object.MapStrings(values, func(text string) string {
+				if slices.Contains(in.Sensitive, text) {
+					return object.Hidden
+				}
+				return text
+			})
 		}
 		if !a.json() {
 			a.output = "yaml"
@@ -80,27 +89,4 @@ func (a *app) getCommand() *cobra.Command {
 		return nil
 	}).Flags().BoolVarP(&all, "all", "a", false, "include the chart's defaults")
 	return cmd
-}
-
-// hideValues replaces the strings that are secret, and reports whether it found any.
-func hideValues(values any, secrets []string) (found bool) {
-	hide := func(value any) any {
-		if text, ok := value.(string); ok && slices.Contains(secrets, text) {
-			found = true
-			return object.Hidden
-		}
-		found = hideValues(value, secrets) || found
-		return value
-	}
-	switch values := values.(type) {
-	case object.Map:
-		for key, value := range values {
-			values[key] = hide(value)
-		}
-	case []any:
-		for i, value := range values {
-			values[i] = hide(value)
-		}
-	}
-	return found
 }

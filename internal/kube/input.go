@@ -196,4 +196,10 @@ func (in Input) Hide(text string) string {
 	return object.Hide(text, slices.DeleteFunc(secrets, tooShortToHide))
 }
 
+// HideInObject removes the values from encrypted files from an object's strings.
+func (in Input) HideInObject(raw []byte) []byte {
+	secrets := slices.DeleteFunc(slices.Clone(in.Sensitive), tooShortToHide)
+	return object.Encode(object.MapStrings(decoded(raw), func(text string) string { return object.Hide(text, secrets) }))
+}
+
 func tooShortToHide(value string) bool { return len(value) < 8 }

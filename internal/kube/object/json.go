@@ -186,3 +186,20 @@ func Overlay(base, top Map) Map {
 	}
 	return out
 }
+
+// MapStrings replaces, in place, every string within value.
+func MapStrings(value any, replace func(string) string) any {
+	switch value := value.(type) {
+	case string:
+		return replace(value)
+	case Map:
+		for key, child := range value {
+			value[key] = MapStrings(child, replace)
+		}
+	case []any:
+		for i, child := range value {
+			value[i] = MapStrings(child, replace)
+		}
+	}
+	return value
+}
