@@ -29,11 +29,11 @@ type contender struct {
 func allContenders() []contender {
 	return []contender{
 		{lockstepApply, "`lockstep apply`", "lockstep", func(s step) []string {
-			return []string{"apply", releaseName, s.source}
+			return append([]string{"apply", releaseName, s.source}, s.flags...)
 		}},
 		{helmUpgrade, "`helm upgrade`", "helm", func(s step) []string {
 			// Under its default rate limit, Helm's wait times out on 1,000 objects.
-			return []string{"upgrade", "--install", "--rollback-on-failure", "--qps", "2000", "--burst-limit", "4000", releaseName, s.chart}
+			return append([]string{"upgrade", "--install", "--rollback-on-failure", "--qps", "2000", "--burst-limit", "4000", releaseName, s.chart}, s.flags...)
 		}},
 		{lockstepDetach, "`lockstep apply --detach`", "lockstep", func(s step) []string {
 			return []string{"apply", "--detach", releaseName, s.source}

@@ -5,6 +5,7 @@
 //	go run ./bench
 //	go run ./bench -only lockstep,helm -runs 5
 //	go run ./bench -only lockstep -scale
+//	go run ./bench -only lockstep,helm -chart ../charts/kube-prometheus-stack
 //
 // A missed target is a result, not a failure: the exit status is 1 only when a
 // measurement could not be taken, or a contender left the wrong objects.
@@ -32,6 +33,7 @@ type options struct {
 	runs       int
 	scale      bool
 	lockstep   string
+	chart      string
 	contenders []contender
 }
 
@@ -54,6 +56,7 @@ func parseOptions(args []string) (o options, err error) {
 	flags.IntVar(&o.runs, "runs", 3, "repetitions of each measurement")
 	flags.BoolVar(&o.scale, "scale", false, "also measure lockstep apply on ten times the objects")
 	flags.StringVar(&o.lockstep, "lockstep", "", "`path` of the binary to measure (default: build this checkout)")
+	flags.StringVar(&o.chart, "chart", "", "also measure lockstep and helm on the chart in `folder`, upgraded by the values in folder.upgrade.yaml")
 	only := flags.String("only", "", "comma-separated `names` among "+contenderNames()+" (default: all)")
 	if err := flags.Parse(args); err != nil {
 		return o, err
@@ -103,8 +106,14 @@ func run(ctx context.Context, o options) (err error) {
 	if rep.base, err = measure(o.objects, o.contenders); err != nil {
 		return err
 	}
-	if o.scale {
-		// A failure at the large size must not discard what is already measured.
+	// A later failure must not discard what is already measured.
+	if o.chart != "" {
+		var w workload
+		if w, err = chartSteps(o.chart); err == nil {
+			rep.real, err = r.measure(ctx, w, o.charted(), o.runs)
+		}
+	}
+	if o.scale && err == nil {
 		rep.large, err = measure(scaleFactor*o.objects, o.scaled())
 	}
 	_, printErr := fmt.Print(rep.markdown())

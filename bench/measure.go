@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"path/filepath"
 	"time"
 )
 
@@ -42,7 +43,7 @@ func (r *rig) measure(ctx context.Context, w workload, who []contender, runs int
 				return nil, err
 			}
 			for _, s := range w {
-				what := fmt.Sprintf("%s on %d objects, run %d of %d (%s)", c.name, len(s.objects), run+1, runs, s.row)
+				what := fmt.Sprintf("%s on %s, run %d of %d (%s)", c.name, filepath.Base(s.chart), run+1, runs, s.row)
 				m, err := r.measureStep(ctx, c, s, namespace)
 				if err != nil {
 					return nil, fmt.Errorf("%s: %w", what, err)
@@ -50,6 +51,11 @@ func (r *rig) measure(ctx context.Context, w workload, who []contender, runs int
 				log.Printf("%s: %s, %.0f requests", what, m.Wall.Round(time.Millisecond), m.requests)
 				at := cell{c.name, s.row}
 				all[at] = append(all[at], m)
+			}
+			if w[0].objects == nil {
+				if err := r.removeChart(ctx, c, namespace); err != nil {
+					return nil, err
+				}
 			}
 			if err := r.removeNamespace(ctx, namespace, w); err != nil {
 				return nil, err

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,8 +12,8 @@ import (
 type report struct {
 	options
 	setting string
-	// large is nil without -scale.
-	base, large results
+	// large is nil without -scale, and real without -chart.
+	base, large, real results
 }
 
 func (r report) markdown() string {
@@ -20,6 +21,9 @@ func (r report) markdown() string {
 	parts = append(parts, measurements(fmt.Sprintf("%d objects", r.objects), r.contenders, r.base)...)
 	if r.large != nil {
 		parts = append(parts, measurements(fmt.Sprintf("%d objects", scaleFactor*r.objects), r.scaled(), r.large)...)
+	}
+	if r.real != nil {
+		parts = append(parts, measurements(filepath.Base(r.chart), r.charted(), r.real)...)
 	}
 
 	parts = append(parts, "## Targets")

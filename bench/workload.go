@@ -3,7 +3,7 @@ package main
 // The rows of every table.
 const (
 	install   = "Install"
-	upgrade   = "Upgrade, a tenth changed"
+	upgrade   = "Upgrade"
 	unchanged = "Nothing changed"
 )
 
@@ -17,6 +17,8 @@ type step struct {
 	row string
 	// source is given to Lockstep and kubectl, and chart to Helm.
 	source, chart string
+	// flags are for both, and set only for a real chart.
+	flags []string
 	// objects must be in the namespace afterwards.
 	objects []object
 	// changed are the objects that the step before did not leave as they are.

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+const definitionsPath = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+
+// chartSteps takes a real chart through the three rows. The upgrade's values are
+// in DIR.upgrade.yaml, and any for every step in DIR.values.yaml.
+func chartSteps(dir string) (workload, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	var always []string
+	if _, err := os.Stat(dir + ".values.yaml"); err == nil {
+		always = []string{"-f", dir + ".values.yaml"}
+	}
+	upgraded := slices.Concat(always, []string{"-f", dir + ".upgrade.yaml"})
+	_, err = os.Stat(dir + ".upgrade.yaml")
+	return workload{
+		{row: install, source: dir, chart: dir, flags: always},
+		{row: upgrade, source: dir, chart: dir, flags: upgraded},
+		{row: unchanged, source: dir, chart: dir, flags: upgraded},
+	}, err
+}
+
+// charted returns the selected contenders that can release a chart.
+func (o options) charted() []contender {
+	return slices.DeleteFunc(slices.Clone(o.contenders), func(c contender) bool { return c.name != lockstepApply && c.name != helmUpgrade })
+}
+
+// removeChart takes away what a chart has put outside its namespace, with its CRDs.
+func (r *rig) removeChart(ctx context.Context, c contender, namespace string) error {
+	log.Printf("Uninstalling %s's release", c.name)
+	c.args = func(step) []string { return []string{"uninstall", releaseName} }
+	if _, err := r.runProgram(ctx, c, step{}, namespace); err != nil {
+		return fmt.Errorf("uninstall: %w", err)
+	}
+	if _, err := r.admin.do(ctx, http.MethodDelete, definitionsPath, nil); err != nil {
+		return err
+	}
+	return poll(ctx, 5*time.Minute, "the CRDs to go", func() (bool, error) {
+		var list struct{ Items []struct{} }
+		err := r.admin.get(ctx, definitionsPath+"?limit=1", &list)
+		return len(list.Items) == 0, err
+	})
+}
