@@ -15,7 +15,7 @@ func peakBytes(state *os.ProcessState) int64 {
 	}
 	// Darwin counts bytes, and the others kibibytes.
 	if runtime.GOOS == "darwin" {
-		return int64(usage.Maxrss)
+		return int64(usage.Maxrss) //nolint:unconvert // It has 32 bits on some platforms.
 	}
-	return int64(usage.Maxrss) << 10
+	return int64(usage.Maxrss) << 10 //nolint:unconvert // Likewise.
 }

@@ -91,7 +91,7 @@ func (s *survey) driftOf(ctx context.Context, it *item, scaled func(*item) bool)
 	found, l := ObjectDrift{Ref: it.ref}, it.live.Load()
 	switch {
 	case it.unread != nil || it.expired():
-		return found, nil
+		return found, nil //nolint:nilerr // The caller reports all unread objects together.
 	case l == nil:
 		found.Missing = true
 		return found, nil

@@ -20,7 +20,7 @@ func decodeYAML(r io.Reader) (*yaml.Node, error) {
 		return nil, err
 	}
 	switch err := decoder.Decode(&extra); err {
-	case io.EOF:
+	case io.EOF: //nolint:errorlint // The decoder returns it bare.
 		return doc.Content[0], nil
 	case nil:
 		return nil, errors.New("did not find expected <document start>")

@@ -142,7 +142,8 @@ func (c *Client) watch(ctx context.Context, q Query, version string, f Follower)
 			Metadata Preconditions `json:"metadata"`
 		}
 		if json.UnmarshalDecode(stream, &event) != nil || json.Unmarshal(event.Object, &head, lenient) != nil {
-			return version, nil //nolint:nilerr // Streams get cut; the caller opens another.
+			// Streams get cut; the caller opens another.
+			return version, nil
 		}
 		switch event.Type {
 		case "ERROR":
