@@ -18,7 +18,8 @@ import (
 // TestPublicCharts takes other people's charts through their whole life. It runs
 // on request: LOCKSTEP_TEST_CHARTS names a folder with a chart in each sub-folder
 // NAME, values for an upgrade in NAME.upgrade.yaml and, if it needs any, values
-// for every step in NAME.values.yaml.
+// for every step in NAME.values.yaml. NAME.objects.yaml has what a real container
+// would create, such as the Secret of a certificate hook.
 func TestPublicCharts(t *testing.T) {
 	charts, _ := filepath.Glob(filepath.Join(os.Getenv("LOCKSTEP_TEST_CHARTS"), "*", "Chart.yaml"))
 	if len(charts) == 0 {
@@ -56,6 +57,9 @@ func TestPublicCharts(t *testing.T) {
 				}
 			}
 
+			if objects, err := os.ReadFile(dir + ".objects.yaml"); err == nil {
+				f.Create("container", "{apiVersion: v1, kind: Namespace, metadata: {name: "+name+"}}\n---\n"+string(objects))
+			}
 			// Also after a failure, lest its webhooks fail the charts after it.
 			defer func() { f.lockstep("uninstall", name, "--timeout=1m").exits(0, "is uninstalled") }()
 			f.lockstep(with("apply", "--create-namespace", "--timeout=90s")...).exits(0, "at revision 1")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"helm.sh/helm/v4/pkg/chart/common"
+	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
 )
 
 // A cluster is what one rendering knows of the API server.
@@ -61,6 +63,9 @@ func discover(ctx context.Context, config *rest.Config) (*cluster, error) {
 			c.served[v.GroupVersion] = true
 		}
 	}
+	for version := range c.broken {
+		c.served[version.String()] = true
+	}
 	for _, list := range lists {
 		for _, r := range list.APIResources {
 			if c.served[list.GroupVersion+"/"+r.Kind] = true; !strings.Contains(r.Name, "/") {
@@ -81,10 +86,32 @@ func (c *cluster) expect(kinds []string) {
 
 func (c *cluster) warnings() (all []string) {
 	for version := range c.broken {
-		all = append(all, fmt.Sprintf("the API %s does not answer, so the chart takes its kinds for absent; repair or delete its APIService", version))
+		all = append(all, fmt.Sprintf("the API %s does not answer, so its kinds are unknown; repair or delete its APIService", version))
 	}
 	slices.Sort(all)
 	return all
+}
+
+// checkKnown refuses a chart that asks for a kind of an API that does not answer.
+// Taking the kind for absent could drop objects, and so prune them.
+func (c *cluster) checkKnown(chart *chartv2.Chart) error {
+	if c == nil {
+		return nil
+	}
+	for version := range c.broken {
+		asks := regexp.MustCompile(`"` + regexp.QuoteMeta(version.String()) + `/[A-Z]`)
+		for _, template := range chart.Templates {
+			if asks.Match(template.Data) {
+				return fmt.Errorf("%s asks for a kind of the API %s, which does not answer; repair its APIService", template.Name, version)
+			}
+		}
+	}
+	for _, sub := range chart.Dependencies() {
+		if err := c.checkKnown(sub); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // capabilities are the cluster's, or Helm's defaults if c is nil, with the

@@ -72,4 +72,9 @@ func TestWithCluster(t *testing.T) {
 	}
 	_, err = notes(`{{ lookup "broken.test/v1" "Thing" "" "" }}`, target)
 	wantError(t, err, "repair its APIService")
+	_, err = notes(`{{ .Capabilities.APIVersions.Has "broken.test/v1/Thing" }}`, target)
+	wantError(t, err, "asks for a kind of the API broken.test/v1")
+	r, err = notes(`{{ .Capabilities.APIVersions.Has "broken.test/v1" }}`, target)
+	must(t, err)
+	wantEqual(t, "true", r.Notes)
 }

@@ -122,6 +122,9 @@ func (c *Chart) render(ctx context.Context, values map[string]any, t Target, l *
 			return l.lookup(ctx, question{apiVersion, kind, namespace, name})
 		}}
 	}
+	if err := l.cluster.checkKnown(enabled); err != nil {
+		return nil, err
+	}
 	capabilities, err := t.capabilities(l.cluster)
 	if err != nil {
 		return nil, err

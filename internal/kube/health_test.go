@@ -108,3 +108,22 @@ func TestHealth_SurvivesWatchesThatAreCutOrExpired(t *testing.T) {
 		})
 	}
 }
+
+func TestHealth_ASecretThatAnotherWorkloadMakesIsWaitedFor(t *testing.T) {
+	f := setUp(t)
+	source := kubetest.Workload("Deployment", "web", "", "image: web, envFrom: [{secretRef: {name: made}}]") +
+		kubetest.Workload("Deployment", "operator", "minReadySeconds: 5,", "image: operator")
+	done := make(chan error, 1)
+	rel, in := f.open(func(r *run) { r.Grace = 2 * time.Second }), f.input(source)
+	go func() {
+		_, err := rel.Apply(t.Context(), in)
+		done <- err
+	}()
+	kubetest.Eventually(t, "the operator to start", func() bool {
+		return len(done) > 0 || f.Field("Deployment/operator", "status.availableReplicas") == "1"
+	})
+	f.Create("operator", kubetest.Secret("made", "at-last"))
+	if err := <-done; err != nil {
+		t.Error(err)
+	}
+}

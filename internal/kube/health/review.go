@@ -85,20 +85,30 @@ func (w *waiter) review(ctx context.Context) error {
 			}
 		}
 	}
+	lastHealthy := w.lastHealthy
 	w.mu.Unlock()
 
 	if w.Progress != nil && len(awaited) > 0 {
 		w.Progress(len(awaited), awaited[0].String()+": "+awaited[0].Report.Message)
 	}
-	blamed := map[*Subject]bool{}
+	blamed := map[*Subject]finding{}
 	for namespace, pods := range suspects {
 		for _, f := range diagnose(ctx, w.client, namespace, awaited, pods) {
-			switch {
+			switch _, known := blamed[f.subject]; {
 			case f.outdated && w.Obstructing != nil && f.pod.ownerKind == "StatefulSet":
 				w.Obstructing(ctx, client.Pods.At(namespace, f.pod.name), f.pod.uid)
-			case !f.outdated && f.pod.problem != "" && overdue(f.pod.since) && !blamed[f.subject]:
-				lines, blamed[f.subject] = append(lines, w.notReady(f.subject, f.String())), true
+			case !f.outdated && f.pod.problem != "" && overdue(f.pod.since) && !known:
+				blamed[f.subject] = f
 			}
+		}
+	}
+	// A missing Secret is often the work of another pod of the release, such as an
+	// operator that is still being pulled. It gets its grace after that one is up.
+	othersStarting := slices.ContainsFunc(awaited, func(s *Subject) bool { _, stuck := blamed[s]; return !stuck })
+	mayArrive := othersStarting || !lastHealthy.IsZero() && !overdue(lastHealthy)
+	for _, f := range blamed {
+		if !mayArrive || !missingVolume.MatchString(f.pod.problem) || time.Since(f.pod.since) >= maxGraces*w.Grace {
+			lines = append(lines, w.notReady(f.subject, f.String()))
 		}
 	}
 	if len(lines) == 0 {

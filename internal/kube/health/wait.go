@@ -21,6 +21,8 @@ const (
 	reviewInterval = 500 * time.Millisecond
 	explainTimeout = 5 * time.Second
 	maxListed      = 10
+	// maxGraces bounds the wait for a Secret that another workload may make.
+	maxGraces = 8
 )
 
 // Options adjust a wait.
@@ -41,10 +43,12 @@ type waiter struct {
 	start  time.Time
 	end    context.CancelCauseFunc
 
-	mu         sync.Mutex
-	subjects   []*Subject
-	pending    int
-	stuckSince map[*Subject]time.Time
+	mu       sync.Mutex
+	subjects []*Subject
+	pending  int
+	// lastHealthy is when a subject last became healthy.
+	lastHealthy time.Time
+	stuckSince  map[*Subject]time.Time
 	// pods holds those that are not ready, by namespace and then UID.
 	pods map[string]map[string]pod
 }
@@ -109,6 +113,8 @@ func (w *waiter) track(s *Subject, from State) {
 	}
 	if to != Healthy {
 		w.pending++
+	} else if from != Healthy {
+		w.lastHealthy = time.Now()
 	}
 	if to != Stuck {
 		delete(w.stuckSince, s)
