@@ -26,6 +26,7 @@ func shopChart(t *testing.T) string {
 		"templates/web.yaml": kubetest.Workload("Deployment", "web", "replicas: 1,",
 			"image: web, env: [{name: SERVICE, value: {{ .Release.Service }} } {{ if .Values.debug }}, {name: DEBUG, value: 'on'} {{ end }}]") +
 			kubetest.Service("web", 80) + kubetest.ConfigMap("settings", "colour: {{ .Values.colour }} ") +
+			kubetest.Secret("login", "always {{ if .Values.debug }}, debug: key {{ end }}") +
 			"{{ if .Values.extra }}\n" + kubetest.ConfigMap("extra", "k: v") + "{{ end }}\n",
 		"templates/hook.yaml": "apiVersion: batch/v1\nkind: Job\nmetadata: {name: prepare, annotations: {helm.sh/hook: 'pre-install,pre-upgrade'}}\n" +
 			"spec: {template: {spec: {restartPolicy: Never, containers: [{name: c, image: prepare}]}}}\n",
@@ -74,7 +75,7 @@ func TestFromHelmAndBack(t *testing.T) {
 			pods := f.webPods()
 
 			f.lockstep("apply", "shop", chart).exits(1, "is a Helm release", "lockstep migrate shop")
-			f.lockstep("migrate", "shop", "--dry-run").exits(0, "revision 3: 3 adopt")
+			f.lockstep("migrate", "shop", "--dry-run").exits(0, "revision 3: 4 adopt")
 			f.lockstep("migrate", "--all").exits(0, "shop is at revision 3")
 			f.helm("status", "shop").exits(1, "not found")
 			f.lockstep("history", "shop").exits(0, "Install complete", "Upgrade complete", "migrate from Helm")
@@ -104,6 +105,16 @@ func TestFromHelmAndBack(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestMigrate_TakesStringDataAndLeavesNothingAtUninstall(t *testing.T) {
+	f, chart := withHelm(t), shopChart(t)
+	f.helm("install", "shop", chart, "--set", "debug=true", "--no-hooks").exits(0)
+	f.lockstep("migrate", "shop").exits(0)
+	f.lockstep("upgrade", "shop", chart, "--reset-values").exits(0)
+	same(t, "the key that left the chart", "<none>", f.Field("Secret/login", "data.debug"))
+	f.lockstep("uninstall", "shop").exits(0)
+	f.helm("install", "shop", chart).exits(0)
 }
 
 // killedAfter kills a process once the server has acted on its first write to a path.

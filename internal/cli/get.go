@@ -45,13 +45,10 @@ func (a *app) getCommand() *cobra.Command {
 	}
 	objects := func(hooks bool) func(kube.Input) error {
 		return func(in kube.Input) error {
-			for i := 0; i < len(in.Objects) && !showSecrets && len(in.Sensitive) > 0; i++ {
-				in.Objects[i].JSON = in.HideInObject(in.Objects[i].JSON)
+			if !showSecrets {
+				in.HideInObjects()
 			}
-			return a.printObjects(slices.DeleteFunc(in.Objects, func(o render.Object) bool {
-				_, hook := o.Annotations[hookAnnotation]
-				return hook != hooks
-			}), !showSecrets)
+			return a.printObjects(slices.DeleteFunc(in.Objects, func(o render.Object) bool { return kube.IsHook(o) != hooks }), !showSecrets)
 		}
 	}
 	add("manifest", "Print the objects", objects(false))

@@ -22,7 +22,8 @@ type helmFlag struct {
 }
 
 var helmFlags = []helmFlag{
-	{name: "wait-for-jobs"}, {name: "cleanup-on-fail"}, {name: "force-conflicts"}, {name: "hide-secret"},
+	{name: "wait-for-jobs"}, {name: "cleanup-on-fail"}, {name: "hide-secret"},
+	{name: "force-conflicts", note: "Lockstep always takes back its fields, as the plan shows"},
 	{name: "server-side", note: "Lockstep always applies on the server"},
 	{name: "qps", takesValue: true, note: "Lockstep has no rate limit of its own; see --concurrency"},
 	{name: "burst-limit", takesValue: true, note: "Lockstep has no rate limit of its own; see --concurrency"},

@@ -14,7 +14,8 @@ import (
 const causeLimit = 120
 
 func (a *app) historyCommand() *cobra.Command {
-	return &cobra.Command{
+	var most uint
+	cmd := &cobra.Command{
 		Use:     "history NAME",
 		Short:   "List a release's revisions",
 		Example: "  lockstep history shop -n shop",
@@ -27,6 +28,9 @@ func (a *app) historyCommand() *cobra.Command {
 			history, err := rel.Revisions(cmd.Context())
 			if err != nil {
 				return err
+			}
+			if most > 0 && most < uint(len(history)) {
+				history = history[uint(len(history))-most:]
 			}
 			if a.json() {
 				a.printJSON(history)
@@ -45,4 +49,6 @@ func (a *app) historyCommand() *cobra.Command {
 			return nil
 		},
 	}
+	cmd.Flags().UintVar(&most, "max", 0, "show only the last revisions")
+	return cmd
 }

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"fmt"
+	"regexp"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -10,13 +12,18 @@ import (
 )
 
 func (a *app) listCommand() *cobra.Command {
-	var everywhere, all bool
+	var everywhere, all, short bool
+	var filter string
 	cmd := &cobra.Command{
 		Use: "list", Aliases: []string{"ls"},
 		Short:   "List releases",
 		Example: "  lockstep list -A",
 		Args:    arguments(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			pattern, err := regexp.Compile(filter)
+			if err != nil {
+				return fmt.Errorf("--filter: %w", err)
+			}
 			cluster, namespace, err := a.connect()
 			if err != nil {
 				return err
@@ -33,13 +40,18 @@ func (a *app) listCommand() *cobra.Command {
 			}
 			releases := []release.Release{}
 			for _, rel := range found {
-				if all || rel.Status != release.StatusUninstalled {
+				if (all || rel.Status != release.StatusUninstalled) && pattern.MatchString(rel.Name) {
 					releases = append(releases, rel)
 				}
 			}
-			if a.json() {
+			switch {
+			case a.json():
 				a.printJSON(releases)
-			} else {
+			case short:
+				for _, rel := range releases {
+					a.out.Line(term.Plain, "%s", rel.Name)
+				}
+			default:
 				a.printReleases(releases)
 			}
 			return nil
@@ -47,6 +59,8 @@ func (a *app) listCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVarP(&everywhere, "all-namespaces", "A", false, "list the releases of every namespace")
 	cmd.Flags().BoolVarP(&all, "all", "a", false, "include uninstalled releases")
+	cmd.Flags().BoolVarP(&short, "short", "q", false, "print only the names")
+	cmd.Flags().StringVarP(&filter, "filter", "f", "", "regular expression that names must match")
 	return cmd
 }
 

@@ -56,6 +56,9 @@ func (a *app) printOutcome(result *kube.Result, name string, detached bool, took
 	default:
 		a.printLeftovers(rel)
 		a.out.Line(term.Green, "%s is at revision %d after %s: %s.", name, rel.Revision, took.Round(100*time.Millisecond), tally(plan))
+		if strings.HasPrefix(rel.Description, "rollback to ") {
+			a.out.Line(term.Plain, "That was a %s.", rel.Description)
+		}
 		if detached {
 			a.out.Line(term.Plain, "Health was not awaited; see `lockstep status %s -n %s`.", name, rel.Namespace)
 		}

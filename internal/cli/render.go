@@ -17,8 +17,6 @@ import (
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
-const hookAnnotation = "helm.sh/hook"
-
 // renderFlags are those of render and template.
 type renderFlags struct {
 	sourceFlags
@@ -80,8 +78,7 @@ func (a *app) render(ctx context.Context, name, location string, f *renderFlags)
 		}
 	}
 	return a.printObjects(slices.DeleteFunc(in.Objects, func(o render.Object) bool {
-		events, hook := o.Annotations[hookAnnotation]
-		return hook && (f.noHooks || f.skipTests && strings.Contains(events, "test")) ||
+		return kube.IsHook(o) && (f.noHooks || f.skipTests && strings.Contains(o.Annotations["helm.sh/hook"], "test")) ||
 			len(f.only) > 0 && !slices.ContainsFunc(f.only, func(pattern string) bool { return matches(pattern, o) })
 	}), f.hideSecrets)
 }

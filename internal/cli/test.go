@@ -42,6 +42,9 @@ func (a *app) testCommand() *cobra.Command {
 				return !slices.Contains(except, name) && (only == nil || slices.Contains(only, name))
 			}, logs)
 			p.stop()
+			if err == nil && len(results) == 0 && only != nil {
+				err = fmt.Errorf("no test is named %s", strings.Join(only, " or "))
+			}
 			a.printTests(results, err)
 			return err
 		},

@@ -33,7 +33,7 @@ func (s *survey) dryRun(ctx context.Context, it *item) error {
 	if adopting && (err == nil || client.Code(err) == http.StatusUnprocessableEntity) {
 		result, err = s.dryRunTakeOver(ctx, c, it, body, result)
 	}
-	if it.mayBeReplacedFor(err) {
+	if it.mayBeReplacedFor(err, s.input.event == eventRollback) {
 		return s.dryRunReplace(ctx, it)
 	} else if err != nil {
 		return err

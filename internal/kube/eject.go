@@ -40,6 +40,8 @@ func (r *Release) Eject(ctx context.Context) (*Result, error) {
 	switch {
 	case result.Recovered != nil && latest.Description == describeEject:
 		return &Result{Release: latest}, nil
+	case latest.Held:
+		return result, fmt.Errorf("revision %d is held after an irreversible hook, which Helm's record could not show; apply a fix first", latest.Revision)
 	case latest.Deployed == 0:
 		return result, fmt.Errorf("release %s has no deployed revision to hand over; apply or roll back first", r.owner.Release)
 	}
@@ -75,6 +77,9 @@ func (r *Release) finishEject(ctx context.Context, lock *state.Lock) (*release.R
 		if err == nil {
 			err = record.Write(ctx, lock.Client)
 		}
+	}
+	if err == nil {
+		err = helmstore.DeleteHidden(ctx, lock.Client, r.owner.Namespace, r.owner.Release)
 	}
 	if err != nil {
 		return latest, err
@@ -153,7 +158,7 @@ func toHelm(rel release.Release, in Input, first time.Time, deployed bool) (helm
 		if err := render.WriteYAML(&text, []render.Object{o}); err != nil {
 			return helmstore.Record{}, err
 		}
-		if isHook(o) {
+		if IsHook(o) {
 			out.Hooks = append(out.Hooks, helmstore.Hook{Name: o.Name, Kind: o.Kind, Path: in.Package.Name + "/hooks", Manifest: text.String(),
 				Events: eventsOf(&o), Weight: weightOf(&o), DeletePolicies: words(o.Annotations[annotationHookDelete])})
 		} else if !o.Definition {

@@ -34,9 +34,11 @@ const (
 var hookEvents = []string{"pre-install", "post-install", "pre-upgrade", "post-upgrade", "pre-rollback", "post-rollback",
 	"pre-delete", "post-delete", eventTest}
 
-func isHook(o render.Object) bool {
+// IsHook reports an object that is run, and not kept applied.
+func IsHook(o render.Object) bool {
 	_, ok := o.Annotations[annotationHook]
-	return ok
+	// Helm reads no hook annotation in crds/, where old charts have crd-install.
+	return ok && !o.Definition
 }
 
 func words(list string) []string {

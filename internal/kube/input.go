@@ -110,7 +110,7 @@ func (in Input) attachments() map[string]json.RawMessage {
 	attached := map[string]json.RawMessage{}
 	var hooks []json.RawMessage
 	for _, o := range in.Objects {
-		if isHook(o) {
+		if IsHook(o) {
 			hooks = append(hooks, o.JSON)
 		}
 	}
@@ -183,23 +183,3 @@ func (r *Release) Get(ctx context.Context, revision int) (Input, error) {
 func (r *Release) nothingInPlace() error {
 	return fmt.Errorf("release %s has no revision in place; see `lockstep history %[1]s`", r.owner.Release)
 }
-
-// Hide removes the input's secret values from a text such as a log. Short values
-// are left, as "admin" or "true" would be hidden everywhere.
-func (in Input) Hide(text string) string {
-	secrets := slices.Clone(in.Sensitive)
-	for _, o := range in.Objects {
-		if o.Kind == "Secret" {
-			secrets = append(secrets, object.SecretValues(decoded(o.JSON))...)
-		}
-	}
-	return object.Hide(text, slices.DeleteFunc(secrets, tooShortToHide))
-}
-
-// HideInObject removes the values from encrypted files from an object's strings.
-func (in Input) HideInObject(raw []byte) []byte {
-	secrets := slices.DeleteFunc(slices.Clone(in.Sensitive), tooShortToHide)
-	return object.Encode(object.MapStrings(decoded(raw), func(text string) string { return object.Hide(text, secrets) }))
-}
-
-func tooShortToHide(value string) bool { return len(value) < 8 }

@@ -107,7 +107,7 @@ func fromHelm(revisions []*helmstore.Release) (history []*release.Release, prese
 			rel.Status, rel.Description, rel.Cause = release.StatusFailed, "Helm left it "+status, in.Hide(rev.Info.Description)
 		}
 		for _, o := range in.Objects {
-			if !isHook(o) {
+			if !IsHook(o) {
 				ref := release.OwnerRef{Group: groupOf(o.APIVersion), Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}
 				rel.Resources = append(rel.Resources, release.DesiredResource{Ref: ref, Content: o.JSON})
 			}
@@ -118,7 +118,7 @@ func fromHelm(revisions []*helmstore.Release) (history []*release.Release, prese
 			present, present.Description = in, describeMigrate
 		} else if i > base {
 			// Adopted now, these are pruned by the first revision that lacks them.
-			present.attempted = append(present.attempted, slices.DeleteFunc(in.Objects, isHook)...)
+			present.attempted = append(present.attempted, slices.DeleteFunc(in.Objects, IsHook)...)
 			present.Warnings = append(present.Warnings, fmt.Sprintf(
 				"Helm left revision %d %s, so the cluster may be between it and revision %d; `lockstep drift` shows how, and an apply or a rollback settles it",
 				rev.Version, rev.Info.Status, revisions[base].Version))
@@ -160,10 +160,10 @@ func (s *survey) forMigration(ctx context.Context, in Input) ([]render.Object, e
 			return nil, err
 		}
 		ref := s.refOf(&o, res)
-		if isHook(o) {
+		if IsHook(o) {
 			objects = append(objects, o)
 		}
-		if isHook(o) || !served || seen[ref] || o.Name == "" {
+		if IsHook(o) || !served || seen[ref] || o.Name == "" {
 			continue
 		}
 		if i >= len(in.Objects) {

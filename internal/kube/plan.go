@@ -48,7 +48,7 @@ func (r *Release) plan(ctx context.Context, in Input) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(in.Objects, func(o render.Object) bool { return !isHook(o) || !latest.Installed() }) && len(in.Faults) == 0 && !r.AllowEmpty {
+	if !slices.ContainsFunc(in.Objects, func(o render.Object) bool { return !IsHook(o) || !latest.Installed() }) && len(in.Faults) == 0 && !r.AllowEmpty {
 		return nil, fmt.Errorf("%s has no objects, so the whole release would be pruned; pass --allow-empty if that is meant", in.Source.Location)
 	}
 	if in.event == "" && !r.migrating && (in.Description == describeMigrate || isRemoval(release.Release{Description: in.Description})) {
@@ -64,7 +64,7 @@ func (r *Release) plan(ctx context.Context, in Input) (*Plan, error) {
 		next, deployed = latest.Revision+1, latest.Deployed
 	}
 	// A generated name lasts for one revision: it stays if nothing else changes.
-	if deployed != 0 && slices.ContainsFunc(in.Objects, func(o render.Object) bool { return o.Name == "" && !isHook(o) }) {
+	if deployed != 0 && slices.ContainsFunc(in.Objects, func(o render.Object) bool { return o.Name == "" && !IsHook(o) }) {
 		if plan, err := r.planAs(ctx, in, deployed); err == nil && plan.Quiet {
 			return plan, nil
 		}

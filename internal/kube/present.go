@@ -62,18 +62,6 @@ func (s *survey) present(cast *release.PreparedCast) *Plan {
 	return plan
 }
 
-// hideSensitive masks the changes that show a value from an encrypted file. The
-// value that it replaces was presumably one too.
-func (s *survey) hideSensitive(changes []object.Change) {
-	secrets := slices.DeleteFunc(slices.Clone(s.input.Sensitive), tooShortToHide)
-	for i := 0; i < len(changes) && len(secrets) > 0; i++ {
-		c := &changes[i]
-		if text := string(object.Encode([]any{c.Old, c.New})); object.Hide(text, secrets) != text {
-			c.Old, c.New, c.Masked = nil, nil, true
-		}
-	}
-}
-
 // describe adds what only a reader of a plan needs.
 func (r *Release) describe(plan *Plan) {
 	if plan == nil {

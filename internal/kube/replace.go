@@ -12,8 +12,13 @@ import (
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
-func (it *item) mayBeReplacedFor(refusal error) bool {
-	return it.source.Annotations[annotationReplace] == "true" && !it.shared && client.IsRefusal(refusal) && immutable.MatchString(refusal.Error())
+func (it *item) mayBeReplacedFor(refusal error, rollingBack bool) bool {
+	if it.shared || !client.IsRefusal(refusal) || !immutable.MatchString(refusal.Error()) {
+		return false
+	}
+	// A rollback's objects cannot be annotated, so the live one may consent.
+	return it.source.Annotations[annotationReplace] == "true" ||
+		rollingBack && object.Get[string](it.live.Load().object(), "metadata", "annotations", annotationReplace) == "true"
 }
 
 // dryRunReplace has the server judge the new object under another name, so that

@@ -53,13 +53,13 @@ func (r *Release) rollbackPlanner(revision int) func(context.Context) (*Plan, er
 
 // rollbackTarget picks the last revision that was deployed, passing over the one
 // that is in place and any with the same objects, as before a repair of drift.
-// Someone who rolls back a change that was cut short means to undo only that,
-// even though recovery has just done so.
+// Someone who rolls back a change that is held or was cut short means to undo
+// only that, even if it changed nothing or recovery has just undone it.
 func rollbackTarget(history []release.Release, interrupted bool) int {
 	latest, inPlace := history[len(history)-1], ""
 	for _, rel := range slices.Backward(history) {
 		good := rel.Status == release.StatusDeployed || rel.Status == release.StatusSuperseded && !isRemoval(rel)
-		if good && rel.Revision == latest.Deployed && !interrupted && latest.Status != release.StatusPending {
+		if good && rel.Revision == latest.Deployed && !interrupted && (latest.Status == release.StatusDeployed || latest.Reverted) {
 			inPlace = rel.RenderedDigest
 		} else if good && (inPlace == "" || rel.RenderedDigest != inPlace) {
 			return rel.Revision

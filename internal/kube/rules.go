@@ -1,12 +1,16 @@
 package kube
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
-	"sigs.k8s.io/yaml"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/lockstep-fleet/lockstep/internal/kube/health"
 	"github.com/lockstep-fleet/lockstep/internal/kube/object"
@@ -17,44 +21,55 @@ import (
 // as those of somebody else's chart.
 type Rules struct {
 	file  string
-	Rules []struct {
-		Kind         string   `json:"kind"`
-		Name         string   `json:"name"`
-		HealthyWhen  string   `json:"healthyWhen"`
-		FailedWhen   string   `json:"failedWhen"`
-		IgnoreFields []string `json:"ignoreFields"`
-		DependsOn    []string `json:"dependsOn"`
-		Reclaim      string   `json:"reclaim"`
-		Wait         *bool    `json:"wait"`
-		Replace      *bool    `json:"replace"`
-		Irreversible *bool    `json:"irreversible"`
-	} `json:"rules"`
+	rules []rule
 }
 
-// ParseRules reads a rules file.
+type rule struct {
+	Kind         string   `yaml:"kind"`
+	Name         string   `yaml:"name"`
+	HealthyWhen  string   `yaml:"healthyWhen"`
+	FailedWhen   string   `yaml:"failedWhen"`
+	IgnoreFields []string `yaml:"ignoreFields"`
+	DependsOn    []string `yaml:"dependsOn"`
+	Reclaim      string   `yaml:"reclaim"`
+	Wait         *bool    `yaml:"wait"`
+	Replace      *bool    `yaml:"replace"`
+	Irreversible *bool    `yaml:"irreversible"`
+}
+
+type rulesFile struct {
+	Rules []rule `yaml:"rules"`
+}
+
+// ParseRules reads a rules file, which may have several documents.
 func ParseRules(file string, raw []byte) (*Rules, error) {
 	text, err := render.DecodeText(file, raw)
 	if err != nil {
 		return nil, err
 	}
-	rules := &Rules{file: file}
-	if err := yaml.UnmarshalStrict(text, rules); err != nil {
-		return nil, fmt.Errorf("%s is not a list of rules: %w", file, err)
+	r, decoder := &Rules{file: file}, yaml.NewDecoder(bytes.NewReader(text))
+	decoder.KnownFields(true)
+	for {
+		var document rulesFile
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, fmt.Errorf("%s: %s", file, strings.NewReplacer("yaml: ", "", "unmarshal errors:\n  ", "", "type kube.", "a ").Replace(err.Error()))
+		}
+		r.rules = append(r.rules, document.Rules...)
 	}
-	if len(rules.Rules) == 0 {
+	if len(r.rules) == 0 {
 		return nil, fmt.Errorf(`%s has no "rules"`, file)
 	}
-	for i, rule := range rules.Rules {
-		if rule.Kind == "" {
-			return nil, fmt.Errorf("%s: rule %d has no kind", file, i+1)
-		}
+	if i := slices.IndexFunc(r.rules, func(one rule) bool { return one.Kind == "" }); i >= 0 {
+		return nil, fmt.Errorf("%s: rule %d has no kind", file, i+1)
 	}
-	return rules, nil
+	return r, nil
 }
 
 // Apply annotates the objects that the rules match. Later rules win.
 func (r *Rules) Apply(objects []render.Object) (warnings []string) {
-	for n, rule := range r.Rules {
+	for n, rule := range r.rules {
 		annotations := map[string]string{
 			health.AnnotationHealthy: rule.HealthyWhen, health.AnnotationFailed: rule.FailedWhen, annotationReclaim: rule.Reclaim,
 			annotationIgnore: strings.Join(rule.IgnoreFields, ", "), annotationDependsOn: strings.Join(rule.DependsOn, ", "),

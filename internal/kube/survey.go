@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lockstep-fleet/lockstep/internal/kube/client"
+	"github.com/lockstep-fleet/lockstep/internal/kube/object"
 	"github.com/lockstep-fleet/lockstep/internal/render"
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -33,6 +34,10 @@ type survey struct {
 	// makeNamespace is set when the release's namespace must be created.
 	makeNamespace bool
 
+	// These read the input's Secrets once, when first needed.
+	secrets func() []string
+	hider   func() func(string) string
+
 	mu       sync.Mutex
 	faults   render.Faults
 	warnings map[string]bool
@@ -41,13 +46,16 @@ type survey struct {
 }
 
 func (r *Release) newSurvey() *survey {
-	return &survey{Release: r, items: map[release.OwnerRef]*item{}, warnings: map[string]bool{}}
+	s := &survey{Release: r, items: map[release.OwnerRef]*item{}, warnings: map[string]bool{}}
+	s.secrets = sync.OnceValue(func() []string { return s.input.allSecrets() })
+	s.hider = sync.OnceValue(func() func(string) string { return s.input.hider() })
+	return s
 }
 
 func (s *survey) fault(f render.Fault) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	f.Cause = s.input.Hide(f.Cause)
+	f.Cause = object.Hide(f.Cause, s.secrets())
 	s.faults = append(s.faults, f)
 }
 

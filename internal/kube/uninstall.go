@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lockstep-fleet/lockstep/internal/kube/client"
+	"github.com/lockstep-fleet/lockstep/internal/kube/helmstore"
 	"github.com/lockstep-fleet/lockstep/internal/render"
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -17,7 +19,12 @@ func (r *Release) Uninstall(ctx context.Context) (*Result, error) {
 	result, err := r.change(ctx, r.planUninstall)
 	if done := result.Recovered; errors.Is(err, release.ErrNotFound) && done != nil && done.Status == release.StatusUninstalled {
 		// Recovery finished an earlier uninstall, which is what was asked for.
-		return &Result{Release: done, Recovered: done}, nil
+		result, err = &Result{Release: done, Recovered: done}, nil
+	}
+	if err == nil {
+		if err := helmstore.DeleteHidden(context.WithoutCancel(ctx), r.client, r.owner.Namespace, r.owner.Release); err != nil && !client.IsForbidden(err) {
+			r.Progress.Note("Warning: Secrets from a migration may remain, with the label owner=helm-migrated: " + err.Error())
+		}
 	}
 	return result, err
 }
@@ -38,7 +45,7 @@ func (r *Release) planUninstall(ctx context.Context) (*Plan, error) {
 			return nil, fmt.Errorf("%w; to uninstall without its hooks, pass --no-hooks", err)
 		}
 		in.Objects = slices.DeleteFunc(in.Objects, func(o render.Object) bool {
-			return !isHook(o) || !strings.Contains(o.Annotations[annotationHook], eventDelete)
+			return !IsHook(o) || !strings.Contains(o.Annotations[annotationHook], eventDelete)
 		})
 		if err := s.resolve(ctx, Input{Objects: in.Objects, Sensitive: in.Sensitive}, r.store.Latest().Revision+1); err != nil {
 			return nil, err

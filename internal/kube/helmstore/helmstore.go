@@ -74,18 +74,19 @@ type secret struct {
 	APIVersion string `json:"apiVersion,omitempty"`
 	Kind       string `json:"kind,omitempty"`
 	Metadata   struct {
-		Name      string            `json:"name,omitempty"`
-		Namespace string            `json:"namespace,omitempty"`
-		Labels    map[string]string `json:"labels"`
+		Name            string            `json:"name,omitempty"`
+		Namespace       string            `json:"namespace,omitempty"`
+		ResourceVersion string            `json:"resourceVersion,omitempty"`
+		Labels          map[string]string `json:"labels"`
 	} `json:"metadata"`
 	Type string            `json:"type,omitempty"`
 	Data map[string][]byte `json:"data,omitempty"`
 }
 
-// list returns the Secrets that Helm sees, oldest first. An empty name or
+// list returns the Secrets with an owner label, oldest first. An empty name or
 // namespace means all.
-func list(ctx context.Context, c *client.Client, namespace, name string, labelsOnly bool) ([]secret, error) {
-	selector := "owner=" + ownerHelm
+func list(ctx context.Context, c *client.Client, owner, namespace, name string, labelsOnly bool) ([]secret, error) {
+	selector := "owner=" + owner
 	if name != "" {
 		selector += ",name=" + name
 	}
@@ -113,7 +114,7 @@ type Name struct {
 // Installed lists the releases whose last revision is no uninstall. An empty name
 // or namespace means all.
 func Installed(ctx context.Context, c *client.Client, namespace, name string) ([]Name, error) {
-	secrets, err := list(ctx, c, namespace, name, true)
+	secrets, err := list(ctx, c, ownerHelm, namespace, name, true)
 	last := map[Name]string{}
 	for _, s := range secrets {
 		last[Name{s.Metadata.Namespace, s.Metadata.Labels["name"]}] = s.Metadata.Labels["status"]
@@ -130,7 +131,7 @@ func Installed(ctx context.Context, c *client.Client, namespace, name string) ([
 
 // History returns a release's revisions, oldest first.
 func History(ctx context.Context, c *client.Client, namespace, name string) ([]*Release, error) {
-	secrets, err := list(ctx, c, namespace, name, false)
+	secrets, err := list(ctx, c, ownerHelm, namespace, name, false)
 	if err != nil {
 		return nil, err
 	}
@@ -160,14 +161,25 @@ func decode(data []byte) *Release {
 	return &r
 }
 
-// Hide relabels a release's Secrets so that Helm no longer sees them. They are
-// not ours to delete.
+// Hide relabels a release's Secrets so that Helm no longer sees them.
 func Hide(ctx context.Context, c *client.Client, namespace, name string) error {
-	secrets, err := list(ctx, c, namespace, name, true)
+	secrets, err := list(ctx, c, ownerHelm, namespace, name, true)
 	for _, s := range secrets {
 		if err == nil {
 			_, err = c.Patch(ctx, client.Secrets.At(namespace, s.Metadata.Name),
 				[]byte(`{"metadata":{"labels":{"owner":"`+ownerMigrated+`"}}}`), client.Write{Manager: ownerHelm, MetadataOnly: true})
+		}
+	}
+	return err
+}
+
+// DeleteHidden deletes the Secrets that Hide relabelled. Left behind once their
+// release has gone, their names would block Helm's next install.
+func DeleteHidden(ctx context.Context, c *client.Client, namespace, name string) error {
+	secrets, err := list(ctx, c, ownerMigrated, namespace, name, true)
+	for _, s := range secrets {
+		if err == nil {
+			_, err = c.Delete(ctx, client.Secrets.At(namespace, s.Metadata.Name), client.Preconditions{ResourceVersion: s.Metadata.ResourceVersion}, false)
 		}
 	}
 	return err

@@ -137,7 +137,7 @@ func lifecycle(set fields) fields {
 func Predecessors(live, wanted Map, manager string) []string {
 	var names []string
 	for _, e := range entriesOf(live) {
-		if e.outsider(manager) && (slices.Contains(deployers, e.manager()) || overlaps(wanted, e.set())) {
+		if e.outsider(manager) && (slices.Contains(deployers, e.manager()) || overlaps(wanted, asStored(live, e.set()))) {
 			names = append(names, e.manager())
 		}
 	}
@@ -159,7 +159,7 @@ func TakeOver(live Map, manager string, from []string) []any {
 			}
 		case byManager(from...)(e):
 			stays := lifecycle(e.set())
-			taken = taken.union(e.set().minus(stays))
+			taken = taken.union(asStored(live, e.set()).minus(stays))
 			if stays != nil {
 				out = append(out, e.withSet(stays))
 			}
@@ -181,7 +181,7 @@ func WithoutManagers(m Map, names []string) Map {
 
 func withoutEntries(m Map, match func(entry) bool) Map {
 	drop, keep := owned(m, match)
-	rest, _ := without(m, drop.minus(lifecycle(drop)), keep.union(fields{"f:metadata": Map{}}))
+	rest, _ := without(m, asStored(m, drop).minus(lifecycle(drop)), keep.union(fields{"f:metadata": Map{}}))
 	return rest.(Map)
 }
 

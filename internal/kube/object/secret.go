@@ -45,6 +45,16 @@ func FoldStringData(m Map) {
 	}
 }
 
+// asStored moves a set's keys of stringData to data, where the server put their
+// values. Whoever applies stringData owns no key of data, so none is ever removed.
+func asStored(m Map, set fields) fields {
+	plain := set.child("f:stringData")
+	if plain == nil || !isSecret(m) {
+		return set
+	}
+	return set.minus(fields{"f:stringData": Map(plain)}).union(fields{"f:data": Map(plain)})
+}
+
 // minBareSecret is the length below which a value is hidden only in quotes:
 // replacing every "1" or "on" would garble a message, and so reveal the value.
 const minBareSecret = 4
