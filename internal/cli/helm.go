@@ -127,6 +127,7 @@ func (a *app) installCommand() *cobra.Command {
 func (a *app) templateCommand() *cobra.Command {
 	var f renderFlags
 	var includeCRDs, validate bool
+	var dryRun string
 	cmd := &cobra.Command{
 		Use:     "template [NAME] CHART",
 		Short:   "Render, with Helm's flags",
@@ -136,7 +137,7 @@ func (a *app) templateCommand() *cobra.Command {
 			if len(args) == 1 {
 				args = []string{"release-name", args[0]}
 			}
-			if validate {
+			if validate || dryRun == "server" {
 				if _, _, err := a.connect(); err != nil {
 					return err
 				}
@@ -148,6 +149,8 @@ func (a *app) templateCommand() *cobra.Command {
 	f.add(cmd)
 	cmd.Flags().BoolVar(&includeCRDs, "include-crds", false, "print the chart's crds/ too")
 	cmd.Flags().BoolVar(&validate, "validate", false, "use the cluster's capabilities, and let lookup read it")
+	cmd.Flags().StringVar(&dryRun, "dry-run", "client", "server means --validate")
+	cmd.Flags().Lookup("dry-run").NoOptDefVal = "client"
 	cmd.Flags().Bool("create-namespace", false, "")
 	_ = cmd.Flags().MarkHidden("create-namespace")
 	a.addHelmFlags(cmd, nil)

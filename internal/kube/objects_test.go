@@ -212,9 +212,9 @@ func TestGenerateName_IsCreatedOncePerRevision(t *testing.T) {
 func TestARejectedEditChangesNothing(t *testing.T) {
 	f := setUp(t)
 	f.apply(kubetest.Before)
-	want := f.Snapshot()
-	f.fails(strings.ReplaceAll(kubetest.After, "app: web", "app: renamed"), []string{"Deployment", "field is immutable"})
-	same(t, "objects", want, f.Snapshot())
+	var log kubetest.Log
+	f.fails(strings.ReplaceAll(kubetest.After, "app: web", "app: renamed"), []string{"Deployment", "field is immutable"}, through(log.Hook))
+	same(t, "writes", nil, log.Lines(kubetest.Request.Writes))
 }
 
 func TestSecretValues_AreScrubbedFromServerErrors(t *testing.T) {
