@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"path/filepath"
 	"time"
 )
 
@@ -43,7 +42,7 @@ func (r *rig) measure(ctx context.Context, w workload, who []contender, runs int
 				return nil, err
 			}
 			for _, s := range w {
-				what := fmt.Sprintf("%s on %s, run %d of %d (%s)", c.name, filepath.Base(s.chart), run+1, runs, s.row)
+				what := fmt.Sprintf("%s on %s, run %d of %d (%s)", c.name, s.subject(), run+1, runs, s.row)
 				m, err := r.measureStep(ctx, c, s, namespace)
 				if err != nil {
 					return nil, fmt.Errorf("%s: %w", what, err)

@@ -1,5 +1,10 @@
 package main
 
+import (
+	"fmt"
+	"path/filepath"
+)
+
 // The rows of every table.
 const (
 	install   = "Install"
@@ -23,6 +28,13 @@ type step struct {
 	objects []object
 	// changed are the objects that the step before did not leave as they are.
 	changed []object
+}
+
+func (s step) subject() string {
+	if s.objects == nil {
+		return filepath.Base(s.chart)
+	}
+	return fmt.Sprint(len(s.objects), " objects")
 }
 
 type object struct {
