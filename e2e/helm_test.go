@@ -41,8 +41,11 @@ func shopChart(t *testing.T) string {
 
 func withHelm(t *testing.T) fixture {
 	t.Parallel()
-	_, err := exec.LookPath("helm")
-	need(t, "helm", err)
+	version, err := exec.Command("helm", "version", "--short").Output()
+	if err == nil && !strings.HasPrefix(string(version), "v4.") {
+		err = errors.New("this one is " + string(version))
+	}
+	need(t, "Helm 4", err)
 	return newFixture(t)
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/kube/client"
@@ -35,8 +36,11 @@ func (a *applier) Revert(ctx context.Context, ref release.OwnerRef) error {
 	}
 	undo := func(l *live) error { return a.undo(ctx, it, entry, before, l) }
 	err := a.fenced(ctx, it, true, undo)
-	// The server hears of a webhook's removal through a cache.
-	for start := time.Now(); client.IsWebhookDown(err) && time.Since(start) < settleTime && client.Sleep(ctx, retryPause) == nil; {
+	// The server hears late of a webhook's removal, and of quota that was freed.
+	lagging := func() bool {
+		return client.IsWebhookDown(err) || client.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota")
+	}
+	for start := time.Now(); lagging() && time.Since(start) < settleTime && client.Sleep(ctx, retryPause) == nil; {
 		err = a.fenced(ctx, it, true, undo)
 	}
 	if it.served == nil && !a.resumed && !it.touched && client.IsRefusal(err) {

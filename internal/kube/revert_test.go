@@ -121,12 +121,14 @@ func TestRevert_NamesAGrownClaimAndUndoesTheRest(t *testing.T) {
 
 func TestPruneFirst_MakesRoomAndARevertRecreates(t *testing.T) {
 	f := setUp(t)
-	quota := "---\napiVersion: v1\nkind: ResourceQuota\nmetadata: {name: one}\nspec: {hard: {services: 1}}\n"
-	f.apply(quota + kubetest.Service("old", 80))
-	f.Await("ResourceQuota/one", "status.used.services", "1")
+	// The server hands out ports this low only when the rest are taken.
+	onPort := func(name string) string {
+		return strings.Replace(kubetest.Service(name, 80), "ports: [{", "type: NodePort, ports: [{nodePort: 30007, ", 1)
+	}
+	f.apply(onPort("old"))
 	content, uid := f.Content(), f.Field("Service/old", "metadata.uid")
-	next := quota + kubetest.Service("new", 80)
-	f.fails(next, []string{"exceeded quota"})
+	next := onPort("new")
+	f.fails(next, []string{"already allocated"})
 
 	if mark := changeOf(t, f.plan(next, pruneFirst), "Service", "old").Irreversible; !strings.Contains(mark, "new UID") {
 		t.Errorf("the plan does not say that the UID changes: %q", mark)
@@ -136,7 +138,7 @@ func TestPruneFirst_MakesRoomAndARevertRecreates(t *testing.T) {
 	if f.Field("Service/old", "metadata.uid") == uid {
 		t.Error("the old Service was never pruned")
 	}
-	f.expectQuiet(quota + kubetest.Service("old", 80))
+	f.expectQuiet(onPort("old"))
 
 	f.apply(next, pruneFirst)
 	f.expectAbsent("Service/old")
