@@ -70,7 +70,7 @@ func (a *applier) insist(ctx context.Context, it *item, write func() error) erro
 		}
 		wait, failure := a.mayClearUp(ctx, it, err, &start)
 		if client.Code(err) != 0 {
-			err = errors.New(a.input.Hide(explain(it.scrub(err))))
+			err = errors.New(object.Hide(explain(it.scrub(err)), a.secrets()))
 		}
 		if !wait {
 			return errors.Join(err, failure)

@@ -80,7 +80,7 @@ func (r *Release) change(ctx context.Context, makePlan func(context.Context) (*P
 		return result, err
 	}
 	defer lock.Unlock()
-	r.held = lock
+	r.locked = true
 	result.Recovered, err = r.settle(ctx, lock, false)
 	// Nobody should go on past an irreversible hook's failure without having seen it.
 	if old := result.Recovered; errors.Is(err, release.ErrOwed) || err != nil && old != nil && !old.Unfinished() && !old.Held && ctx.Err() == nil {

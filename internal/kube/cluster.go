@@ -99,8 +99,8 @@ type Release struct {
 	interrupted bool
 	// migrating makes a change take objects as they are, without applying them.
 	migrating bool
-	// held is set once a change has the lock.
-	held *state.Lock
+	// locked is set once a change has the lock.
+	locked bool
 }
 
 // Release checks the names, and sends no request.

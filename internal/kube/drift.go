@@ -47,6 +47,7 @@ func (r *Release) Drift(ctx context.Context) (*Drift, error) {
 		return nil, err
 	}
 	s := r.newSurvey()
+	s.findAdditions = true
 	if err := s.resolve(ctx, in, revision); err != nil {
 		return nil, err
 	}

@@ -50,7 +50,9 @@ func (s *survey) dryRun(ctx context.Context, it *item) error {
 	}
 	before := l.object()
 	it.irreversible = irreversibleUpdate(it.ref, before, result)
-	it.additions = object.Additions(unstamp(result), write.Manager)
+	if unstamp(result); s.findAdditions {
+		it.additions = object.Additions(result, write.Manager)
+	}
 	it.diff = object.Diff(unstamp(before), result)
 	// Another's object that is as we want it need not gain us as an owner, and
 	// neither need an ignored field.
@@ -89,8 +91,7 @@ func decodeReply(reply []byte, err error) (object.Map, error) {
 
 func (s *survey) dryRunCreate(ctx context.Context, c *client.Client, it *item, write client.Write) error {
 	body := (*live)(nil).precondition(it.body(nil, s.owner, "0"))
-	missing, known := s.missingNamespaces.Load(it.ref.Namespace)
-	if !known {
+	if _, missing := s.missingNamespaces.Load(it.ref.Namespace); !missing {
 		_, err := c.Apply(ctx, it.target(), object.Encode(body), write)
 		if resource, name := client.Missing(err); resource != "namespaces" || name != it.ref.Namespace || !s.willExist(name) {
 			if client.IsConflict(err) {
@@ -99,8 +100,7 @@ func (s *survey) dryRunCreate(ctx context.Context, c *client.Client, it *item, w
 			}
 			return err
 		}
-		missing = "its namespace arrives with it"
-		s.missingNamespaces.Store(it.ref.Namespace, missing)
+		s.missingNamespaces.Store(it.ref.Namespace, true)
 	}
 	// Elsewhere, only what is wrong with the object itself counts: the rights,
 	// quotas and policies of that namespace are not ours.
@@ -110,7 +110,7 @@ func (s *survey) dryRunCreate(ctx context.Context, c *client.Client, it *item, w
 	if err == nil || invalid || client.IsSchemaMismatch(err) || ofCluster(ctx, err) {
 		return err
 	}
-	it.unvalidated = missing.(string)
+	it.unvalidated = "its namespace arrives with it"
 	return nil
 }
 

@@ -64,7 +64,7 @@ func (r *Release) Migrate(ctx context.Context, dryRun bool) (*Result, error) {
 		if history, in, err = fromHelm(revisions); err != nil {
 			return nil, err
 		}
-		if r.held != nil {
+		if r.locked {
 			if err := r.store.Import(ctx, history); err != nil {
 				return nil, fmt.Errorf("copy Helm's history: %w", err)
 			}

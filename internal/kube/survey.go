@@ -33,6 +33,8 @@ type survey struct {
 	sound bool
 	// makeNamespace is set when the release's namespace must be created.
 	makeNamespace bool
+	// findAdditions has dry runs list others' fields too, which only drift shows.
+	findAdditions bool
 
 	// These read the input's Secrets once, when first needed.
 	secrets func() []string

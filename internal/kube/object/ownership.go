@@ -176,11 +176,7 @@ func TakeOver(live Map, manager string, from []string) []any {
 
 // WithoutManagers returns m less the fields that only the named managers own.
 func WithoutManagers(m Map, names []string) Map {
-	return withoutEntries(m, byManager(names...))
-}
-
-func withoutEntries(m Map, match func(entry) bool) Map {
-	drop, keep := owned(m, match)
+	drop, keep := owned(m, byManager(names...))
 	rest, _ := without(m, asStored(m, drop).minus(lifecycle(drop)), keep.union(fields{"f:metadata": Map{}}))
 	return rest.(Map)
 }
