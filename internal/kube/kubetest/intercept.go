@@ -4,20 +4,11 @@ import (
 	"bytes"
 	"context"
 	"io"
-	"log"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
-	"testing"
 
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/client-go/tools/clientcmd/api"
 )
 
 // Request is one request on its way to the API server.
@@ -102,36 +93,6 @@ func Intercept(config *rest.Config, hook Hook) *rest.Config {
 	config = rest.CopyConfig(config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &interceptor{hook: hook, next: next} })
 	return config
-}
-
-// Proxy returns a kubeconfig that sends another process's requests through hook.
-func Proxy(t testing.TB, config *rest.Config, hook Hook) (kubeconfig string) {
-	t.Helper()
-	transport, err := rest.TransportFor(config)
-	if err != nil {
-		t.Fatal(err)
-	}
-	target, err := url.Parse(config.Host)
-	if err != nil {
-		t.Fatal(err)
-	}
-	server := httptest.NewServer(&httputil.ReverseProxy{
-		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(target) },
-		Transport: &interceptor{hook: hook, next: transport}, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
-	})
-	t.Cleanup(func() {
-		server.CloseClientConnections()
-		server.Close()
-	})
-	data, err := clientcmd.Write(api.Config{
-		Clusters: map[string]*api.Cluster{"proxy": {Server: server.URL}},
-		Contexts: map[string]*api.Context{"proxy": {Cluster: "proxy"}}, CurrentContext: "proxy",
-	})
-	kubeconfig = filepath.Join(t.TempDir(), "kubeconfig")
-	if err != nil || os.WriteFile(kubeconfig, data, 0o600) != nil {
-		t.Fatalf("write %s: %v", kubeconfig, err)
-	}
-	return kubeconfig
 }
 
 // Log records requests.

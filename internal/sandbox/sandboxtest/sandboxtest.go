@@ -1,4 +1,4 @@
-// Package sandboxtest gives the tests of a package one cluster to share. Only
+// Package sandboxtest gives the tests of a package clusters to share. Only
 // tests may import it. It may import the sandbox and client-go.
 package sandboxtest
 
@@ -16,60 +16,97 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/lockstep-fleet/lockstep/internal/sandbox"
 )
 
-var shared struct {
-	inMain  bool
-	once    sync.Once
-	sandbox *sandbox.Sandbox
-	err     error
+// A lazy sandbox starts when a test first asks for it.
+type lazy struct {
+	clusters []string
+	once     sync.Once
+	sandbox  *sandbox.Sandbox
+	err      error
 }
 
-// Main runs the tests, stops the shared sandbox if one of them started it, and
-// returns the exit status:
+var (
+	inMain bool
+	shared lazy
+	fleet  = lazy{clusters: []string{"east", "west", "north"}}
+)
+
+// Main runs the tests, stops the sandboxes that they started, and returns the
+// exit status:
 //
 //	func TestMain(m *testing.M) { os.Exit(sandboxtest.Main(m)) }
 func Main(m interface{ Run() int }) int {
-	shared.inMain = true
+	inMain = true
 	status := m.Run()
-	if shared.sandbox != nil {
-		if err := shared.sandbox.Stop(); err != nil {
+	for _, started := range []*sandbox.Sandbox{shared.sandbox, fleet.sandbox} {
+		if started == nil {
+			continue
+		}
+		if err := started.Stop(); err != nil {
 			fmt.Fprintln(os.Stderr, "sandboxtest:", err)
-			return max(status, 1)
+			status = max(status, 1)
 		}
 	}
 	return status
 }
 
-// Shared returns the package's sandbox, of one cluster. The first call starts it.
-func Shared(t testing.TB) *sandbox.Sandbox {
+func (l *lazy) get(t testing.TB) *sandbox.Sandbox {
 	t.Helper()
-	if !shared.inMain {
+	if !inMain {
 		t.Fatal("nothing would remove the shared sandbox: call sandboxtest.Main from TestMain")
 	}
-	shared.once.Do(func() {
-		shared.sandbox, shared.err = sandbox.Start(context.Background(), sandbox.Options{
-			Progress: func(line string) { t.Log(line) },
+	l.once.Do(func() {
+		l.sandbox, l.err = sandbox.Start(context.Background(), sandbox.Options{
+			Clusters: l.clusters, Progress: func(line string) { t.Log(line) },
 		})
 	})
-	if shared.err != nil {
-		t.Fatal(shared.err)
+	if l.err != nil {
+		t.Fatal(l.err)
 	}
-	return shared.sandbox
+	return l.sandbox
+}
+
+// Shared returns the package's sandbox of one cluster. The first call starts it.
+func Shared(t testing.TB) *sandbox.Sandbox {
+	t.Helper()
+	return shared.get(t)
+}
+
+// Fleet returns the package's sandbox of three clusters: east, west and north.
+// The first call starts it.
+func Fleet(t testing.TB) *sandbox.Sandbox {
+	t.Helper()
+	return fleet.get(t)
 }
 
 // Namespace makes a namespace in the shared sandbox, in which pods can be created
 // at once. Its deletion begins when the test ends.
 func Namespace(t testing.TB) string {
 	t.Helper()
-	core, err := typedcorev1.NewForConfig(Shared(t).Config(""))
+	return makeNamespace(t, Shared(t).Config(""), metav1.ObjectMeta{GenerateName: prefix(t.Name())})
+}
+
+// FleetNamespace is [Namespace] for [Fleet], with one name in all its clusters.
+func FleetNamespace(t testing.TB) string {
+	t.Helper()
+	meta := metav1.ObjectMeta{GenerateName: prefix(t.Name())}
+	for _, cluster := range fleet.clusters {
+		meta = metav1.ObjectMeta{Name: makeNamespace(t, Fleet(t).Config(cluster), meta)}
+	}
+	return meta.Name
+}
+
+func makeNamespace(t testing.TB, config *rest.Config, meta metav1.ObjectMeta) string {
+	t.Helper()
+	core, err := typedcorev1.NewForConfig(config)
 	if err != nil {
 		t.Fatal(err)
 	}
-	ns, err := core.Namespaces().Create(t.Context(),
-		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: prefix(t.Name())}}, metav1.CreateOptions{})
+	ns, err := core.Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: meta}, metav1.CreateOptions{})
 	if err != nil {
 		t.Fatalf("create a namespace: %v", err)
 	}

@@ -25,3 +25,18 @@ func TestNamespace_IsFreshAndTakesPodsAtOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestFleetNamespace_IsInThreeSeparateClusters(t *testing.T) {
+	namespace, seen := sandboxtest.FleetNamespace(t), map[string]bool{}
+	for _, cluster := range []string{"east", "west", "north"} {
+		core := typedcorev1.NewForConfigOrDie(sandboxtest.Fleet(t).Config(cluster))
+		account, err := core.ServiceAccounts(namespace).Get(t.Context(), "default", metav1.GetOptions{})
+		if err != nil {
+			t.Fatalf("%s: %v", cluster, err)
+		}
+		seen[string(account.UID)] = true
+	}
+	if len(seen) != 3 {
+		t.Errorf("the three names lead to %d clusters", len(seen))
+	}
+}
