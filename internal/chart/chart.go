@@ -8,7 +8,6 @@ package chart
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,11 +15,10 @@ import (
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	helm "helm.sh/helm/v4/pkg/chart/v2"
-
-	"github.com/lockstep-fleet/lockstep/internal/render"
 )
 
-// A Chart is a chart in memory. It is safe for concurrent use.
+// A Chart is a chart in memory, with all that has been rendered from it. It is
+// safe for concurrent use.
 type Chart struct {
 	Name, Version string
 	// Location is where the chart came from, without credentials.
@@ -31,18 +29,11 @@ type Chart struct {
 	loaded   *helm.Chart // never changed; Render works on a copy
 	warnings []string
 
-	mutex       sync.Mutex
-	definitions map[string]*render.Definitions // by the list of their files
+	definitions sync.Map // by the list of their files
+	recipes     sync.Map // by the key of their inputs
 }
 
-// Info returns what a Helm release record needs of a chart, without templates:
-// {"metadata": ..., "values": ...}.
-func (c *Chart) Info() json.RawMessage {
-	// Both parts were decoded from JSON.
-	data, _ := json.Marshal(info{c.loaded.Metadata, c.loaded.Values})
-	return data
-}
-
+// info is what a Helm release record needs of a chart, without templates.
 type info struct {
 	Metadata *helm.Metadata `json:"metadata"`
 	Values   map[string]any `json:"values"`

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
@@ -19,7 +20,7 @@ import (
 	chartv2 "helm.sh/helm/v4/pkg/chart/v2"
 )
 
-// A cluster is what one rendering knows of the API server.
+// A cluster is what one call of Render knows of the API server.
 type cluster struct {
 	client  dynamic.Interface
 	version common.KubeVersion
@@ -29,35 +30,34 @@ type cluster struct {
 	broken    map[schema.GroupVersion]error
 }
 
-// discover returns nil without a config.
+// discover returns nil without a config. Its connections last until ctx ends.
 func discover(ctx context.Context, config *rest.Config) (*cluster, error) {
 	if config == nil {
 		return nil, nil
 	}
-	config = rest.CopyConfig(config)
-	config.QPS, config.RateLimiter = -1, nil
-	config.WarningHandler, config.WarningHandlerWithContext = rest.NoWarnings{}, rest.NoWarnings{}
-	server, err := discovery.NewDiscoveryClientForConfig(config)
+	server, client, err := connect(ctx, config)
 	if err != nil {
 		return nil, err
 	}
-	c := &cluster{served: map[string]bool{}, resources: map[schema.GroupVersionKind]metav1.APIResource{}}
-	if c.client, err = dynamic.NewForConfig(config); err != nil {
+	c := &cluster{client: client, served: map[string]bool{}, resources: map[schema.GroupVersionKind]metav1.APIResource{}}
+	var groups []*metav1.APIGroup
+	var lists []*metav1.APIResourceList
+	both, ctx := errgroup.WithContext(ctx)
+	both.Go(func() (err error) {
+		c.version, err = serverVersion(ctx, server)
+		return err
+	})
+	both.Go(func() (err error) {
+		// The method of the same name would ask again because of a broken group.
+		groups, lists, err = discovery.ServerGroupsAndResourcesWithContext(ctx, server)
+		if partial, ok := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); ok {
+			c.broken, err = partial.Groups, nil
+		}
+		return err
+	})
+	if err := both.Wait(); err != nil {
 		return nil, err
 	}
-	waitForVersion := start(ctx, server.ServerVersion)
-	// The method of the same name would ask again because of a broken group.
-	groups, lists, err := discovery.ServerGroupsAndResources(server)
-	if partial, ok := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); ok {
-		c.broken = partial.Groups
-	} else if err != nil {
-		return nil, err
-	}
-	version, err := waitForVersion()
-	if err != nil {
-		return nil, err
-	}
-	c.version = common.KubeVersion{Version: version.GitVersion, Major: version.Major, Minor: version.Minor}
 	for _, group := range groups {
 		for _, v := range group.Versions {
 			c.served[v.GroupVersion] = true

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,31 +12,42 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// lookups is the template function lookup for one rendering. Unlike Helm's, it
-// needs no discovery of its own, and asks each question once.
+// lookups answers the template function lookup for one call of Render. Unlike
+// Helm's, it needs no discovery of its own.
 type lookups struct {
+	// Without a cluster, nothing is found.
 	cluster *cluster
-	answers map[question]map[string]any
-
-	mutex   sync.Mutex // a rendering that was given up may still run
 	secrets []string
 }
 
 type question struct{ apiVersion, kind, namespace, name string }
 
-func (l *lookups) lookup(ctx context.Context, q question) (map[string]any, error) {
-	answer, known := l.answers[q]
-	if !known {
-		var err error
-		if answer, err = l.cluster.ask(ctx, q); err != nil {
-			// Taking this for "absent" would make a chart replace its generated passwords.
-			return nil, fmt.Errorf("cannot look up %s %s: %w", q.apiVersion, q.kind, err)
-		}
-		if l.answers[q] = answer; q.kind == "Secret" {
-			l.noteSecrets(answer)
-		}
+// An answer may be a failure, which the templates then report with its place.
+type answer struct {
+	found map[string]any
+	err   error
+}
+
+func (a answer) key() key {
+	if a.err != nil {
+		return keyOf(a.err.Error())
 	}
-	return copyValues(answer), nil // templates may change it
+	return keyOf(a.found)
+}
+
+func (l *lookups) lookup(ctx context.Context, q question) answer {
+	if l.cluster == nil {
+		return answer{}
+	}
+	found, err := l.cluster.ask(ctx, q)
+	if err != nil {
+		// Taking this for "absent" would make a chart replace its generated passwords.
+		return answer{err: fmt.Errorf("cannot look up %s %s: %w", q.apiVersion, q.kind, err)}
+	}
+	if q.kind == "Secret" {
+		l.noteSecrets(found)
+	}
+	return answer{found: found}
 }
 
 func (c *cluster) ask(ctx context.Context, q question) (map[string]any, error) {
@@ -77,8 +87,6 @@ func (l *lookups) noteSecrets(object map[string]any) {
 		secret, _ := item.(map[string]any)
 		l.noteSecrets(secret)
 	}
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
 	data, _ := object["data"].(map[string]any)
 	for _, value := range data {
 		encoded, _ := value.(string)
@@ -86,10 +94,4 @@ func (l *lookups) noteSecrets(object map[string]any) {
 			l.secrets = append(l.secrets, string(plain))
 		}
 	}
-}
-
-func (l *lookups) secretsSeen() []string {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	return l.secrets
 }

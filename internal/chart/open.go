@@ -12,8 +12,6 @@ import (
 
 	helm "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
-
-	"github.com/lockstep-fleet/lockstep/internal/render"
 )
 
 // Open loads a chart, downloading it if need be. It uses Helm's repositories,
@@ -36,7 +34,7 @@ func Open(ctx context.Context, r Ref) (*Chart, error) {
 	}
 	return &Chart{
 		Name: m.Name, Version: m.Version, Location: r.shown(), Digest: digest(loaded),
-		loaded: loaded, warnings: warnings, definitions: map[string]*render.Definitions{},
+		loaded: loaded, warnings: warnings,
 	}, nil
 }
 

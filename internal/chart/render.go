@@ -13,8 +13,6 @@ import (
 	"text/template"
 
 	"helm.sh/helm/v4/pkg/chart/common"
-	"helm.sh/helm/v4/pkg/chart/common/util"
-	helm "helm.sh/helm/v4/pkg/chart/v2"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/engine"
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
@@ -53,19 +51,23 @@ type Rendered struct {
 	Notes  string
 	// Values are the user's, after reuse.
 	Values map[string]any
-	// Info is [Chart.Info] as Helm would record it for this revision, with the
-	// enabled subcharts' defaults. After ReuseValues it holds the user's values too.
+	// Info is {"metadata": ..., "values": ...} of the chart, as Helm would record it
+	// for this revision, with the enabled subcharts' defaults. After ReuseValues it
+	// holds the user's values too.
 	Info json.RawMessage
 }
 
-// Render runs the chart's templates, and changes neither c nor its arguments.
+// Render returns the chart's output, and does not change its arguments. Calls share
+// one run of the templates if their values, targets, capabilities and answers to
+// lookup are equal. The result is the caller's to change, except for the bytes of
+// Info and of each object's JSON.
 //
 // When the output has faulty documents, the error is a [render.Faults] and the
 // result holds the sound objects. With any other error the result is nil.
 func (c *Chart) Render(ctx context.Context, values map[string]any, t Target) (*Rendered, error) {
-	l := &lookups{answers: map[question]map[string]any{}}
-	r, err := c.render(ctx, values, t, l)
-	withhold := render.Withhold(slices.Concat(t.Sensitive, l.secretsSeen()))
+	var l lookups
+	r, err := c.render(ctx, values, t, &l)
+	withhold := render.Withhold(slices.Concat(t.Sensitive, l.secrets))
 	switch {
 	case r == nil && ctx.Err() != nil:
 		return nil, fmt.Errorf("cannot render chart %s: %w", c.Name, context.Cause(ctx))
@@ -77,115 +79,95 @@ func (c *Chart) Render(ctx context.Context, values map[string]any, t Target) (*R
 		r.Source.Warnings[i] = withhold(warning)
 	}
 	if faults, ok := errors.AsType[render.Faults](err); ok {
-		return r, withholdFaults(faults, withhold)
+		return r, withholdFaults(slices.Clone(faults), withhold)
 	}
 	return r, nil
 }
 
 func (c *Chart) render(ctx context.Context, values map[string]any, t Target, l *lookups) (*Rendered, error) {
+	ctx, leave := context.WithCancel(ctx)
+	defer leave()
 	waitForCluster := start(ctx, func() (*cluster, error) { return discover(ctx, t.Config) })
-
-	enabled := clone(c.loaded)
-	var waitForDefinitions func() (*render.Definitions, error)
-	var top common.Values
-	warnings, err := captureLog(func() (err error) {
-		if values, err = t.reuse(enabled, values); err != nil {
-			return err
-		}
-		if err := chartutil.ProcessDependencies(enabled, values); err != nil {
-			return err
-		}
-		var files []helm.CRD
-		if !t.SkipCRDs {
-			files = enabled.CRDObjects()
-		}
-		waitForDefinitions = start(ctx, func() (*render.Definitions, error) { return c.parseDefinitions(ctx, files) })
-		top, err = t.topValues(enabled, values)
-		return err
-	})
+	r, err := c.recipeFor(ctx, newInputs(values, t))
 	if err != nil {
 		return nil, err
 	}
-
-	var e engine.Engine
 	if l.cluster, err = waitForCluster(); err != nil {
 		return nil, fmt.Errorf("cannot learn the cluster's capabilities: %w; check the kubeconfig and the connection", err)
 	}
+	warnings := slices.Concat(c.warnings, r.warnings)
 	if l.cluster != nil {
-		definitions, err := waitForDefinitions()
+		definitions, err := start(ctx, r.definitions)()
 		if err != nil {
 			return nil, err
 		}
 		l.cluster.expect(definitions.Kinds)
 		warnings = append(warnings, l.cluster.warnings()...)
-		e.CustomTemplateFuncs = template.FuncMap{"lookup": func(apiVersion, kind, namespace, name string) (map[string]any, error) {
-			return l.lookup(ctx, question{apiVersion, kind, namespace, name})
-		}}
 	}
-	if err := l.cluster.checkKnown(enabled); err != nil {
+	if err := l.cluster.checkKnown(r.enabled); err != nil {
 		return nil, err
 	}
 	capabilities, err := t.capabilities(l.cluster)
 	if err != nil {
 		return nil, err
 	}
-	if wanted, have := enabled.Metadata.KubeVersion, capabilities.KubeVersion.String(); wanted != "" && !chartutil.IsCompatibleRange(wanted, have) {
+	if wanted, have := r.enabled.Metadata.KubeVersion, capabilities.KubeVersion.String(); wanted != "" && !chartutil.IsCompatibleRange(wanted, have) {
 		return nil, fmt.Errorf("it needs Kubernetes %s, not %s; choose another version of the chart, or without a cluster give --kube-version", wanted, have)
 	}
-	top["Capabilities"] = capabilities
 
-	printed, err := start(ctx, func() (map[string]string, error) { return e.RenderWithContext(ctx, enabled, top) })()
+	shared, err := r.renderings.walk(ctx, keyOf(*capabilities), l, func(lookup func(question) answer) (*Rendered, error) {
+		return c.runTemplates(r, *capabilities, lookup)
+	})
+	if shared == nil {
+		return nil, err
+	}
+	own := shared.clone()
+	own.Source.Warnings = slices.Concat(warnings, own.Source.Warnings)
+	return own, err
+}
+
+// runTemplates has no context, because its result is not only for the call that
+// started it.
+func (c *Chart) runTemplates(r *recipe, capabilities common.Capabilities, lookup func(question) answer) (_ *Rendered, err error) {
+	m := r.unused.Swap(nil)
+	if m == nil {
+		if m, err = c.merge(r.inputs); err != nil {
+			return nil, err
+		}
+	}
+	m.top["Capabilities"] = &capabilities
+	e := engine.Engine{CustomTemplateFuncs: template.FuncMap{"lookup": func(apiVersion, kind, namespace, name string) (map[string]any, error) {
+		a := lookup(question{apiVersion, kind, namespace, name})
+		return copyValues(a.found), a.err // templates may change it
+	}}}
+	printed, err := e.RenderWithContext(context.Background(), m.enabled, m.top)
 	if err != nil {
 		return nil, err
 	}
-	definitions, err := waitForDefinitions()
+	definitions, err := r.definitions()
 	if err != nil {
 		return nil, err
 	}
-	r := &Rendered{Values: values}
-	if r.Info, err = json.Marshal(info{enabled.Metadata, enabled.Values}); err != nil {
+	result := &Rendered{Values: m.values}
+	if result.Info, err = json.Marshal(info{m.enabled.Metadata, m.enabled.Values}); err != nil {
 		return nil, err
 	}
 	var outputs []render.ChartFile
-	outputs, r.Notes = splitNotes(printed, c.Name, t.SubNotes)
-	if r.Source, err = render.FromChart(ctx, c.Location, t.Namespace, definitions, outputs); r.Source == nil {
+	outputs, result.Notes = splitNotes(printed, c.Name, r.target.SubNotes)
+	if result.Source, err = render.FromChart(context.Background(), c.Location, r.target.Namespace, definitions, outputs); result.Source == nil {
 		return nil, err
 	}
-	r.Source.Warnings = slices.Concat(c.warnings, warnings, r.Source.Warnings)
-	sortAsHelm(r.Source.Objects)
-	return r, err
+	sortAsHelm(result.Source.Objects)
+	return result, err
 }
 
-// topValues returns what templates know as ".", less the capabilities.
-func (t Target) topValues(c *helm.Chart, values map[string]any) (common.Values, error) {
-	release := common.ReleaseOptions{
-		Name: t.Name, Namespace: t.Namespace, Revision: max(t.Revision, 1), IsUpgrade: t.IsUpgrade, IsInstall: !t.IsUpgrade,
+func (r *Rendered) clone() *Rendered {
+	source := *r.Source
+	source.Objects, source.Warnings = slices.Clone(source.Objects), slices.Clone(source.Warnings)
+	for i, o := range source.Objects {
+		source.Objects[i].Labels, source.Objects[i].Annotations = maps.Clone(o.Labels), maps.Clone(o.Annotations)
 	}
-	top, err := util.ToRenderValuesWithSchemaValidation(c, values, release, nil, true)
-	if err != nil || t.SkipSchemaValidation {
-		return top, err
-	}
-	merged, err := top.Table("Values")
-	if err != nil {
-		return nil, err
-	}
-	return top, checkSchemas(c, merged)
-}
-
-func (c *Chart) parseDefinitions(ctx context.Context, crds []helm.CRD) (*render.Definitions, error) {
-	var files []render.ChartFile
-	var key strings.Builder
-	for _, crd := range crds {
-		files = append(files, render.ChartFile{Name: crd.Filename, Text: crd.File.Data})
-		key.WriteString(crd.Filename + "\n")
-	}
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	var err error
-	if c.definitions[key.String()] == nil {
-		c.definitions[key.String()], err = render.ParseDefinitions(ctx, files)
-	}
-	return c.definitions[key.String()], err
+	return &Rendered{Source: &source, Notes: r.Notes, Values: copyValues(r.Values), Info: r.Info}
 }
 
 // splitNotes parts the manifests from the notes, of which the chart's own come first.

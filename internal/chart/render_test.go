@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -28,7 +29,12 @@ func TestRenderTwice(t *testing.T) {
 		"charts/db/templates/a.yaml":    configMap("{{ .Chart.Name }}"),
 		"charts/db/templates/NOTES.txt": "db",
 	})
-	before := string(c.Info())
+	loaded := func() string {
+		text, err := json.Marshal(info{c.loaded.Metadata, c.loaded.Values})
+		must(t, err)
+		return string(text)
+	}
+	before := loaded()
 	own := []string{"app/templates/z.yaml ns false", "app/templates/a.yaml shop false", "app/templates/a.yaml hook false", "app/templates/a.yaml hook false"}
 	target := Target{Name: "shop", Namespace: "ns", SubNotes: true}
 	r := mustRender(t, c, map[string]any{"store": map[string]any{"enabled": false}}, target)
@@ -46,7 +52,7 @@ func TestRenderTwice(t *testing.T) {
 	r = mustRender(t, c, nil, target)
 	wantEqual(t, own[0], names(r)[0])
 	wantEqual(t, "7 false true Helm", r.Notes)
-	wantEqual(t, before, string(c.Info()))
+	wantEqual(t, before, loaded())
 }
 
 func TestOutputIsReadAsHelmReadsIt(t *testing.T) {

@@ -20,7 +20,7 @@ type Previous struct {
 // ReuseValues it also gives c the previous chart's defaults in place of its own.
 func (t Target) reuse(c *helm.Chart, given map[string]any) (map[string]any, error) {
 	given = copyValues(given)
-	if t.Previous == nil || t.ResetValues {
+	if !t.reuses(given) {
 		return given, nil
 	}
 	previous := copyValues(t.Previous.Values)
@@ -34,10 +34,12 @@ func (t Target) reuse(c *helm.Chart, given map[string]any) (map[string]any, erro
 			return nil, fmt.Errorf("cannot rebuild the previous values: %w; use --reset-values", err)
 		}
 	}
-	if t.ReuseValues || t.ResetThenReuseValues || len(given) == 0 {
-		return util.CoalesceTables(given, previous), nil
-	}
-	return given, nil
+	return util.CoalesceTables(given, previous), nil
+}
+
+// reuses reports whether the previous values play a part.
+func (t Target) reuses(given map[string]any) bool {
+	return t.Previous != nil && !t.ResetValues && (t.ReuseValues || t.ResetThenReuseValues || len(given) == 0)
 }
 
 // copyValues protects the caller's maps from Helm's merges, which write to both sides.
