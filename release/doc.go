@@ -14,6 +14,9 @@
 // is owed a revert, and with holdings in state [Pruning] it is owed a prune.
 // [Engine.Recover] pays either, in any process.
 //
+// A change to several targets stops each short of its commit, and has the
+// decision made elsewhere; see [FleetChange].
+//
 // The caller keeps other writers out, for example with a lease. The ports
 // report its loss with [ErrFenced].
 package release

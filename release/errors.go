@@ -11,6 +11,8 @@ var (
 	ErrDetachWouldPrune = errors.New("a detached change cannot prune")
 	// ErrUnfinished refuses to start a revision while another is pending.
 	ErrUnfinished = errors.New("an earlier change is unfinished")
+	// ErrUndecided refuses to settle a revision whose fate is decided elsewhere.
+	ErrUndecided = errors.New("a fleet change is undecided")
 	// ErrStale refuses a plan that was made before the record last changed.
 	ErrStale = errors.New("the release changed after the plan was made")
 	// ErrNotFound reports a release that is not installed.

@@ -19,7 +19,10 @@ type cast struct {
 	held      holdings
 	inherited holdings
 	resuming  bool
+	removing  bool
 	started   atomic.Bool
+	// journal is set once writes may begin.
+	journal *openJournal
 
 	mu        sync.Mutex
 	attempted map[OwnerRef]bool
@@ -27,12 +30,38 @@ type cast struct {
 }
 
 func (c *cast) execute(ctx context.Context, applier Applier) (*Release, error) {
+	return c.alone(ctx, applier, c.write, "commit")
+}
+
+// alone runs a change that has no other targets to wait for.
+func (c *cast) alone(ctx context.Context, applier Applier, work func(context.Context, Applier) error, commit string) (*Release, error) {
+	if c.record.Fleet != nil {
+		return nil, ErrUndecided
+	}
 	forward, cancel := c.bounded(ctx)
 	defer cancel()
 	if err := c.start(forward); err != nil {
 		return nil, err
 	}
+	if err := work(forward, applier); err != nil {
+		return c.fail(ctx, applier, err)
+	}
+	record := c.record
+	if c.journal != nil {
+		record = c.journal.snapshot()
+	}
+	committed := c.staged(applier).commit(record, c.removing, c.now())
+	if err := c.Records.Save(context.WithoutCancel(ctx), committed); err != nil {
+		if err = fmt.Errorf("%s: %w", commit, err); c.removing {
+			return nil, err
+		}
+		return c.fail(ctx, applier, err)
+	}
+	return c.prune(ctx, applier, committed)
+}
 
+// write does all that comes before the commit.
+func (c *cast) write(ctx context.Context, applier Applier) error {
 	prunes := c.plan.With(ActionPrune)
 	applies := stagesOf(c.plan.Changes[:len(c.plan.Changes)-len(prunes)])
 	var before, after [][]PlannedChange
@@ -49,52 +78,44 @@ func (c *cast) execute(ctx context.Context, applier Applier) (*Release, error) {
 		early = len(applies)
 	}
 
-	journal, err := c.begin(ctx, applier, c.newJournal(applier, slices.Concat(applies[:early], before, applies[early:], after)))
-	if err != nil {
-		return nil, err
+	if err := c.begin(ctx, applier, slices.Concat(applies[:early], before, applies[early:], after)); err != nil {
+		return err
 	}
 	for _, step := range []func() error{
-		func() error { return c.run(forward, applier, PhaseApply, applies[:early]) },
-		func() error { return c.hooks(forward, applier, journal, false) },
-		func() error { return c.run(forward, applier, PhasePrune, before) },
-		func() error { return c.run(forward, applier, PhaseApply, applies[early:]) },
-		func() error { return c.verify(forward, applier) },
-		func() error { return c.hooks(forward, applier, journal, true) },
-		func() error { return c.run(forward, applier, PhasePrune, after) },
-		func() error { return context.Cause(forward) },
+		func() error { return c.run(ctx, applier, PhaseApply, applies[:early]) },
+		func() error { return c.hooks(ctx, applier, false) },
+		func() error { return c.run(ctx, applier, PhasePrune, before) },
+		func() error { return c.run(ctx, applier, PhaseApply, applies[early:]) },
+		func() error { return c.verify(ctx, applier) },
+		func() error { return c.hooks(ctx, applier, true) },
+		func() error { return c.run(ctx, applier, PhasePrune, after) },
 	} {
 		if err := step(); err != nil {
-			return c.fail(ctx, applier, journal, err)
+			return err
 		}
 	}
-
-	deployed := journal.snapshot()
-	deployed.Status, deployed.Deployed, deployed.FinishedAt, deployed.Journal = StatusDeployed, deployed.Revision, c.now(), nil
-	deployed.Owns, deployed.Leftovers = c.committed(applier, c.spec.Options.Prune != PruneAfterCommit)
-	if err := c.Records.Save(context.WithoutCancel(ctx), deployed); err != nil {
-		return c.fail(ctx, applier, journal, fmt.Errorf("commit: %w", err))
-	}
-	return c.prune(ctx, applier, deployed)
+	return context.Cause(ctx)
 }
 
 // begin saves the revision as pending. Saves are never interrupted, since that
 // would leave their outcome open.
-func (c *cast) begin(ctx context.Context, applier Applier, entries *Journal) (*openJournal, error) {
+func (c *cast) begin(ctx context.Context, applier Applier, steps [][]PlannedChange) error {
+	resumed := c.record.Journal != nil && len(c.record.Journal.Entries) > 0
 	pending := *c.record
-	pending.Journal = entries
+	pending.Journal = c.newJournal(applier, steps)
 	if err := c.Records.Save(context.WithoutCancel(ctx), &pending); err != nil {
-		return nil, fmt.Errorf("write the journal: %w", err)
+		return fmt.Errorf("write the journal: %w", err)
 	}
-	journal := newOpenJournal(c.Records, &pending)
+	c.journal = newOpenJournal(c.Records, &pending)
 	if durable, ok := applier.(DurableApplier); ok {
-		durable.Bind(journal, c.resuming)
+		durable.Bind(c.journal, resumed)
 	}
-	return journal, nil
+	return nil
 }
 
-func (c *cast) hooks(ctx context.Context, applier Applier, journal *openJournal, after bool) error {
-	return c.runHooks(ctx, applier, journal.snapshot().Hooks, after, func(hooks []Hook) error {
-		return journal.saveHooks(context.WithoutCancel(ctx), hooks)
+func (c *cast) hooks(ctx context.Context, applier Applier, after bool) error {
+	return c.runHooks(ctx, applier, c.journal.snapshot().Hooks, after, func(hooks []Hook) error {
+		return c.journal.saveHooks(context.WithoutCancel(ctx), hooks)
 	})
 }
 
@@ -107,7 +128,7 @@ func (c *cast) start(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return err
-	case found && latest.Status == StatusPending && !c.resuming:
+	case found && latest.Status == StatusPending && c.record.Journal == nil:
 		return fmt.Errorf("%w: revision %d needs recovery", ErrUnfinished, latest.Revision)
 	case found != (c.previous != nil),
 		found && (latest.Revision != c.previous.Revision || latest.Status != c.previous.Status):
@@ -121,23 +142,30 @@ func (c *cast) start(ctx context.Context) error {
 }
 
 func (c *cast) newJournal(applier Applier, steps [][]PlannedChange) *Journal {
-	journal := &Journal{Atomic: c.spec.Atomic, Detach: c.spec.Detach, Prune: c.spec.Options.Prune}
-	if c.resuming {
-		// The first process's pre-images stand, and any may have been written.
+	journal := &Journal{Atomic: c.spec.Atomic, Adopt: c.spec.Options.Adopt, Detach: c.spec.Detach, Prune: c.spec.Options.Prune, Uninstall: c.removing}
+	earlier := map[OwnerRef]JournalEntry{}
+	if c.record.Journal != nil {
+		// The first pre-images stand, and any of their resources may have been written.
 		journal.Entries = slices.Clone(c.record.Journal.Entries)
 		for _, entry := range journal.Entries {
-			c.attempted[entry.Ref] = true
+			c.attempted[entry.Ref], earlier[entry.Ref] = true, entry
 		}
 	}
 	durable, _ := applier.(DurableApplier)
 	for step, changes := range steps {
 		for _, change := range changes {
-			if c.attempted[change.Ref] {
+			entry, known := earlier[change.Ref]
+			// A revert must know if the resource that it finds may be another by that name.
+			remade := change.Replace || (change.Action == ActionPrune) != (entry.Action == ActionPrune)
+			if !known {
+				entry = JournalEntry{Ref: change.Ref, Action: change.Action, Stage: change.Stage, Replace: change.Replace, Step: step}
+				if durable != nil {
+					entry.PreImage = durable.PreImage(change.Ref)
+				}
+			} else if remade && !entry.Replace {
+				entry.Replace = true
+			} else {
 				continue
-			}
-			entry := JournalEntry{Ref: change.Ref, Action: change.Action, Stage: change.Stage, Replace: change.Replace, Step: step}
-			if durable != nil {
-				entry.PreImage = durable.PreImage(change.Ref)
 			}
 			journal.Entries = append(journal.Entries, entry)
 		}
@@ -157,10 +185,14 @@ func (c *cast) verify(ctx context.Context, applier Applier) error {
 	return applier.Verify(ctx, refs)
 }
 
-func (c *cast) fail(ctx context.Context, applier Applier, journal *openJournal, cause error) (*Release, error) {
-	if errors.Is(cause, ErrFenced) {
-		return journal.snapshot(), cause
+func (c *cast) fail(ctx context.Context, applier Applier, cause error) (*Release, error) {
+	if c.journal == nil {
+		return nil, cause
+	} else if errors.Is(cause, ErrFenced) {
+		return c.journal.snapshot(), cause
 	}
-	record, err := c.abort(ctx, applier, journal, cause.Error(), func(ref OwnerRef) bool { return c.attempted[ref] })
+	record, err := c.abort(ctx, applier, c.journal, cause.Error(), c.touched)
 	return record, errors.Join(cause, err)
 }
+
+func (c *cast) touched(ref OwnerRef) bool { return c.attempted[ref] }

@@ -3,6 +3,7 @@ package release
 import (
 	"maps"
 	"slices"
+	"time"
 )
 
 // absentWatch is how many revisions an undone create is watched for.
@@ -53,9 +54,26 @@ func (c *cast) inherit() holdings {
 	return inherited
 }
 
-// committed returns the holdings and leftovers of the record that commits this
-// revision. Unless pruned is set, its prunes are still to do.
-func (c *cast) committed(applier Applier, pruned bool) ([]Holding, []Leftover) {
+// Staged is what a commit adds to a revision's record.
+type Staged struct {
+	Owns      []Holding  `json:"owns,omitempty"`
+	Leftovers []Leftover `json:"leftovers,omitempty"`
+}
+
+// commit returns the record that commits a pending one.
+func (s *Staged) commit(pending *Release, removing bool, now time.Time) *Release {
+	record := *pending
+	record.Owns, record.Leftovers, record.Journal, record.Staged = s.Owns, s.Leftovers, nil, nil
+	if removing {
+		record.Status, record.Deployed = StatusUninstalling, 0
+	} else {
+		record.Status, record.Deployed, record.FinishedAt = StatusDeployed, record.Revision, now
+	}
+	return &record
+}
+
+func (c *cast) staged(applier Applier) *Staged {
+	pruned := !c.removing && c.spec.Options.Prune != PruneAfterCommit
 	held, leftovers := maps.Clone(c.inherited), slices.Clone(c.kept)
 	hashes := make(map[OwnerRef]string, len(c.spec.Resources))
 	for _, r := range c.spec.Resources {
@@ -79,5 +97,5 @@ func (c *cast) committed(applier Applier, pruned bool) ([]Holding, []Leftover) {
 	for _, l := range c.kept {
 		held.mark(l.Ref, c.held[l.Ref].Stage, Kept)
 	}
-	return held.list(), leftovers
+	return &Staged{Owns: held.list(), Leftovers: leftovers}
 }

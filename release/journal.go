@@ -12,6 +12,7 @@ import (
 type Journal struct {
 	// These say what was asked for, so that another process can revert or resume.
 	Atomic    bool       `json:"atomic"`
+	Adopt     bool       `json:"adopt,omitempty"`
 	Detach    bool       `json:"detach,omitempty"`
 	Prune     PruneOrder `json:"prune,omitempty"`
 	Uninstall bool       `json:"uninstall,omitempty"`

@@ -20,6 +20,8 @@ type PreparedCast struct {
 	// depend on the context given to Prepare, and may run in any goroutine.
 	// Ending ctx fails the change; a revert or committed prune still runs.
 	Execute func(ctx context.Context, applier Applier) (*Release, error)
+
+	cast *cast
 }
 
 // Prepare plans a change and writes nothing. If the plan is rejected, with a
@@ -30,7 +32,7 @@ func (e *Engine) Prepare(ctx context.Context, spec ReleaseSpec) (*PreparedCast, 
 	if err != nil {
 		return nil, err
 	}
-	prepared := &PreparedCast{Release: c.record, Plan: c.plan, Execute: c.execute}
+	prepared := &PreparedCast{Release: c.record, Plan: c.plan, Execute: c.execute, cast: c}
 	if err := c.rejection(); err != nil {
 		prepared.Execute = func(context.Context, Applier) (*Release, error) { return nil, err }
 		return prepared, err
@@ -57,8 +59,8 @@ func (e *Engine) PrepareResume(ctx context.Context, spec ReleaseSpec) (*Prepared
 	if err != nil {
 		return nil, err
 	}
-	prepared := &PreparedCast{Release: c.record, Plan: c.plan, Execute: c.execute}
-	if c.previous.Journal.Uninstall {
+	prepared := &PreparedCast{Release: c.record, Plan: c.plan, Execute: c.execute, cast: c}
+	if c.removing = c.previous.Journal.Uninstall; c.removing {
 		prepared.Execute = c.uninstall
 	}
 	return prepared, nil
@@ -82,11 +84,13 @@ func (e *Engine) newCast(ctx context.Context, spec ReleaseSpec, resuming bool) (
 		return nil, fmt.Errorf("%w: no revision is pending", ErrStale)
 	} else {
 		asked := previous.Journal
-		adopt := slices.ContainsFunc(asked.Entries, func(e JournalEntry) bool { return e.Action == ActionAdopt })
+		adopt := asked.Adopt || slices.ContainsFunc(asked.Entries, func(e JournalEntry) bool { return e.Action == ActionAdopt })
 		c.spec.Atomic, c.spec.Detach, c.spec.Options = asked.Atomic, asked.Detach, Options{Adopt: adopt, Prune: asked.Prune}
 		c.spec.Hooks, c.record = previous.Hooks, previous
 	}
-	c.held = holdingsOf(c.record.Owns)
+	if c.held = holdingsOf(c.record.Owns); c.record.Journal != nil {
+		c.held = holdingsOf(previous.Holdings())
+	}
 	if c.plan, err = buildPlan(c.spec, c.held, e.Live); err != nil {
 		return nil, err
 	}
@@ -108,6 +112,8 @@ func nextRecord(spec ReleaseSpec, previous *Release) *Release {
 		// A change that starts from a half-reverted state can return only to that.
 		if previous.Journal == nil {
 			record.Deployed = previous.Deployed
+		} else if spec.Supersede && previous.Undecided() {
+			record.Deployed, record.Journal = previous.Deployed, previous.Journal
 		}
 	}
 	return record

@@ -18,11 +18,17 @@ const (
 	StatusSuperseded   Status = "superseded"
 	StatusUninstalling Status = "uninstalling"
 	StatusUninstalled  Status = "uninstalled"
+	// StatusOvertaken is a revision whose journal a later one took over while it
+	// was undecided; see [ReleaseSpec.Supersede].
+	StatusOvertaken Status = "overtaken"
 )
 
 // FollowedBy gives the status of a revision once a later one is saved with
 // status later. Failed revisions stay failed, so that history shows them.
 func (s Status) FollowedBy(later Status) Status {
+	if s == StatusPending {
+		return StatusOvertaken
+	}
 	if (s == StatusDeployed || s == StatusUninstalling) && later != StatusPending && later != StatusFailed {
 		return StatusSuperseded
 	}
@@ -43,6 +49,8 @@ type Release struct {
 	Actor          string          `json:"actor,omitempty"`
 	StartedAt      time.Time       `json:"startedAt,omitzero"`
 	FinishedAt     time.Time       `json:"finishedAt,omitzero"`
+	// Fleet is set on a revision that is one target's part of a larger change.
+	Fleet *FleetChange `json:"fleet,omitempty"`
 
 	// Cause says why the revision failed, and whether it was reverted.
 	Cause string `json:"cause,omitempty"`
@@ -70,6 +78,22 @@ type Release struct {
 	Owns []Holding `json:"owns,omitempty"`
 	// Journal is set while the revision is pending, or is owed a revert.
 	Journal *Journal `json:"journal,omitempty"`
+	// Staged is set while the revision is in place and lacks only its commit.
+	Staged *Staged `json:"staged,omitempty"`
+}
+
+// Holdings returns Owns, with what an undecided revision may have added.
+func (r *Release) Holdings() []Holding {
+	if !r.Undecided() {
+		return r.Owns
+	}
+	held := holdingsOf(r.Owns)
+	for _, entry := range r.Journal.Entries {
+		if h, ok := held[entry.Ref]; !ok || !h.active() {
+			held.mark(entry.Ref, entry.Stage, Unsure)
+		}
+	}
+	return held.list()
 }
 
 // Unfinished reports whether [Engine.Recover] has work to do.

@@ -18,7 +18,7 @@ func (e *Engine) abort(ctx context.Context, applier Applier, journal *openJourna
 	defer cancel()
 	saves := context.WithoutCancel(ctx)
 	last := journal.snapshot()
-	last.Cause = cause
+	last.Cause, last.Staged = cause, nil
 	entries := journal.current(touched)
 
 	failed := *last

@@ -33,6 +33,9 @@ type ReleaseSpec struct {
 	// Revise adds a revision even if no resource changes, as when only the
 	// values or the hooks have.
 	Revise bool
+	// Supersede lets the revision start while the latest is [Release.Undecided].
+	// It takes over that one's journal, so that a revert undoes both.
+	Supersede bool
 
 	// Detach commits once the writes are accepted, without verifying health.
 	// A plan that prunes is then refused with [ErrDetachWouldPrune], since

@@ -19,33 +19,23 @@ func (e *Engine) PrepareUninstall(ctx context.Context, spec ReleaseSpec) (*Prepa
 		return nil, fmt.Errorf("%w: %s", ErrNotFound, c.spec.owner())
 	}
 	c.record.Source, c.record.Manifest = c.previous.Source, c.previous.Manifest
-	return &PreparedCast{Release: c.record, Plan: c.plan, Execute: c.uninstall}, nil
+	c.removing = true
+	return &PreparedCast{Release: c.record, Plan: c.plan, Execute: c.uninstall, cast: c}, nil
 }
 
 func (c *cast) uninstall(ctx context.Context, applier Applier) (*Release, error) {
-	forward, cancel := c.bounded(ctx)
-	defer cancel()
-	if err := c.start(forward); err != nil {
-		return nil, err
+	return c.alone(ctx, applier, c.beforeRemoval, "record the uninstall")
+}
+
+// beforeRemoval runs the hooks that may still stop an uninstall.
+func (c *cast) beforeRemoval(ctx context.Context, applier Applier) error {
+	if !slices.ContainsFunc(c.record.Hooks, func(h Hook) bool { return !h.After }) {
+		return nil
 	}
-	record := c.record
-	if slices.ContainsFunc(record.Hooks, func(h Hook) bool { return !h.After }) {
-		journal, err := c.begin(ctx, applier, &Journal{Atomic: true, Uninstall: true})
-		if err != nil {
-			return nil, err
-		}
-		if err := c.hooks(forward, applier, journal, false); err != nil {
-			return c.fail(ctx, applier, journal, err)
-		}
-		record = journal.snapshot()
+	if err := c.begin(ctx, applier, nil); err != nil {
+		return err
 	}
-	committed := *record
-	committed.Status, committed.Deployed, committed.Journal = StatusUninstalling, 0, nil
-	committed.Owns, committed.Leftovers = c.committed(applier, false)
-	if err := c.Records.Save(context.WithoutCancel(ctx), &committed); err != nil {
-		return nil, fmt.Errorf("record the uninstall: %w", err)
-	}
-	return c.prune(ctx, applier, &committed)
+	return c.hooks(ctx, applier, false)
 }
 
 // endUninstall runs the last hooks of a release whose resources are gone, and

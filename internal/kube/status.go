@@ -42,6 +42,7 @@ func Summary(rel *release.Release) *release.Release {
 	}
 	summary := *rel
 	summary.Values, summary.Resources, summary.Attachments, summary.Owns, summary.Journal = nil, nil, nil, nil, nil
+	summary.Staged = nil
 	return &summary
 }
 

@@ -63,6 +63,7 @@ type (
 		Owns      []release.Holding  `json:"owns,omitempty"`
 		Leftovers []release.Leftover `json:"leftovers,omitempty"`
 		Hooks     []release.Hook     `json:"hooks,omitempty"`
+		Staged    *release.Staged    `json:"staged,omitempty"`
 	}
 	journalPart struct {
 		Format int `json:"format"`
@@ -176,7 +177,7 @@ func withRevision(revisions []revision, rel *release.Release, content *blob, kee
 func summary(rel *release.Release) release.Release {
 	s := *rel
 	s.Values, s.Resources, s.Attachments = nil, nil, nil
-	s.Owns, s.Journal, s.Leftovers, s.Hooks = nil, nil, nil, nil
+	s.Owns, s.Journal, s.Leftovers, s.Hooks, s.Staged = nil, nil, nil, nil, nil
 	s.Cause = clip(s.Cause, maxCause)
 	for _, text := range []*string{&s.Actor, &s.Description, &s.Source.Location, &s.Manifest.Name, &s.Manifest.Version} {
 		*text = clip(*text, maxText)

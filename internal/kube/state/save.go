@@ -36,7 +36,7 @@ func (s *Store) Save(ctx context.Context, rel *release.Release) error {
 		})
 	}
 	group.Go(func() (err error) {
-		next.Inventory, err = s.writeBlob(ctx, inventory{format, rel.Owns, rel.Leftovers, rel.Hooks}, s.head.Inventory, inlineLimit)
+		next.Inventory, err = s.writeBlob(ctx, inventory{format, rel.Owns, rel.Leftovers, rel.Hooks, rel.Staged}, s.head.Inventory, inlineLimit)
 		return err
 	})
 	group.Go(func() (err error) {
@@ -112,9 +112,11 @@ func (s *Store) writeJournal(ctx context.Context, rel *release.Release, sameRevi
 			return parts, nil
 		}
 	}
-	tail := *rel.Journal
-	tail.Entries = entries
-	part, err := s.writeBlob(ctx, journalPart{format, tail}, nil, 0)
+	tail, inline := *rel.Journal, 0
+	if tail.Entries = entries; len(entries) == 0 {
+		inline = inlineLimit
+	}
+	part, err := s.writeBlob(ctx, journalPart{format, tail}, nil, inline)
 	if err != nil {
 		return nil, err
 	}

@@ -89,7 +89,7 @@ func (s *Store) readLatest(ctx context.Context, h head) (*release.Release, error
 		if err := s.readBlob(ctx, *h.Inventory, &inv, &inv.Format); err != nil {
 			return nil, err
 		}
-		latest.Owns, latest.Leftovers, latest.Hooks = inv.Owns, inv.Leftovers, inv.Hooks
+		latest.Owns, latest.Leftovers, latest.Hooks, latest.Staged = inv.Owns, inv.Leftovers, inv.Hooks, inv.Staged
 	}
 	for _, b := range h.Journal {
 		var part journalPart
