@@ -12,18 +12,23 @@ const module = "github.com/lockstep-fleet/lockstep/"
 // mayImport says which parts of Lockstep each part may import, beside its own
 // sub-packages. Arrows point inward.
 var mayImport = map[string][]string{
-	"release":          nil,
-	"examples":         nil,
-	"internal/sops":    nil,
-	"internal/render":  {"internal/sops"},
-	"internal/chart":   {"internal/sops", "internal/render"},
-	"internal/term":    nil,
-	"internal/sandbox": nil,
-	"internal/kube":    {"release", "internal/render"},
-	"internal/cli":     {"release", "examples", "internal/render", "internal/chart", "internal/term", "internal/kube", "internal/sandbox"},
-	"cmd/lockstep":     {"internal/cli"},
-	"bench":            {"internal/sandbox"},
-	"e2e":              nil,
+	"release":            nil,
+	"examples":           nil,
+	"internal/sops":      nil,
+	"internal/render":    {"internal/sops"},
+	"internal/chart":     {"internal/sops", "internal/render"},
+	"internal/term":      nil,
+	"internal/sandbox":   nil,
+	"internal/window":    nil,
+	"internal/probe":     {"internal/term"},
+	"internal/fleet":     {"release", "internal/window"},
+	"internal/kube":      {"release", "internal/render", "internal/fleet"},
+	"internal/fleetfile": {"release", "internal/render", "internal/window", "internal/probe", "internal/kube"},
+	"internal/cli": {"release", "examples", "internal/render", "internal/chart", "internal/term", "internal/kube", "internal/sandbox",
+		"internal/fleet", "internal/fleetfile", "internal/probe"},
+	"cmd/lockstep": {"internal/cli"},
+	"bench":        {"internal/sandbox"},
+	"e2e":          nil,
 }
 
 func partOf(path string) string {
@@ -50,8 +55,9 @@ func TestImportsPointInward(t *testing.T) {
 		for _, path := range paths[1:] {
 			other := partOf(path)
 			inward := other == "" || other == part || slices.Contains(mayImport[part], other)
-			pure := !strings.Contains(path, ".") && !strings.HasPrefix(path, "net") && !strings.HasPrefix(path, "database")
-			if !inward || part == "release" && !pure || strings.HasSuffix(path, "test") && other != "" {
+			pure := other != "" || strings.HasPrefix(path, "golang.org/x/sync/") ||
+				!strings.Contains(path, ".") && !strings.HasPrefix(path, "net") && !strings.HasPrefix(path, "database")
+			if !inward || (part == "release" || part == "internal/fleet") && !pure || strings.HasSuffix(path, "test") && other != "" {
 				t.Errorf("%s may not import %s", paths[0], path)
 			}
 		}

@@ -1,0 +1,79 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Debt is a decision that a member has not acknowledged.
+type Debt struct {
+	ID       string `json:"id"`
+	Cluster  string `json:"cluster"`
+	Revision int    `json:"revision"`
+	// Owes is "commit" or "revert".
+	Owes string `json:"owes"`
+}
+
+// Debts lists what members owe. A member that has gone on to a later revision
+// owes only what that one asks, since it was settled first or its journal was
+// taken over.
+func (l *Ledger) Debts() []Debt {
+	var debts []Debt
+	seen := map[string]bool{}
+	for _, r := range slices.Backward(l.Revisions) {
+		for _, p := range r.Parts {
+			if !p.Owes || seen[p.ID] {
+				continue
+			}
+			seen[p.ID] = true
+			if verdict, decided := r.verdict(&p); decided {
+				debt := Debt{ID: p.ID, Cluster: p.Name, Revision: r.Number, Owes: "revert"}
+				if verdict.Commit {
+					debt.Owes = "commit"
+				}
+				debts = append(debts, debt)
+			}
+		}
+	}
+	return debts
+}
+
+// verdict is what a member that is enlisted in the revision must do.
+func (r *Revision) verdict(p *Part) (verdict Verdict, decided bool) {
+	if p != nil && p.LeftOut != "" {
+		return Verdict{Cause: "The fleet went on without this cluster: " + p.LeftOut}, true
+	}
+	return Verdict{Commit: r.Status == StatusCommitted, Cause: cmp.Or(r.Cause, "The fleet's change was aborted.")}, r.Status != StatusPending
+}
+
+// acknowledge strikes off the settled members' debts, as far as they were
+// decided in the ledger that the members were settled by. It returns the latest
+// revision that this changes, if any.
+func (l *Ledger) acknowledge(by *Ledger, settled map[string]bool) (changed *Revision) {
+	for _, r := range l.Revisions {
+		known := by.Find(r.ID)
+		for i := 0; known != nil && i < min(len(r.Parts), len(known.Parts)); i++ {
+			if _, decided := known.verdict(&known.Parts[i]); decided && r.Parts[i].Owes && settled[r.Parts[i].ID] {
+				r.Parts[i].Owes, changed = false, r
+			}
+		}
+	}
+	return changed
+}
+
+// Previous returns the revision that a rollback goes to: the last committed one
+// whose objects differ from those in place. After a change that was cut short,
+// it is the one that this change would have replaced.
+func (l *Ledger) Previous() *Revision {
+	current := l.Current()
+	if current == nil || l.Pending() != nil {
+		return current
+	}
+	inPlace := current.ByID()
+	return l.latest(func(r *Revision) bool {
+		return r.Status == StatusCommitted && slices.ContainsFunc(r.Parts, func(p Part) bool {
+			now := inPlace[p.ID]
+			return p.LeftOut == "" && p.Digest != "" && now != nil && now.LeftOut == "" && now.Digest != p.Digest
+		})
+	})
+}

@@ -1,0 +1,81 @@
+package fleet
+
+import (
+	"fmt"
+	"time"
+)
+
+// Step is what a rollout does next.
+type Step struct {
+	Kind StepKind `json:"kind"`
+	// Wave is the first that has not passed. It is empty after the last.
+	Wave string `json:"wave,omitempty"`
+	// Text says it in words that follow "The rollout".
+	Text string `json:"text"`
+}
+
+// StepKind tells the steps apart.
+type StepKind string
+
+// The steps. At all but the first two, the rollout is parked.
+const (
+	StepWave     StepKind = "wave"
+	StepCommit   StepKind = "commit"
+	StepHalted   StepKind = "halted"
+	StepPaused   StepKind = "paused"
+	StepApproval StepKind = "approval"
+	StepWindow   StepKind = "window"
+)
+
+// Waits reports a step at which the rollout parks.
+func (s Step) Waits() bool { return s.Kind != StepWave && s.Kind != StepCommit }
+
+// Next is the rollout's state machine.
+func (r *Rollout) Next(now time.Time) Step {
+	var wave Wave
+	if r.Passed < len(r.Waves) {
+		wave = r.Waves[r.Passed]
+	}
+	step := func(kind StepKind, format string, args ...any) Step {
+		return Step{Kind: kind, Wave: wave.Name, Text: fmt.Sprintf(format, args...)}
+	}
+	switch {
+	case r.PausedBy != "" && r.Yield:
+		return step(StepPaused, "is paused for a hotfix by %s", r.PausedBy)
+	case r.Halted != "":
+		return step(StepHalted, "is halted at a failure")
+	case r.PausedBy != "":
+		return step(StepPaused, "is paused by %s", r.PausedBy)
+	case r.Passed >= len(r.Waves):
+		return step(StepCommit, "is ready to commit")
+	case wave.Approval && wave.ApprovedBy == "":
+		return step(StepApproval, "waits for the approval of wave %s", wave.Name)
+	case !wave.Window.Open(now):
+		return step(StepWindow, "waits for the window of wave %s (%s), which opens at %s",
+			wave.Name, wave.Window, wave.Window.Next(now).Format("2006-01-02 15:04:05 MST"))
+	}
+	return step(StepWave, "is at wave %s", wave.Name)
+}
+
+// tolerable says why the revision cannot go on without the members that it
+// leaves out, if so.
+func (r *Revision) tolerable() error {
+	leftOut, remains := 0, map[string]bool{}
+	for _, p := range r.Parts {
+		if p.LeftOut != "" {
+			leftOut++
+		} else {
+			remains[p.Wave] = true
+		}
+	}
+	waves := r.Rollout.Waves
+	if leftOut > r.Rollout.Tolerate {
+		return fmt.Errorf("to go on without %d of the %d clusters takes --tolerate %[1]d", leftOut, len(r.Parts))
+	}
+	for _, wave := range waves[:len(waves)-1] {
+		if wave.proves() && !remains[wave.Name] {
+			return fmt.Errorf("wave %s would have no cluster left to prove the change on", wave.Name)
+		}
+	}
+	return nil
+}
