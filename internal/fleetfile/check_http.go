@@ -70,7 +70,7 @@ func (s scope) url(f field) string {
 	return text
 }
 
-var headerName = regexp.MustCompile("^[-\\w!#$%&'*+.^`|~]+$")
+var headerName = regexp.MustCompile("^[-\\w!#$%&'*+.^`|~]{1,256}$")
 
 func (s scope) headers(f field) map[string]string {
 	var headers map[string]string
