@@ -21,7 +21,7 @@ generate: ## Rewrite generated files
 	go generate ./...
 
 bench: ## Measure beside Helm and kubectl, which must be on PATH; CHART adds a real chart
-	go run ./bench -scale $(if $(CHART),-chart $(CHART))
+	go run ./bench -scale $(if $(CHART),-chart $(CHART)) && go run ./bench -fleet
 
 dist: ## Build a binary per platform in dist/, with checksums
 	rm -rf dist

@@ -12,7 +12,7 @@ import (
 // decodes no answer and keeps no record. Its time is the API server's share.
 func (r *rig) runBare(ctx context.Context, s step, namespace string) (sample, error) {
 	// A new connection, since the programs pay for their handshake too.
-	client, err := newAPI(r.user)
+	client, err := newAPI(r.clusters[0].user)
 	if err != nil {
 		return sample{}, err
 	}

@@ -45,12 +45,13 @@ func (r *rig) removeChart(ctx context.Context, c contender, namespace string) er
 	if _, err := r.runProgram(ctx, c, step{}, namespace); err != nil {
 		return fmt.Errorf("uninstall: %w", err)
 	}
-	if _, err := r.admin.do(ctx, http.MethodDelete, definitionsPath, nil); err != nil {
+	admin := r.clusters[0].admin
+	if _, err := admin.do(ctx, http.MethodDelete, definitionsPath, nil); err != nil {
 		return err
 	}
 	return poll(ctx, 5*time.Minute, "the CRDs to go", func() (bool, error) {
 		var list struct{ Items []struct{} }
-		err := r.admin.get(ctx, definitionsPath+"?limit=1", &list)
+		err := admin.get(ctx, definitionsPath+"?limit=1", &list)
 		return len(list.Items) == 0, err
 	})
 }

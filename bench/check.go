@@ -4,15 +4,26 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"slices"
 )
 
+func (r *rig) check(ctx context.Context, s step, namespace string) error {
+	return concurrently(ctx, r.clusters, func(ctx context.Context, c *cluster) error {
+		return check(s, c.name, namespace, func(path string) ([]byte, error) { return c.admin.do(ctx, http.MethodGet, path, nil) })
+	})
+}
+
 // check fails unless the namespace holds every object of the step with every
 // field as written: a fast time for work not done would be worse than none.
-func (r *rig) check(ctx context.Context, s step, namespace string) error {
+func check(s step, cluster, namespace string, read func(path string) ([]byte, error)) error {
 	for res, objects := range byResource(s.objects) {
 		var list struct{ Items []map[string]any }
-		if err := r.admin.get(ctx, res.path(namespace), &list); err != nil {
+		text, err := read(res.path(namespace))
+		if err != nil {
+			return err
+		}
+		if err := json.Unmarshal(text, &list); err != nil {
 			return err
 		}
 		live := map[any]any{}
@@ -31,7 +42,7 @@ func (r *rig) check(ctx context.Context, s step, namespace string) error {
 			delete(want, "kind")
 			if got := live[o.name]; !holds(got, want) {
 				found, _ := json.Marshal(got)
-				return fmt.Errorf("%s is not as written:\nwant %s\ngot  %s", o.path(namespace), o.json, found)
+				return fmt.Errorf("%s in %s is not as written:\nwant %s\ngot  %s", o.path(namespace), cluster, o.json, found)
 			}
 		}
 	}

@@ -17,8 +17,19 @@ type counters struct {
 	work float64
 }
 
-func (r *rig) counters(ctx context.Context) (counters, error) {
-	text, err := r.admin.do(ctx, http.MethodGet, "/metrics", nil)
+func (r *rig) counters(ctx context.Context) (sum counters, err error) {
+	for _, c := range r.clusters {
+		each, err := c.counters(ctx)
+		if err != nil {
+			return sum, err
+		}
+		sum.contender, sum.work = sum.contender+each.contender, sum.work+each.work
+	}
+	return sum, nil
+}
+
+func (c *cluster) counters(ctx context.Context) (counters, error) {
+	text, err := c.admin.do(ctx, http.MethodGet, "/metrics", nil)
 	if err != nil {
 		return counters{}, err
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -86,6 +88,13 @@ kind: Deployment
 `},
 }
 
+var secretShape = shape{resource{"/api/v1", "secrets"}, `apiVersion: v1
+kind: Secret
+` + metadata + `type: Opaque
+data:
+  password: cGFzc3dvcmQ$V
+`}
+
 func (s shape) object(app int, version string) (object, error) {
 	name := fmt.Sprintf("app-%05d", app)
 	text := strings.NewReplacer("$NAME", name, "$V", version).Replace(s.text)
@@ -120,6 +129,33 @@ func generate(dir string, n int) (workload, error) {
 	third := second
 	third.row, third.changed = unchanged, nil
 	return workload{first, second, third}, nil
+}
+
+// generateWhole writes under dir a workload of n objects, Secrets among them,
+// whose upgrade changes every one. No pod runs where it goes, so its
+// Deployments can afford replicas.
+func generateWhole(dir string, n int) (workload, error) {
+	mix := append(slices.Clone(shapes), secretShape)
+	w := workload{{row: install}, {row: upgrade}}
+	for version := range w {
+		s := &w[version]
+		for i := range n {
+			shape := mix[i%len(mix)]
+			shape.text = strings.Replace(shape.text, "replicas: 0", "replicas: 2", 1)
+			o, err := shape.object(i/len(mix), strconv.Itoa(version+1))
+			if err != nil {
+				return nil, err
+			}
+			s.objects = append(s.objects, o)
+		}
+		s.changed = s.objects
+		if err := writeChart(dir, s); err != nil {
+			return nil, err
+		}
+	}
+	third := w[1]
+	third.row, third.changed = unchanged, nil
+	return append(w, third), nil
 }
 
 // writeChart makes the chart's only template the source too, so that every

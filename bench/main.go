@@ -7,6 +7,14 @@
 //	go run ./bench -only lockstep -scale
 //	go run ./bench -only lockstep,helm -chart ../charts/kube-prometheus-stack
 //
+// With -fleet it measures one release to three sandbox clusters, and then to
+// many simulated endpoints, which -serve keeps up for a profile taken by hand:
+//
+//	go run ./bench -fleet
+//	go run ./bench -fleet -part real -objects 200 -runs 3
+//	go run ./bench -fleet -part simulated -endpoints 100,300
+//	go run ./bench -serve DIR -endpoints 1000
+//
 // A missed target is a result, not a failure: the exit status is 1 only when a
 // measurement could not be taken, or a contender left the wrong objects.
 //
@@ -35,6 +43,7 @@ type options struct {
 	lockstep   string
 	chart      string
 	contenders []contender
+	fleet      fleetOptions
 }
 
 func main() {
@@ -52,16 +61,20 @@ func main() {
 
 func parseOptions(args []string) (o options, err error) {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	flags.IntVar(&o.objects, "objects", targetObjects, "objects in the release, a multiple of 20")
-	flags.IntVar(&o.runs, "runs", 3, "repetitions of each measurement")
+	flags.IntVar(&o.objects, "objects", targetObjects, "objects in the release, a multiple of 20; with -fleet, "+fmt.Sprint(fleetObjects)+" in each real cluster")
+	flags.IntVar(&o.runs, "runs", 3, "repetitions of each measurement; with -fleet, 1")
 	flags.BoolVar(&o.scale, "scale", false, "also measure lockstep apply on ten times the objects")
 	flags.StringVar(&o.lockstep, "lockstep", "", "`path` of the binary to measure (default: build this checkout)")
 	flags.StringVar(&o.chart, "chart", "", "also measure lockstep and helm on the chart in `folder`, upgraded by the values in folder.upgrade.yaml")
 	only := flags.String("only", "", "comma-separated `names` among "+contenderNames()+" (default: all)")
+	o.fleet.declare(flags)
 	if err := flags.Parse(args); err != nil {
 		return o, err
 	}
 	if o.contenders, err = selectContenders(*only); err != nil {
+		return o, err
+	}
+	if err := o.completeFleet(flags); err != nil {
 		return o, err
 	}
 	switch {
@@ -83,9 +96,18 @@ func (o options) scaled() []contender {
 }
 
 func run(ctx context.Context, o options) (err error) {
+	if o.fleet.serve != "" {
+		return serve(ctx, o.fleet)
+	}
 	r := &rig{}
 	defer func() { err = errors.Join(err, r.close()) }()
-	if err := r.start(ctx, o); err != nil {
+	if err := r.prepare(ctx, o); err != nil {
+		return err
+	}
+	if o.fleet.enabled {
+		return r.runFleet(ctx, o)
+	}
+	if err := r.startClusters(ctx, "sandbox"); err != nil {
 		return err
 	}
 	rep := report{options: o}

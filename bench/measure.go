@@ -86,5 +86,8 @@ func (r *rig) take(ctx context.Context, c contender, s step, namespace string) (
 	if c.program == "" {
 		return r.runBare(ctx, s, namespace)
 	}
+	if len(r.clusters) > 1 {
+		return r.runOnFleet(ctx, c, s, namespace)
+	}
 	return r.runProgram(ctx, c, s, namespace)
 }

@@ -32,15 +32,15 @@ func (r *rig) command(ctx context.Context, program string, args ...string) *exec
 }
 
 // runProgram measures a contender's program through the launcher.
-func (r *rig) runProgram(ctx context.Context, c contender, s step, namespace string) (m sample, err error) {
+func (r *rig) runProgram(ctx context.Context, c contender, s step, namespace string, flags ...string) (m sample, err error) {
 	// A file, since draining a pipe would compete with the program for a core.
-	output, err := os.Create(filepath.Join(r.dir, "output"))
+	output, err := os.CreateTemp(r.dir, "output-")
 	if err != nil {
 		return m, err
 	}
 	defer func() { _ = output.Close() }()
 
-	cmd := r.command(ctx, "launch", slices.Concat([]string{r.programs[c.program]}, c.args(s), []string{"-n", namespace})...)
+	cmd := r.command(ctx, "launch", slices.Concat([]string{r.programs[c.program]}, c.args(s), []string{"-n", namespace}, flags)...)
 	var usage bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &usage, output
 	stdin, err := cmd.StdinPipe()

@@ -17,7 +17,7 @@ type report struct {
 }
 
 func (r report) markdown() string {
-	parts := []string{r.setting, fmt.Sprintf("Runs: %d. A figure is the median, with the lowest and highest where they differ.", r.runs)}
+	parts := []string{r.setting, describeRuns(r.runs)}
 	parts = append(parts, measurements(fmt.Sprintf("%d objects", r.objects), r.contenders, r.base)...)
 	if r.large != nil {
 		parts = append(parts, measurements(fmt.Sprintf("%d objects", scaleFactor*r.objects), r.scaled(), r.large)...)
@@ -30,12 +30,20 @@ func (r report) markdown() string {
 	if r.objects != targetObjects {
 		parts = append(parts, fmt.Sprintf("The targets are set for %d objects, and this run had %d.", targetObjects, r.objects))
 	}
+	parts = append(parts, targetTable(targets(r.objects, r.base, r.large)))
+	return strings.Join(parts, "\n\n") + "\n"
+}
+
+func describeRuns(runs int) string {
+	return fmt.Sprintf("Runs: %d. A figure is the median, with the lowest and highest where they differ.", runs)
+}
+
+func targetTable(all []target) string {
 	var lines [][]string
-	for _, t := range targets(r.objects, r.base, r.large) {
+	for _, t := range all {
 		lines = append(lines, []string{t.row, t.what, number(t.measured, 2), fmt.Sprintf("%s %g", t.bound, t.limit), t.verdict()})
 	}
-	parts = append(parts, table([]string{"Work", "Measure", "Measured", "Target", "Result"}, lines))
-	return strings.Join(parts, "\n\n") + "\n"
+	return table([]string{"Work", "Measure", "Measured", "Target", "Result"}, lines)
 }
 
 func measurements(title string, who []contender, all results) []string {

@@ -4,14 +4,20 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/lockstep-fleet/lockstep/bench/simulated"
 )
 
 // A sample is one contender's one step. The launcher fills the exported fields;
 // CPU and PeakBytes stay zero where they cannot be measured.
 type sample struct {
+	Start     time.Time
 	Wall, CPU time.Duration
 	PeakBytes int64
 	requests  float64
+	// These are set only against simulated endpoints.
+	traffic      simulated.Traffic
+	simulatorCPU time.Duration
 }
 
 func seconds(s sample) float64    { return s.Wall.Seconds() }

@@ -17,41 +17,55 @@ import (
 
 const module = "github.com/lockstep-fleet/lockstep"
 
-// A rig is the cluster, the programs and the folder that measurements share.
+// A rig is the clusters, the programs and the folder that measurements share.
 type rig struct {
 	dir      string
 	programs map[string]string // absolute paths, by name
 	sandbox  *sandbox.Sandbox
-	admin    *api
-	user     *rest.Config
+	// A step goes to all of the clusters.
+	clusters   []*cluster
+	namespaces int
 }
 
-// start may fail half way, so close must be called whatever it returns.
-func (r *rig) start(ctx context.Context, o options) (err error) {
+type cluster struct {
+	name  string
+	admin *api
+	user  *rest.Config
+}
+
+// prepare may fail half way, so close must be called whatever it returns.
+func (r *rig) prepare(ctx context.Context, o options) (err error) {
 	if r.dir, err = os.MkdirTemp("", "lockstep-bench-"); err != nil {
 		return err
 	}
-	if err := r.findPrograms(ctx, o); err != nil {
-		return err
-	}
-	if r.sandbox, err = sandbox.Start(ctx, sandbox.Options{Progress: func(line string) { log.Print(line) }}); err != nil {
-		return err
-	}
-	if r.admin, err = newAPI(r.sandbox.Config("")); err != nil {
-		return err
-	}
-	if err := r.createUser(ctx); err != nil {
-		return err
-	}
-	return writeKubeconfig(r.kubeconfig(), r.user)
+	return r.findPrograms(ctx, o)
 }
 
-func (r *rig) close() (err error) {
-	if r.sandbox != nil {
-		err = r.sandbox.Stop()
+func (r *rig) startClusters(ctx context.Context, names ...string) (err error) {
+	if r.sandbox, err = sandbox.Start(ctx, sandbox.Options{Clusters: names, Progress: func(line string) { log.Print(line) }}); err != nil {
+		return err
 	}
-	return errors.Join(err, os.RemoveAll(r.dir))
+	for _, name := range names {
+		c := &cluster{name: name}
+		if c.admin, err = newAPI(r.sandbox.Config(name)); err != nil {
+			return err
+		}
+		if err := c.createUser(ctx, r.sandbox.Config(name)); err != nil {
+			return err
+		}
+		r.clusters = append(r.clusters, c)
+	}
+	return writeKubeconfig(r.kubeconfig(), r.clusters)
 }
+
+func (r *rig) stopClusters() error {
+	if r.sandbox == nil {
+		return nil
+	}
+	return r.sandbox.Stop()
+}
+
+func (r *rig) close() error { return errors.Join(r.stopClusters(), os.RemoveAll(r.dir)) }
 
 func (r *rig) kubeconfig() string { return filepath.Join(r.dir, "kubeconfig") }
 

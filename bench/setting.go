@@ -14,10 +14,10 @@ import (
 func (r *rig) describe(ctx context.Context) (string, error) {
 	type version struct{ GitVersion string }
 	var server version
-	if err := r.admin.get(ctx, "/version", &server); err != nil {
+	if err := r.clusters[0].admin.get(ctx, "/version", &server); err != nil {
 		return "", err
 	}
-	line := fmt.Sprintf("%s, %d cores, %s/%s; Kubernetes %s", cpuModel(ctx), runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, server.GitVersion)
+	line := hardware(ctx) + "; Kubernetes " + server.GitVersion
 	if r.programs["helm"] != "" {
 		out, err := r.command(ctx, "helm", "version", "--template", "{{.Version}}").Output()
 		if err != nil {
@@ -38,6 +38,10 @@ func (r *rig) describe(ctx context.Context) (string, error) {
 		line += ", kubectl " + kubectl.ClientVersion.GitVersion
 	}
 	return line + ".", nil
+}
+
+func hardware(ctx context.Context) string {
+	return fmt.Sprintf("%s, %d cores, %s/%s", cpuModel(ctx), runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
 }
 
 func cpuModel(ctx context.Context) string {

@@ -39,17 +39,17 @@ spec:
 }
 
 // createUser returns once the user's requests are being counted.
-func (r *rig) createUser(ctx context.Context) error {
+func (c *cluster) createUser(ctx context.Context, admin *rest.Config) error {
 	for _, o := range userObjects {
 		body, err := yaml.YAMLToJSON([]byte(o.text))
 		if err != nil {
 			return err
 		}
-		if _, err := r.admin.do(ctx, http.MethodPost, o.path, body); err != nil {
+		if _, err := c.admin.do(ctx, http.MethodPost, o.path, body); err != nil {
 			return err
 		}
 	}
-	answer, err := r.admin.do(ctx, http.MethodPost, "/api/v1/namespaces/default/serviceaccounts/"+userName+"/token",
+	answer, err := c.admin.do(ctx, http.MethodPost, "/api/v1/namespaces/default/serviceaccounts/"+userName+"/token",
 		[]byte(`{"spec": {"expirationSeconds": 86400}}`))
 	if err != nil {
 		return err
@@ -58,10 +58,10 @@ func (r *rig) createUser(ctx context.Context) error {
 	if err := json.Unmarshal(answer, &granted); err != nil {
 		return err
 	}
-	r.user = rest.AnonymousClientConfig(r.sandbox.Config(""))
-	r.user.BearerToken = granted.Status.Token
+	c.user = rest.AnonymousClientConfig(admin)
+	c.user.BearerToken = granted.Status.Token
 
-	client, err := newAPI(r.user)
+	client, err := newAPI(c.user)
 	if err != nil {
 		return err
 	}
@@ -70,16 +70,18 @@ func (r *rig) createUser(ctx context.Context) error {
 		if _, err := client.do(ctx, http.MethodGet, "/version", nil); err != nil {
 			return false, err
 		}
-		now, err := r.counters(ctx)
+		now, err := c.counters(ctx)
 		return now.contender > 0, err
 	})
 }
 
-func writeKubeconfig(path string, user *rest.Config) error {
+func writeKubeconfig(path string, clusters []*cluster) error {
 	file := clientapi.NewConfig()
-	file.CurrentContext = userName
-	file.Clusters[userName] = &clientapi.Cluster{Server: user.Host, CertificateAuthorityData: user.CAData}
-	file.AuthInfos[userName] = &clientapi.AuthInfo{Token: user.BearerToken}
-	file.Contexts[userName] = &clientapi.Context{Cluster: userName, AuthInfo: userName}
+	file.CurrentContext = clusters[0].name
+	for _, c := range clusters {
+		file.Clusters[c.name] = &clientapi.Cluster{Server: c.user.Host, CertificateAuthorityData: c.user.CAData}
+		file.AuthInfos[c.name] = &clientapi.AuthInfo{Token: c.user.BearerToken}
+		file.Contexts[c.name] = &clientapi.Context{Cluster: c.name, AuthInfo: c.name}
+	}
 	return clientcmd.WriteToFile(*file, path)
 }

@@ -42,7 +42,8 @@ func launch(program string, args []string) error {
 	}
 	wall, state := time.Since(start), cmd.ProcessState
 	return json.NewEncoder(os.Stdout).Encode(struct {
+		Start     time.Time
 		Wall, CPU time.Duration
 		PeakBytes int64
-	}{wall, state.UserTime() + state.SystemTime(), peakBytes(state)})
+	}{start, wall, state.UserTime() + state.SystemTime(), peakBytes(state)})
 }

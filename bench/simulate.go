@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/lockstep-fleet/lockstep/bench/simulated"
+)
+
+const (
+	simulatedObjects   = 20
+	simulatedNamespace = "shop"
+	fleetFile          = "fleet.yaml"
+	// simulatorGC spends memory to leave more of the cores to what is measured.
+	simulatorGC = 400
+)
+
+func simulatedName(endpoints int) string { return fmt.Sprint(endpoints, " simulated endpoints") }
+
+// startSimulated writes a kubeconfig and a fleet file for n new endpoints in dir.
+// Go has already raised the limit on open files as far as it may.
+func startSimulated(dir string, n int, o fleetOptions) (*simulated.Fleet, error) {
+	debug.SetGCPercent(simulatorGC)
+	fleet, err := simulated.Start(n, o.latency)
+	if err != nil {
+		return nil, err
+	}
+	var text strings.Builder
+	text.WriteString("# These are simulated endpoints, not clusters.\nclusters:\n")
+	for i, e := range fleet.Endpoints {
+		tier := "main"
+		if i < max(1, n/100) {
+			tier = "canary"
+		}
+		fmt.Fprintf(&text, "  - {context: %s, labels: {tier: %s}}\n", e.Name, tier)
+	}
+	text.WriteString("waves:\n  - name: canary\n    selector: tier=canary\n  - name: main\n    selector: tier=main\n")
+	if o.maxParallel > 0 {
+		fmt.Fprintf(&text, "    maxParallel: %d\n", o.maxParallel)
+	}
+	if err := errors.Join(
+		os.WriteFile(filepath.Join(dir, fleetFile), []byte(text.String()), 0o600),
+		clientcmd.WriteToFile(fleet.Kubeconfig(), filepath.Join(dir, "kubeconfig")),
+	); err != nil {
+		return nil, errors.Join(err, fleet.Close())
+	}
+	return fleet, nil
+}
+
+// measureSimulated returns what it has measured even with an error. The results
+// have a fleet's size in the place of a contender.
+func (r *rig) measureSimulated(ctx context.Context, o options) (results, error) {
+	w, err := generateWhole(r.dir, simulatedObjects)
+	if err != nil {
+		return nil, err
+	}
+	all := results{}
+	measure := func(n, run int) (err error) {
+		fleet, err := startSimulated(r.dir, n, o.fleet)
+		if err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, fleet.Close()) }()
+		for _, s := range w {
+			what := fmt.Sprintf("%s, run %d of %d (%s)", simulatedName(n), run+1, o.runs, s.row)
+			m, err := r.simulateStep(ctx, o.scaled()[0], s, fleet, "--fleet", filepath.Join(r.dir, fleetFile))
+			if err != nil {
+				return fmt.Errorf("%s, after %s: %w", what, describeTraffic(m.traffic), err)
+			}
+			log.Printf("%s: %s, %s", what, m.Wall.Round(time.Millisecond), describeTraffic(m.traffic))
+			at := cell{simulatedName(n), s.row}
+			all[at] = append(all[at], m)
+		}
+		return nil
+	}
+	for run := range o.runs {
+		for _, n := range o.fleet.endpoints {
+			if err := measure(n, run); err != nil {
+				return all, err
+			}
+		}
+	}
+	return all, nil
+}
+
+func (r *rig) simulateStep(ctx context.Context, c contender, s step, fleet *simulated.Fleet, flags ...string) (sample, error) {
+	// The garbage of the last check is not this step's to pay for.
+	runtime.GC()
+	before := ownCPU()
+	m, err := r.runProgram(ctx, c, s, simulatedNamespace, append(flags, "--create-namespace")...)
+	m.simulatorCPU, m.traffic = ownCPU()-before, fleet.TakeTraffic()
+	m.requests = float64(m.traffic.Requests)
+	if err != nil {
+		return m, err
+	}
+	return m, concurrently(ctx, fleet.Endpoints, func(ctx context.Context, e *simulated.Endpoint) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return check(s, e.Name, simulatedNamespace, e.Read)
+	})
+}
+
+func describeTraffic(t simulated.Traffic) string {
+	return fmt.Sprintf("%d requests on %d connections, longest gap in a lock %s, %d lapses, %d locks left held",
+		t.Requests, t.Connections, t.LongestGap.Round(time.Millisecond), t.Lapses, t.Held)
+}
