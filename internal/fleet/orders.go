@@ -70,10 +70,11 @@ func (c *Coordinator) Abort(ctx context.Context, reason string) (*Result, error)
 		return nil
 	})
 	// The swap may have met its own first try, or someone else's abort.
-	if revision := r.revision(); revision == nil || revision.Status != StatusAborted {
+	revision := r.revision()
+	if revision == nil || revision.Status != StatusAborted {
 		return r.finish(err)
 	}
 	return r.finish(r.recover(ctx, func(l *Ledger) bool {
-		return slices.ContainsFunc(l.Debts(), func(d Debt) bool { return d.Revision == r.revision().Number })
+		return slices.ContainsFunc(l.Debts(), func(d Debt) bool { return d.Revision == revision.Number })
 	}))
 }
