@@ -67,6 +67,15 @@ func (r *run) irreversible() bool {
 	return slices.ContainsFunc(r.members, func(m *member) bool { return m.State().Irreversible })
 }
 
+// incomplete reports a revision that a locked member should hold, and does not.
+func (r *run) incomplete(revision *Revision) bool {
+	parts := revision.ByID()
+	return slices.ContainsFunc(r.members, func(m *member) bool {
+		p := parts[m.State().ID]
+		return m.locked && p != nil && p.LeftOut == "" && !p.Quiet && !m.State().awaits(revision.ID)
+	})
+}
+
 func (r *run) park(ctx context.Context, halted string) error {
 	return r.edit(ctx, func(revision *Revision) error {
 		revision.Rollout.Parked, revision.Rollout.Halted = true, brief(halted)
@@ -96,7 +105,7 @@ func (r *run) abortOwn(ctx context.Context, failure error) error {
 }
 
 // endOrphan deals with a rollout whose process has died, as the home's lock
-// shows. One that must not be reverted is parked.
+// shows. One that must not be reverted is parked, if it could ever go on.
 func (r *run) endOrphan(ctx context.Context) error {
 	orphan := r.ledger().Pending()
 	if orphan == nil || orphan.Rollout.Parked {
@@ -107,7 +116,7 @@ func (r *run) endOrphan(ctx context.Context) error {
 		switch now := l.Find(orphan.ID); {
 		case now == nil || now.Status != StatusPending || now.Rollout.Parked || now.Rollout.Owner != orphan.Rollout.Owner:
 			return errSame
-		case now.Rollout.Hold || r.irreversible():
+		case (now.Rollout.Hold || r.irreversible()) && !r.incomplete(now):
 			now.Rollout.Parked, now.Rollout.Owner = true, ""
 		default:
 			now.decide(StatusAborted, "The process stopped before the commit.")
