@@ -3,6 +3,7 @@ package fleetfile
 import (
 	"regexp"
 	"strings"
+	"unicode"
 
 	"github.com/lockstep-fleet/lockstep/internal/probe"
 )
@@ -91,8 +92,8 @@ func (s scope) headers(f field) map[string]string {
 			continue
 		}
 		// A block scalar ends in a line feed.
-		if value = strings.TrimSpace(value); strings.ContainsAny(value, "\r\n\x00") {
-			s.refuse(p.value, "header %.80s has a line break; put its value on one line", name)
+		if value = strings.TrimSpace(value); strings.ContainsFunc(value, unicode.IsControl) {
+			s.refuse(p.value, "header %.80s has a line break or another control character; write its value as one line of text", name)
 		}
 		s.checkVariables(f, environment)
 		if headers == nil {

@@ -1,6 +1,7 @@
 package fleetfile
 
 import (
+	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
@@ -31,7 +32,7 @@ func (r *reader) document() *yaml.Node {
 	if errors.As(err, &r.faults) {
 		return nil
 	}
-	text := versionDirective.ReplaceAllString(string(decoded), "")
+	text := versionDirective.ReplaceAllString(withoutJSONEscapes(decoded), "")
 	r.lines = strings.Split(text, "\n")
 
 	var root *yaml.Node
@@ -60,6 +61,23 @@ func (r *reader) document() *yaml.Node {
 		return nil
 	}
 	return root
+}
+
+var jsonEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|\\.`)
+
+// withoutJSONEscapes spells out the two escapes of JSON that the parser lacks: a
+// surrogate pair, and a slash.
+func withoutJSONEscapes(text []byte) string {
+	if !json.Valid(text) {
+		return string(text)
+	}
+	return jsonEscape.ReplaceAllStringFunc(string(text), func(escape string) string {
+		var character string
+		if len(escape) == 2 && escape != `\/` || json.Unmarshal([]byte(`"`+escape+`"`), &character) != nil {
+			return escape
+		}
+		return character
+	})
 }
 
 func readBounded(path string) ([]byte, error) {

@@ -107,6 +107,14 @@ func TestDefaults(t *testing.T) {
 	}
 }
 
+func TestJSONAsProgramsWriteIt(t *testing.T) {
+	t.Parallel()
+	file := mustRead(t, `{"clusters": [{"context": "east", "labels": {"a": "\ud83d\ude00\u00e9\/\\ud83d"}}], "waves": [{"name": "one", "maxParallel": 10.0}]}`)
+	if label, n := file.Clusters[0].Labels["a"], file.Waves[0].MaxParallel; label != `😀é/\ud83d` || n != 10 {
+		t.Errorf("got the label %q and maxParallel %d", label, n)
+	}
+}
+
 func TestNilContextsAreNotChecked(t *testing.T) {
 	t.Parallel()
 	path := write(t, "clusters: [{context: elsewhere}]")

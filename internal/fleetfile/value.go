@@ -137,7 +137,8 @@ func (r *reader) boolean(f field) bool {
 
 func (r *reader) integer(f field, low, high int) int {
 	text, ok := r.bare(f, "a whole number")
-	n, err := strconv.Atoi(text)
+	// Some programs write every number with a point.
+	n, err := strconv.Atoi(strings.TrimSuffix(text, ".0"))
 	if ok && (err != nil || n < low || n > high) {
 		r.refuse(f.Node, "%s must be a whole number from %d to %d, not %.40q", f.name, low, high, text)
 	}
