@@ -23,6 +23,8 @@ func (r *run) owing() map[string]bool {
 func (r *run) collect(ctx context.Context) {
 	ctx = context.WithoutCancel(ctx)
 	ledger, owing := r.ledger(), r.owing()
+	// By the time that this run next reads the ledger, others may have trimmed it.
+	r.result.Revision = ledger.Find(r.id)
 	parts := map[string]map[string]*Part{}
 	for _, revision := range ledger.Revisions {
 		parts[revision.ID] = revision.ByID()

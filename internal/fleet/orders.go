@@ -74,6 +74,7 @@ func (c *Coordinator) Abort(ctx context.Context, reason string) (*Result, error)
 	if revision == nil || revision.Status != StatusAborted {
 		return r.finish(err)
 	}
+	r.result.Revision = revision
 	return r.finish(r.recover(ctx, func(l *Ledger) bool {
 		return slices.ContainsFunc(l.Debts(), func(d Debt) bool { return d.Revision == revision.Number })
 	}))
