@@ -18,6 +18,8 @@ type FleetChange struct {
 	// change's author called it.
 	Home     string `json:"home"`
 	HomeName string `json:"homeName,omitempty"`
+	// Member identifies this target, as the home knows it.
+	Member string `json:"member,omitempty"`
 	// NamedBy is how the author named the fleet, for messages that say what to run.
 	NamedBy string `json:"namedBy,omitempty"`
 }

@@ -23,19 +23,22 @@ func (a *app) applyCommand() *cobra.Command {
 		Long: `Apply makes the cluster match SOURCE: a file, a folder, - for standard input, a
 kustomization, or a Helm chart (a folder, a .tgz, oci:// or repo/chart). It
 repairs drift, waits for health, then prunes what has left the source. If
-anything fails, or on Ctrl-C, every change is reverted.`,
+anything fails, or on Ctrl-C, every change is reverted.
+
+On a fleet it goes wave by wave, and a failure anywhere reverts every cluster.`,
 		Example: `  lockstep apply shop ./manifests -n shop --create-namespace
   lockstep apply shop ./chart -f prod.yaml --set image.tag=1.4 --grace 1m
+  lockstep apply shop ./chart --fleet fleet.yaml --tolerate 2
   lockstep apply --plan shop.plan`,
 		ValidArgsFunction: a.completeRelease,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if saved != "" {
 				return a.applySaved(cmd, args, &f, &source, saved)
 			}
-			if err := arguments(2, 2)(cmd, args); err != nil {
+			if err := a.nameAndSource(cmd, args); err != nil {
 				return err
 			}
-			return a.apply(cmd.Context(), args[0], args[1], &f, &source)
+			return a.apply(cmd.Context(), args[0], append(args, "")[1], &f, &source)
 		},
 	}
 	f.addApplying(cmd, &source)
@@ -44,7 +47,25 @@ anything fails, or on Ctrl-C, every change is reverted.`,
 	return cmd
 }
 
+// nameAndSource checks the arguments of a command whose source a fleet file may
+// give instead.
+func (a *app) nameAndSource(cmd *cobra.Command, args []string) error {
+	if a.cluster.fleet != "" {
+		return arguments(1, 2)(cmd, args)
+	}
+	return arguments(2, 2)(cmd, args)
+}
+
 func (a *app) apply(ctx context.Context, name, location string, f *changeFlags, source *sourceFlags) error {
+	if a.cluster.isFleet() {
+		fl, err := a.openFleetWithSource(ctx, name, location, f, source)
+		if err != nil {
+			return err
+		}
+		return fl.apply(ctx, fl.change(source.description))
+	} else if f.supersede {
+		return errors.New("--supersede takes over a fleet's rollout; name the fleet with --fleet or --context")
+	}
 	rel, in, err := a.openWithSource(ctx, name, location, f.Options, source)
 	if err != nil {
 		return err
@@ -84,11 +105,13 @@ func (a *app) applySaved(cmd *cobra.Command, args []string, f *changeFlags, sour
 	if len(args) == 1 && args[0] != saved.Release || a.cluster.namespace != saved.Namespace {
 		return fmt.Errorf("%s is a plan for release %s in namespace %s", path, saved.Release, saved.Namespace)
 	}
+	// What it deletes has been reviewed.
+	if f.yes = true; a.cluster.isFleet() {
+		return a.applySavedToFleet(cmd.Context(), saved, f)
+	}
 	rel, err := a.open(saved.Release, f.Options)
 	if err != nil {
 		return err
 	}
-	// What it deletes has been reviewed.
-	f.yes = true
 	return a.change(cmd.Context(), rel, f, saved.Release, func(ctx context.Context) (*kube.Result, error) { return rel.ApplySaved(ctx, saved) })
 }

@@ -9,10 +9,13 @@ import (
 	"os"
 	"os/user"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
 
 	// Clusters that log in through OIDC need this provider.
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc"
@@ -24,17 +27,21 @@ import (
 const completionTimeout = 2 * time.Second
 
 type clusterFlags struct {
-	kubeconfig, namespace, as string
+	kubeconfig, namespace, as, fleet string
 	// helmContext keeps a pipeline that was written for Helm on its cluster.
 	helmContext        string
 	contexts, asGroups []string
+	// loaded spares the runs on a fleet's clusters reading the kubeconfig again.
+	loaded *api.Config
 }
 
 func (a *app) addClusterFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.cluster.namespace, "namespace", "n", "", "the release's namespace (default: the context's)")
 	flags.StringVar(&a.cluster.kubeconfig, "kubeconfig", "", "kubeconfig file (default: $KUBECONFIG, or ~/.kube/config)")
-	flags.StringArrayVar(&a.cluster.contexts, "context", nil, "kubeconfig context (default: the current one)")
+	flags.StringArrayVar(&a.cluster.contexts, "context", nil, "kubeconfig context (default: the current one); several make a fleet, whose home is the first")
+	flags.StringVar(&a.cluster.fleet, "fleet", "", "file that names a fleet's clusters and waves")
+	_ = root.MarkPersistentFlagFilename("fleet", "yaml", "yml", "json")
 	flags.StringVar(&a.cluster.helmContext, "kube-context", os.Getenv("HELM_KUBECONTEXT"), "")
 	_ = flags.MarkHidden("kube-context")
 	flags.StringVar(&a.cluster.as, "as", "", "user to impersonate")
@@ -48,16 +55,30 @@ func (a *app) addClusterFlags(root *cobra.Command) {
 func (f clusterFlags) loader() clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = f.kubeconfig
-	overrides := &clientcmd.ConfigOverrides{CurrentContext: f.helmContext}
-	overrides.AuthInfo.Impersonate, overrides.AuthInfo.ImpersonateGroups = f.as, f.asGroups
+	context := f.helmContext
 	if len(f.contexts) > 0 {
-		overrides.CurrentContext = f.contexts[0]
+		context = f.contexts[0]
 	}
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+	if f.loaded != nil {
+		return clientcmd.NewNonInteractiveClientConfig(*f.loaded, context, f.overrides(context), rules)
+	}
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, f.overrides(context))
+}
+
+func (f clusterFlags) overrides(context string) *clientcmd.ConfigOverrides {
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: context}
+	overrides.AuthInfo.Impersonate, overrides.AuthInfo.ImpersonateGroups = f.as, f.asGroups
+	return overrides
+}
+
+func (f clusterFlags) isFleet() bool { return f.fleet != "" || len(f.contexts) > 1 }
+
+func (f clusterFlags) givenNamespace() string {
+	return cmp.Or(f.namespace, os.Getenv("HELM_NAMESPACE"))
 }
 
 func (f clusterFlags) chosenNamespace() (string, error) {
-	if namespace := cmp.Or(f.namespace, os.Getenv("HELM_NAMESPACE")); namespace != "" {
+	if namespace := f.givenNamespace(); namespace != "" {
 		return namespace, nil
 	}
 	namespace, _, err := f.loader().Namespace()
@@ -66,9 +87,6 @@ func (f clusterFlags) chosenNamespace() (string, error) {
 
 // connect returns the cluster and the namespace that the flags select.
 func (a *app) connect() (*kube.Cluster, string, error) {
-	if len(a.cluster.contexts) > 1 {
-		return nil, "", errors.New("a release goes to one cluster; give --context once")
-	}
 	config, err := a.cluster.loader().ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, "", errors.New("no cluster is configured; set KUBECONFIG, pass --kubeconfig, or start one with `lockstep sandbox up`")
@@ -80,9 +98,15 @@ func (a *app) connect() (*kube.Cluster, string, error) {
 		return nil, "", fmt.Errorf("read the kubeconfig: %w", err)
 	}
 	a.config = config
-	config.UserAgent = "lockstep/" + buildVersion().Version
-	cluster, err := kube.Connect(config)
+	cluster, err := dial(config)
 	return cluster, namespace, err
+}
+
+var userAgent = sync.OnceValue(func() string { return "lockstep/" + buildVersion().Version })
+
+func dial(config *rest.Config) (*kube.Cluster, error) {
+	config.UserAgent = userAgent()
+	return kube.Connect(config)
 }
 
 // open returns a handle on the named release.

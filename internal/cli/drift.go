@@ -18,6 +18,9 @@ leaves fields that others have added, which are shown with their author.`,
 		Example: "  lockstep drift shop -n shop --exit-code",
 		Args:    arguments(1, 1), ValidArgsFunction: a.completeRelease,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if a.cluster.isFleet() {
+				return a.fleetDrift(cmd.Context(), args[0], exitCode)
+			}
 			rel, err := a.open(args[0], kube.Options{})
 			if err != nil {
 				return err
@@ -41,21 +44,25 @@ leaves fields that others have added, which are shown with their author.`,
 	return cmd
 }
 
+func printObjectDrift(w *term.Writer, o kube.ObjectDrift) {
+	switch {
+	case o.Missing:
+		w.Line(term.Red, "- %s is missing", o.Ref)
+	case o.Taken != "":
+		w.Line(term.Red, "! %s now belongs to %s", o.Ref, o.Taken)
+	default:
+		w.Line(term.Yellow, "~ %s", o.Ref)
+		printFields(w, o.Changes, 0)
+		printFields(w, o.Additions, 0)
+	}
+}
+
 func (a *app) printDrift(drift *kube.Drift) {
 	a.printWarnings(drift.Warnings)
 	added := false
 	for _, o := range drift.Objects {
-		switch {
-		case o.Missing:
-			a.out.Line(term.Red, "- %s is missing", o.Ref)
-		case o.Taken != "":
-			a.out.Line(term.Red, "! %s now belongs to %s", o.Ref, o.Taken)
-		default:
-			a.out.Line(term.Yellow, "~ %s", o.Ref)
-			printFields(a.out, o.Changes, 0)
-			printFields(a.out, o.Additions, 0)
-			added = added || len(o.Additions) > 0
-		}
+		printObjectDrift(a.out, o)
+		added = added || len(o.Additions) > 0
 	}
 	if len(drift.Objects) == 0 {
 		a.out.Line(term.Green, "No drift: %s matches revision %d.", drift.Release, drift.Revision)

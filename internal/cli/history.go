@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -21,6 +22,9 @@ func (a *app) historyCommand() *cobra.Command {
 		Example: "  lockstep history shop -n shop",
 		Args:    arguments(1, 1), ValidArgsFunction: a.completeRelease,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if a.cluster.isFleet() {
+				return a.fleetHistory(cmd.Context(), args[0], most)
+			}
 			rel, err := a.open(args[0], kube.Options{})
 			if err != nil {
 				return err
@@ -29,19 +33,17 @@ func (a *app) historyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if most > 0 && most < uint(len(history)) {
-				history = history[uint(len(history))-most:]
-			}
-			if a.json() {
+			if history = lastOf(history, most); a.json() {
 				a.printJSON(history)
 				return nil
 			}
 			rows := make([]term.Row, len(history))
 			for i, r := range history {
 				description := r.Description
-				if cause, _, _ := strings.Cut(r.Cause, "\n"); cause != "" {
-					description += ": " + term.Shorten(cause, causeLimit)
+				if r.Fleet != nil {
+					description += fmt.Sprintf(" (fleet revision %d)", r.Fleet.Revision)
 				}
+				description = withCause(description, r.Cause)
 				rows[i] = term.Row{Style: statusStyle(r), Cells: []string{
 					strconv.Itoa(r.Revision), statusText(r), timeText(r.StartedAt), r.Actor, sourceText(r), description}}
 			}
@@ -51,4 +53,19 @@ func (a *app) historyCommand() *cobra.Command {
 	}
 	cmd.Flags().UintVar(&most, "max", 0, "show only the last revisions")
 	return cmd
+}
+
+func withCause(description, cause string) string {
+	if cause, _, _ = strings.Cut(cause, "\n"); cause != "" {
+		return description + ": " + term.Shorten(cause, causeLimit)
+	}
+	return description
+}
+
+// lastOf returns the last revisions, or all if most is 0.
+func lastOf[T any](history []T, most uint) []T {
+	if most > 0 && most < uint(len(history)) {
+		return history[uint(len(history))-most:]
+	}
+	return history
 }

@@ -17,8 +17,7 @@ var (
 	changeSign = regexp.MustCompile(`(?m)^[~>&]`)
 )
 
-// printMarkdown prints a plan for a pull request. All that comes from the source
-// or the cluster is inside a fence that it cannot close.
+// printMarkdown prints a plan for a pull request.
 func printMarkdown(w *term.Writer, plan *kube.Plan, full bool) {
 	w.Line(term.Plain, "### Plan for `%s` in `%s`\n", plan.Release, plan.Namespace)
 	if plan.Quiet {
@@ -26,11 +25,17 @@ func printMarkdown(w *term.Writer, plan *kube.Plan, full bool) {
 	} else {
 		w.Line(term.Plain, "Revision %d: **%s**.", plan.Revision, tally(plan))
 	}
+	printFenced(w, plan.Warnings, full, func(w *term.Writer) { printChanges(w, plan, full) })
+}
+
+// printFenced puts all that comes from the source or the cluster inside a fence
+// that it cannot close.
+func printFenced(w *term.Writer, warnings []string, full bool, changes func(*term.Writer)) {
 	var text strings.Builder
-	for _, warning := range plan.Warnings {
+	for _, warning := range warnings {
 		text.WriteString("! Warning: " + warning + "\n")
 	}
-	printChanges(term.NewPlainWriter(&text), plan, full)
+	changes(term.NewPlainWriter(&text))
 	// A diff is coloured by its first column.
 	body := changeSign.ReplaceAllString(fieldSign.ReplaceAllString(text.String(), "$2$1"), "!")
 	if body == "" {

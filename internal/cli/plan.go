@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -24,19 +23,30 @@ func (a *app) planCommand() *cobra.Command {
 		Short:      "Show what apply would change, field by field",
 		Long: `Plan has the cluster judge SOURCE by dry runs, and prints what apply would do to
 each object. Secret values are hidden. It writes nothing, and takes the same
-flags as apply.`,
+flags as apply. On a fleet, a change that several clusters share is shown once.`,
 		Example: `  lockstep plan shop ./manifests -n shop
   lockstep plan shop ./manifests --exit-code -o json
   lockstep plan shop ./chart -f prod.yaml --out shop.plan -o markdown`,
-		Args: arguments(2, 2), ValidArgsFunction: a.completeRelease,
+		Args: a.nameAndSource, ValidArgsFunction: a.completeRelease,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if a.cluster.isFleet() {
+				fl, err := a.openFleetWithSource(cmd.Context(), args[0], append(args, "")[1], &f, &source)
+				if err != nil {
+					return err
+				}
+				quiet, err := fl.plan(cmd.Context(), fl.change(source.description), full, out)
+				if err == nil && exitCode && !quiet {
+					return errDifferent
+				}
+				return err
+			}
 			rel, in, err := a.openWithSource(cmd.Context(), args[0], args[1], f.Options, &source)
 			if err != nil {
 				return err
 			}
 			plan, err := rel.Plan(cmd.Context(), in)
 			if err == nil && out != "" {
-				err = savePlan(cmd.Context(), rel, plan, out)
+				err = savePlan(out, func() ([]byte, error) { return rel.Save(cmd.Context(), plan) })
 			}
 			if a.showPlan(plan, err, full); err == nil && exitCode && !plan.Quiet {
 				return errDifferent
@@ -46,7 +56,7 @@ flags as apply.`,
 	}
 	f.addApplying(cmd, &source)
 	// Accepted so that one set of flags serves both commands, but of no effect.
-	for _, name := range []string{"atomic", "timeout", "grace", "lock-ttl", "history-max", "yes", "hide-notes"} {
+	for _, name := range []string{"atomic", "timeout", "grace", "lock-ttl", "history-max", "yes", "hide-notes", "park"} {
 		_ = cmd.Flags().MarkHidden(name)
 	}
 	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with 2 if there are changes")
@@ -56,8 +66,8 @@ flags as apply.`,
 }
 
 // savePlan leaves a whole file that only its owner can read, or none.
-func savePlan(ctx context.Context, rel *kube.Release, plan *kube.Plan, path string) error {
-	data, err := rel.Save(ctx, plan)
+func savePlan(path string, encode func() ([]byte, error)) error {
+	data, err := encode()
 	if err != nil {
 		return err
 	}

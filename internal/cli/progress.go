@@ -16,6 +16,7 @@ const (
 )
 
 var (
+	spinner   = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 	pastTense = map[release.Action]string{
 		release.ActionCreate: "created", release.ActionUpdate: "updated", release.ActionAdopt: "adopted",
 		release.ActionReference: "applied", release.ActionPrune: "pruned",
@@ -50,7 +51,6 @@ func newProgress(log *term.Writer) *progress {
 }
 
 func (p *progress) redraw() {
-	spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 	for frame := 0; ; frame++ {
 		time.Sleep(redrawInterval)
 		p.mu.Lock()

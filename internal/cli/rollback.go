@@ -17,7 +17,10 @@ func (a *app) rollbackCommand() *cobra.Command {
 		Short: "Apply an earlier revision again, from its record",
 		Long: `Rollback applies the objects of an earlier revision as a new one, with the same
 plan, verification and revert as apply. Without REVISION it takes the last one
-that was deployed before the present state.`,
+that was deployed before the present state.
+
+On a fleet, REVISION is a fleet revision, and all clusters go back or none does.
+The waves keep their order, without their soaks, checks, approvals and windows.`,
 		Example: `  lockstep rollback shop
   lockstep rollback shop 4 --dry-run`,
 		Args: arguments(1, 2), ValidArgsFunction: a.completeRelease,
@@ -28,6 +31,9 @@ that was deployed before the present state.`,
 				if revision, err = strconv.Atoi(args[1]); err != nil || revision < 0 {
 					return fmt.Errorf("%.40q is not a revision number; see `lockstep history %s`", args[1], args[0])
 				}
+			}
+			if a.cluster.isFleet() {
+				return a.rollBackFleet(cmd.Context(), args[0], revision, &f)
 			}
 			rel, err := a.open(args[0], f.Options)
 			if err != nil {
@@ -44,6 +50,7 @@ that was deployed before the present state.`,
 	f.addPlanning(cmd)
 	f.addRunning(cmd)
 	f.addDryRun(cmd)
+	f.addTolerate(cmd)
 	f.hideNotes = true
 	a.addHelmFlags(cmd, &f)
 	return cmd

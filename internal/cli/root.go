@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
+	"github.com/lockstep-fleet/lockstep/internal/fleetfile"
 	"github.com/lockstep-fleet/lockstep/internal/term"
 )
 
@@ -35,6 +36,10 @@ type app struct {
 	cluster clusterFlags
 	// config is set by connect.
 	config *rest.Config
+	// args is the command line, and only is the one cluster of its fleet that this
+	// run of it is for.
+	args []string
+	only *fleetfile.Cluster
 }
 
 // Exit statuses.
@@ -67,9 +72,7 @@ func Main() int {
 }
 
 func (a *app) run(ctx context.Context, args []string) int {
-	root := a.rootCommand()
-	root.SetArgs(args)
-	err := root.ExecuteContext(ctx)
+	err := a.execute(ctx, args)
 	// A reader that has seen enough, such as head, is no failure.
 	if err == nil && a.out.Err() != nil && !errors.Is(a.out.Err(), syscall.EPIPE) {
 		err = fmt.Errorf("write the result: %w", a.out.Err())
@@ -86,13 +89,21 @@ func (a *app) run(ctx context.Context, args []string) int {
 	return exitFailure
 }
 
+func (a *app) execute(ctx context.Context, args []string) error {
+	a.args = args
+	root := a.rootCommand()
+	root.SetArgs(args)
+	return root.ExecuteContext(ctx)
+}
+
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "lockstep",
 		Short: "Changes to Kubernetes clusters that land everywhere or nowhere",
 		Long: `Lockstep releases applications to Kubernetes. A change is planned, journaled,
 applied and verified. If it fails it is undone, and if Lockstep is killed, the
-next run finishes or undoes it.
+next run finishes or undoes it. With --fleet, or several --context flags, that
+holds for all the clusters together.
 
 New here? Try "lockstep demo", which needs no cluster.`,
 		SilenceUsage: true, SilenceErrors: true,
@@ -120,10 +131,13 @@ New here? Try "lockstep demo", which needs no cluster.`,
 			root.AddCommand(command)
 		}
 	}
-	add("change", "Change a release:", a.applyCommand(), a.rollbackCommand(), a.uninstallCommand(), a.recoverCommand(), a.testCommand())
-	add("look", "Look, without writing:", a.planCommand(), a.renderCommand(), a.statusCommand(), a.historyCommand(),
-		a.driftCommand(), a.listCommand(), a.getCommand())
-	add("helm", "Coming from Helm:", a.migrateCommand(), a.ejectCommand(), a.upgradeCommand(), a.installCommand(), a.templateCommand())
+	each := a.onEachCluster
+	add("change", "Change a release:", a.applyCommand(), a.rollbackCommand(), a.uninstallCommand(), a.recoverCommand(), each(a.testCommand()))
+	add("steer", "Steer a rollout, from any machine:", a.approveCommand(), a.pauseCommand(), a.resumeCommand(), a.abortCommand(),
+		each(a.freezeCommand()), each(a.unfreezeCommand()))
+	add("look", "Look, without writing:", a.planCommand(), each(a.renderCommand()), a.statusCommand(), a.historyCommand(),
+		a.driftCommand(), each(a.listCommand()), each(a.getCommand()))
+	add("helm", "Coming from Helm:", each(a.migrateCommand()), each(a.ejectCommand()), a.upgradeCommand(), a.installCommand(), each(a.templateCommand()))
 	add("try", "Try it locally:", a.demoCommand(), a.sandboxCommand())
 	root.AddCommand(a.versionCommand())
 	return root

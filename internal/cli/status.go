@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,12 +13,16 @@ import (
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	return &cobra.Command{
+	var exitCode bool
+	cmd := &cobra.Command{
 		Use:     "status NAME",
-		Short:   "Show a release's revision, and the health of each object",
-		Example: "  lockstep status shop -n shop\n  lockstep status shop -o json | jq -e .healthy",
+		Short:   "Show a release's revision, and the health of each object or cluster",
+		Example: "  lockstep status shop -n shop\n  lockstep status shop -o json | jq -e .healthy\n  lockstep status shop --fleet fleet.yaml --exit-code",
 		Args:    arguments(1, 1), ValidArgsFunction: a.completeRelease,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if a.cluster.isFleet() {
+				return a.fleetStatus(cmd.Context(), args[0], exitCode)
+			}
 			rel, err := a.open(args[0], kube.Options{})
 			if err != nil {
 				return err
@@ -31,17 +36,27 @@ func (a *app) statusCommand() *cobra.Command {
 			} else {
 				a.printStatus(status)
 			}
-			return nil
+			if !exitCode || !status.Unfinished {
+				return nil
+			} else if running, err := rel.Running(cmd.Context(), true); running || err != nil {
+				return err
+			}
+			return errDifferent
 		},
 	}
+	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with 2 while a commit, a revert or a decision is owed")
+	return cmd
+}
+
+func (a *app) field(style term.Style, label, format string, args ...any) {
+	text := strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "\n          ")
+	a.out.Line(style, "%-10s%s", label+":", text)
 }
 
 func (a *app) printStatus(status *kube.Status) {
 	rel := status.Latest
 	a.printWarnings(status.Warnings)
-	field := func(style term.Style, label, format string, args ...any) {
-		a.out.Line(style, "%-10s"+format, append([]any{label + ":"}, args...)...)
-	}
+	field := a.field
 	field(term.Bold, "Release", "%s, in namespace %s", rel.Name, rel.Namespace)
 	field(statusStyle(rel), "Revision", "%d, %s (%s by %s, %s)", rel.Revision, statusText(rel), rel.Description, rel.Actor, timeText(rel.StartedAt))
 	if rel.Reverted && rel.Deployed != 0 {
@@ -49,12 +64,20 @@ func (a *app) printStatus(status *kube.Status) {
 	}
 	field(term.Plain, "Source", "%s", sourceText(rel))
 	if rel.Cause != "" {
-		field(term.Plain, "Cause", "%s", strings.ReplaceAll(rel.Cause, "\n", "\n          "))
+		field(term.Plain, "Cause", "%s", rel.Cause)
 	}
 	if status.LockedBy != "" {
 		field(term.Yellow, "Lock", "held by %s", status.LockedBy)
 	}
-	if status.Unfinished {
+	if f := status.Freeze; f != nil {
+		field(term.Yellow, "Frozen", "by %s since %s: %s", f.Actor, timeText(f.Since), f.Reason)
+	}
+	if rel.Fleet != nil {
+		field(term.Plain, "Fleet", "revision %d, whose home is %s", rel.Fleet.Revision, rel.Fleet.HomeName)
+	}
+	if rel.Undecided() {
+		field(term.Yellow, "Next", "`lockstep status %s -n %s %s` shows the rollout", rel.Name, rel.Namespace, rel.Fleet.NamedBy)
+	} else if status.Unfinished {
 		field(term.Yellow, "Next", "unless it is still running, `lockstep recover %s -n %s` settles this revision", rel.Name, rel.Namespace)
 	}
 	a.printLeftovers(&rel)
@@ -80,7 +103,8 @@ func (a *app) printStatus(status *kube.Status) {
 	if status.Healthy {
 		style = term.Green
 	}
-	field(style, "Health", "%d of %s healthy\n", healthy, plural(len(rows), "object"))
+	field(style, "Health", "%d of %s healthy", healthy, plural(len(rows), "object"))
+	a.out.Line(term.Plain, "")
 	a.out.Table([]string{"OBJECT", "HEALTH", "REASON"}, rows)
 }
 

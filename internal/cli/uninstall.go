@@ -23,6 +23,9 @@ StorageClasses stay, unless annotated lockstep.dev/reclaim: delete.`,
   lockstep uninstall shop -n shop --yes`,
 		Args: arguments(1, 1), ValidArgsFunction: a.completeRelease,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if a.cluster.isFleet() {
+				return a.uninstallFleet(cmd.Context(), args[0], &f, ignoreNotFound)
+			}
 			rel, err := a.open(args[0], f.Options)
 			if err != nil {
 				return err
@@ -48,6 +51,7 @@ StorageClasses stay, unless annotated lockstep.dev/reclaim: delete.`,
 	}
 	f.addRunning(cmd)
 	f.addDryRun(cmd)
+	f.addTolerate(cmd)
 	cmd.Flags().BoolVar(&f.KeepHistory, "keep-history", false, "keep the revisions' objects, so that rollback can bring the release back")
 	cmd.Flags().BoolVar(&ignoreNotFound, "ignore-not-found", false, "succeed if the release is not installed")
 	cmd.Flags().BoolVar(&f.NoHooks, "no-hooks", false, "run no hook")

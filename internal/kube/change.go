@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,9 @@ import (
 // is made again. Within it, an unchanged head shows that no release has run,
 // and each write's precondition covers what others did.
 const planShelfLife = 2 * time.Second
+
+// planner plans from the record that the store has loaded. It may be called again.
+type planner func(context.Context) (*Plan, error)
 
 // Result is the outcome of an operation that may write. It comes with an error
 // too, once anything has been begun.
@@ -41,12 +45,12 @@ func (r *Release) Apply(ctx context.Context, in Input) (*Result, error) {
 
 // change is the path of every operation that adds a revision. It plans without
 // the lock, so that bad input and a run with nothing to do never take it.
-func (r *Release) change(ctx context.Context, makePlan func(context.Context) (*Plan, error)) (*Result, error) {
+func (r *Release) change(ctx context.Context, makePlan planner) (*Result, error) {
 	result := &Result{}
 	if err := r.store.Load(ctx); err != nil {
 		return result, err
 	}
-	if err := r.finishMigration(ctx); err != nil {
+	if err := cmp.Or(r.refuseUndecided(), r.finishMigration(ctx)); err != nil {
 		return result, err
 	}
 	var planned time.Time
@@ -55,7 +59,11 @@ func (r *Release) change(ctx context.Context, makePlan func(context.Context) (*P
 		if result.Plan, err = makePlan(ctx); err != nil {
 			return err
 		}
-		planned = time.Now()
+		if planned = time.Now(); !result.Plan.Quiet {
+			if err := r.refuseFrozen(ctx); err != nil {
+				return err
+			}
+		}
 		if deletes := result.Plan.Deletes(); r.Confirm != nil && len(deletes) > 0 && !slices.Equal(deletes, agreed) {
 			agreed = deletes
 			return r.Confirm(result.Plan)
@@ -120,9 +128,12 @@ func (r *Release) makeNamespace(ctx context.Context, plan *Plan) error {
 	return nil
 }
 
+// LockWait bounds the wait for the lock. A dead holder's must have time to expire,
+// however short the timeout.
+func (r *Release) LockWait() time.Duration { return r.Timeout + max(r.LockTTL, DefaultLockTTL) }
+
 func (r *Release) lock(ctx context.Context) (*state.Lock, bool, error) {
-	// A dead holder's lock must have time to expire, however short the timeout.
-	limit := r.Timeout + max(r.LockTTL, DefaultLockTTL)
+	limit := r.LockWait()
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %s", limit))
 	defer cancel()
 	lock, moved, err := r.store.Lock(ctx, state.LockOptions{
@@ -135,11 +146,11 @@ func (r *Release) lock(ctx context.Context) (*state.Lock, bool, error) {
 	return lock, moved, nil
 }
 
-func (r *Release) preview(ctx context.Context, makePlan func(context.Context) (*Plan, error)) (*Plan, error) {
+func (r *Release) preview(ctx context.Context, makePlan planner) (*Plan, error) {
 	if err := r.store.Load(ctx); err != nil {
 		return nil, err
 	}
 	plan, err := makePlan(ctx)
-	r.describe(plan)
+	r.describe(ctx, plan)
 	return plan, err
 }

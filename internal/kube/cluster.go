@@ -1,6 +1,6 @@
 // Package kube runs releases on one Kubernetes cluster: it implements the ports
 // of the release core, and joins them into the operations that commands call.
-// It may import release, render's types and its own sub-packages. It prints
+// It may import release, fleet, render's types and its own sub-packages. It prints
 // nothing: outcomes are returned as data.
 package kube
 
@@ -55,6 +55,11 @@ type Options struct {
 	OnlyInstall, OnlyUpgrade bool
 	// KeepHistory lets an uninstall be rolled back.
 	KeepHistory bool
+	// OverrideFreeze lets a change into a frozen cluster.
+	OverrideFreeze bool
+	// Requires lists the releases that must be deployed before this one is applied.
+	// An empty namespace means this release's.
+	Requires []release.OwnedBy
 
 	// Timeout bounds each of: the wait for the lock, the change, and its revert
 	// or pruning.
@@ -101,6 +106,8 @@ type Release struct {
 	migrating bool
 	// locked is set once a change has the lock.
 	locked bool
+	// inFleet lets a plan take over from an undecided revision.
+	inFleet bool
 }
 
 // Release checks the names, and sends no request.

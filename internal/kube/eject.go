@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -26,6 +27,9 @@ func Ejected(rel *release.Release) bool { return rel.Description == describeEjec
 func (r *Release) Eject(ctx context.Context) (*Result, error) {
 	result := &Result{}
 	if _, err := r.load(ctx); err != nil {
+		return result, err
+	}
+	if err := cmp.Or(r.refuseUndecided(), r.refuseFrozen(ctx)); err != nil {
 		return result, err
 	}
 	lock, _, err := r.lock(ctx)

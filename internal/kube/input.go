@@ -92,7 +92,8 @@ func (r *Release) inPlace() int {
 	}
 	for _, rel := range slices.Backward(r.store.History()) {
 		switch {
-		case rel.Reverted || rel.Status == release.StatusPending || rel.Status == release.StatusFailed && isRemoval(rel):
+		case rel.Reverted || rel.Status == release.StatusPending || rel.Status == release.StatusOvertaken ||
+			rel.Status == release.StatusFailed && isRemoval(rel):
 		case isRemoval(rel) || rel.Actor == helmActor:
 			return 0
 		default:

@@ -19,7 +19,7 @@ func (r *Release) Plan(ctx context.Context, in Input) (*Plan, error) {
 		return nil, withFaults(in.Faults, err)
 	}
 	plan, err := r.plan(ctx, in)
-	r.describe(plan)
+	r.describe(ctx, plan)
 	return plan, err
 }
 
@@ -43,6 +43,9 @@ func (r *Release) plan(ctx context.Context, in Input) (*Plan, error) {
 		return nil, fmt.Errorf("release %s is installed already; use `lockstep upgrade` or `lockstep apply`", r.owner.Release)
 	} else if r.OnlyUpgrade && !latest.Installed() {
 		return nil, fmt.Errorf("release %s is not installed; pass --install", r.owner.Release)
+	}
+	if err := r.refuseUnmet(ctx); err != nil {
+		return nil, withFaults(in.Faults, err)
 	}
 	in, err := r.rendered(ctx, in)
 	if err != nil {
@@ -107,7 +110,8 @@ func (s *survey) spec() release.ReleaseSpec {
 		Name: s.owner.Release, Namespace: s.owner.Namespace, Source: in.Source, Manifest: in.Package, Values: in.Values,
 		RenderedDigest: in.Digest, InputDigest: in.InputDigest, Resources: s.resources(), Attachments: in.attachments(),
 		Hooks: s.hooksFor(in.event), HookStage: stageIdentities, Actor: s.Actor, Description: in.Description,
-		Detach: s.Detach, Atomic: s.Atomic, Options: release.Options{Adopt: s.Adopt, Prune: release.PruneAfterCommit},
+		Detach: s.Detach, Atomic: s.Atomic, Supersede: s.inFleet,
+		Options: release.Options{Adopt: s.Adopt, Prune: release.PruneAfterCommit},
 	}
 	if s.PruneFirst {
 		spec.Options.Prune = release.PruneFirst
@@ -155,7 +159,7 @@ func (r *Release) planAs(ctx context.Context, in Input, revision int) (*Plan, er
 // readRecorded reads all that is wanted or in the latest record.
 func (s *survey) readRecorded(ctx context.Context) error {
 	if latest := s.store.Latest(); latest != nil {
-		if err := s.include(ctx, latest.Owns); err != nil {
+		if err := s.include(ctx, latest.Holdings()); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -63,7 +64,7 @@ func (s *survey) present(cast *release.PreparedCast) *Plan {
 }
 
 // describe adds what only a reader of a plan needs.
-func (r *Release) describe(plan *Plan) {
+func (r *Release) describe(ctx context.Context, plan *Plan) {
 	if plan == nil {
 		return
 	}
@@ -76,7 +77,14 @@ func (r *Release) describe(plan *Plan) {
 			plan.survey.hideSensitive(c.Diff)
 		}
 	}
-	if latest := r.store.Latest(); latest != nil && latest.Unfinished() {
+	if !plan.Quiet {
+		if err := r.refuseFrozen(ctx); err != nil {
+			plan.Warnings = append(plan.Warnings, err.Error())
+		}
+	}
+	if latest := r.store.Latest(); latest.Undecided() {
+		plan.Warnings = append(plan.Warnings, fmt.Sprintf("fleet revision %d is undecided, and this plan starts from what it has changed so far", latest.Fleet.Revision))
+	} else if latest != nil && latest.Unfinished() {
 		plan.Warnings = append(plan.Warnings, fmt.Sprintf(
 			"revision %d is under way or unfinished, so this plan may change: an apply waits for it, or recovers it, first", latest.Revision))
 	}

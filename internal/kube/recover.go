@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/lockstep-fleet/lockstep/internal/kube/state"
 	"github.com/lockstep-fleet/lockstep/release"
@@ -19,6 +20,9 @@ func (r *Release) Recover(ctx context.Context) (*Result, error) {
 	// A first install that died before its journal has changed nothing.
 	if result.Release = r.store.Latest(); result.Release == nil || !result.Release.Unfinished() {
 		return result, r.finishMigration(ctx)
+	}
+	if err := r.refuseUndecided(); err != nil {
+		return &Result{}, err
 	}
 	lock, _, err := r.lock(ctx)
 	if err != nil {
@@ -37,6 +41,8 @@ func (r *Release) settle(ctx context.Context, lock *state.Lock, last bool) (*rel
 	latest := r.store.Latest()
 	if latest == nil || !latest.Unfinished() {
 		return nil, nil
+	} else if err := r.refuseUndecided(); err != nil {
+		return nil, err
 	}
 	r.Progress.Note(fmt.Sprintf("Recovering revision %d (%s by %s), which is unfinished.", latest.Revision, latest.Description, latest.Actor))
 	r.client.ForgetKinds()
@@ -64,7 +70,10 @@ func (r *Release) planResume(ctx context.Context, pending *release.Release) (*re
 		return nil, nil, err
 	}
 	as := *r
-	as.Adopt, as.NoHooks, as.migrating = false, false, false
+	as.Adopt, as.NoHooks, as.migrating = pending.Journal.Adopt, false, false
+	if strings.HasPrefix(pending.Description, describeRollback) {
+		in.event = eventRollback
+	}
 	as.PruneFirst = pending.Journal.Prune == release.PruneFirst
 	for _, entry := range pending.Journal.Entries {
 		as.Adopt = as.Adopt || entry.Action == release.ActionAdopt

@@ -8,6 +8,8 @@ import (
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
+const describeRollback = "rollback to "
+
 // Rollback applies the objects of an earlier revision, as a new one. Revision 0
 // means the last good one before the present state.
 func (r *Release) Rollback(ctx context.Context, revision int) (*Result, error) {
@@ -19,7 +21,7 @@ func (r *Release) PlanRollback(ctx context.Context, revision int) (*Plan, error)
 	return r.preview(ctx, r.rollbackPlanner(revision))
 }
 
-func (r *Release) rollbackPlanner(revision int) func(context.Context) (*Plan, error) {
+func (r *Release) rollbackPlanner(revision int) planner {
 	r.AllowEmpty = true
 	// The target is chosen once. If the plan is made again because a rival got
 	// there first, two people's rollbacks must not undo each other.
@@ -41,7 +43,7 @@ func (r *Release) rollbackPlanner(revision int) func(context.Context) (*Plan, er
 		if isRemoval(release.Release{Description: in.Description}) {
 			return nil, fmt.Errorf("revision %d is an uninstall, and has no objects to go back to", revision)
 		}
-		in.Description, in.event = fmt.Sprintf("rollback to %d", revision), eventRollback
+		in.Description, in.event = fmt.Sprint(describeRollback, revision), eventRollback
 		plan, err := r.plan(ctx, in)
 		failed := func(rel release.Release) bool { return rel.Revision == revision && rel.Status == release.StatusFailed }
 		if plan != nil && slices.ContainsFunc(r.store.History(), failed) {

@@ -37,6 +37,9 @@ type SavedPlan struct {
 	Input Input `json:"input"`
 	// Basis has, for each object, its action and what it was planned against.
 	Basis map[string]string `json:"basis"`
+
+	// Fleet holds a plan for each cluster, in place of all but the names above.
+	Fleet []*SavedPlan `json:"fleet,omitempty"`
 }
 
 // Save returns the file for a plan. It holds the source's Secrets.
@@ -45,14 +48,33 @@ func (r *Release) Save(ctx context.Context, plan *Plan) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var file bytes.Buffer
-	zip := gzip.NewWriter(&file)
-	err = json.NewEncoder(zip).Encode(SavedPlan{
+	return r.saved(plan, cluster).file()
+}
+
+// SaveFleet returns one file for the members' plans.
+func SaveFleet(members []*Member) ([]byte, error) {
+	owner := members[0].owner
+	whole := SavedPlan{Format: planFormat, Release: owner.Release, Namespace: owner.Namespace}
+	for _, m := range members {
+		if m.plan != nil {
+			whole.Fleet = append(whole.Fleet, m.saved(m.plan, m.State().ID))
+		}
+	}
+	return whole.file()
+}
+
+func (r *Release) saved(plan *Plan, cluster string) *SavedPlan {
+	return &SavedPlan{
 		Format: planFormat, Release: plan.Release, Namespace: plan.Namespace, Cluster: cluster, Revision: plan.Revision,
 		Adopt: r.Adopt, PruneFirst: r.PruneFirst, CreateNamespace: r.CreateNamespace, AllowEmpty: r.AllowEmpty, NoHooks: r.NoHooks,
 		Input: plan.survey.input, Basis: plan.basis(),
-	})
-	err = errors.Join(err, zip.Close())
+	}
+}
+
+func (p *SavedPlan) file() ([]byte, error) {
+	var file bytes.Buffer
+	zip := gzip.NewWriter(&file)
+	err := errors.Join(json.NewEncoder(zip).Encode(p), zip.Close())
 	return file.Bytes(), err
 }
 
@@ -98,13 +120,20 @@ func (p *Plan) basis() map[string]string {
 
 // ApplySaved applies a saved plan, unless planning again gives another.
 func (r *Release) ApplySaved(ctx context.Context, saved *SavedPlan) (*Result, error) {
-	r.Adopt, r.PruneFirst, r.CreateNamespace, r.AllowEmpty, r.NoHooks = saved.Adopt, saved.PruneFirst, saved.CreateNamespace, saved.AllowEmpty, saved.NoHooks
+	if saved.Fleet != nil {
+		return &Result{}, errors.New("the plan was made for a fleet; pass the same --fleet or --context flags")
+	}
 	if cluster, err := r.clusterIdentity(ctx); err != nil {
 		return &Result{}, err
 	} else if cluster != saved.Cluster && r.client.Server() != saved.Cluster {
 		return &Result{}, errors.New("the plan was made for another cluster")
 	}
-	return r.change(ctx, func(ctx context.Context) (*Plan, error) {
+	return r.change(ctx, r.savedPlanner(saved))
+}
+
+func (r *Release) savedPlanner(saved *SavedPlan) planner {
+	r.Adopt, r.PruneFirst, r.CreateNamespace, r.AllowEmpty, r.NoHooks = saved.Adopt, saved.PruneFirst, saved.CreateNamespace, saved.AllowEmpty, saved.NoHooks
+	return func(ctx context.Context) (*Plan, error) {
 		plan, err := r.plan(ctx, saved.Input)
 		if err != nil {
 			return nil, err
@@ -124,5 +153,5 @@ func (r *Release) ApplySaved(ctx context.Context, saved *SavedPlan) (*Result, er
 			return nil, fmt.Errorf("%w, so plan again:\n%s", release.ErrStale, strings.Join(moved, "\n"))
 		}
 		return plan, nil
-	})
+	}
 }

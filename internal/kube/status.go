@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/lockstep-fleet/lockstep/internal/kube/freeze"
 	"github.com/lockstep-fleet/lockstep/internal/kube/health"
 	"github.com/lockstep-fleet/lockstep/internal/kube/state"
 	"github.com/lockstep-fleet/lockstep/release"
@@ -20,10 +21,12 @@ type Status struct {
 	// Healthy is set when every object that is waited for is.
 	Healthy bool `json:"healthy"`
 	// Unfinished is set while a change is under way or needs recovery.
-	Unfinished bool           `json:"unfinished"`
-	LockedBy   string         `json:"lockedBy,omitempty"`
-	Objects    []ObjectStatus `json:"objects"`
-	Warnings   []string       `json:"warnings,omitempty"`
+	Unfinished bool   `json:"unfinished"`
+	LockedBy   string `json:"lockedBy,omitempty"`
+	// Freeze is set while the cluster is frozen.
+	Freeze   *freeze.Freeze `json:"freeze,omitempty"`
+	Objects  []ObjectStatus `json:"objects"`
+	Warnings []string       `json:"warnings,omitempty"`
 }
 
 // ObjectStatus is the health of one object.
@@ -83,6 +86,9 @@ func (r *Release) Status(ctx context.Context) (*Status, error) {
 		// The holder is a courtesy, which a reader without rights to Leases goes without.
 		status.LockedBy, _ = r.store.Holder(ctx)
 	}
+	if status.Freeze, err = freeze.Get(ctx, r.client); err != nil {
+		status.Warnings = append(status.Warnings, err.Error())
+	}
 
 	var items []*item
 	var subjects []*health.Subject
@@ -109,6 +115,12 @@ func (r *Release) Status(ctx context.Context) (*Status, error) {
 	}
 	slices.SortFunc(status.Objects, func(a, b ObjectStatus) int { return a.Ref.Compare(b.Ref) })
 	return status, nil
+}
+
+// Running reports whether a living process holds the release's lock. To be
+// certain may take as long as the lock lasts.
+func (r *Release) Running(ctx context.Context, certain bool) (bool, error) {
+	return r.store.Alive(ctx, certain)
 }
 
 // Revisions returns the summaries of the revisions that are kept, oldest first.

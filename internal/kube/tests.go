@@ -23,6 +23,9 @@ func (r *Release) Test(ctx context.Context, filter func(name string) bool, logs 
 	if _, err := r.load(ctx); err != nil {
 		return nil, err
 	}
+	if err := r.refuseUndecided(); err != nil {
+		return nil, err
+	}
 	lock, _, err := r.lock(ctx)
 	if err != nil {
 		return nil, err

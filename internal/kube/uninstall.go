@@ -22,11 +22,15 @@ func (r *Release) Uninstall(ctx context.Context) (*Result, error) {
 		result, err = &Result{Release: done, Recovered: done}, nil
 	}
 	if err == nil {
-		if err := helmstore.DeleteHidden(context.WithoutCancel(ctx), r.client, r.owner.Namespace, r.owner.Release); err != nil && !client.IsForbidden(err) {
-			r.Progress.Note("Warning: Secrets from a migration may remain, with the label owner=helm-migrated: " + err.Error())
-		}
+		r.forgetHelm(ctx)
 	}
 	return result, err
+}
+
+func (r *Release) forgetHelm(ctx context.Context) {
+	if err := helmstore.DeleteHidden(context.WithoutCancel(ctx), r.client, r.owner.Namespace, r.owner.Release); err != nil && !client.IsForbidden(err) {
+		r.Progress.Note("Warning: Secrets from a migration may remain, with the label owner=helm-migrated: " + err.Error())
+	}
 }
 
 // PlanUninstall says what Uninstall would do, and writes nothing.

@@ -34,6 +34,8 @@ type Writer struct {
 	// width is 0 unless the stream is a terminal that can redraw a line.
 	width func() int
 	err   error
+	// drawn is the height of what Draw last printed.
+	drawn int
 }
 
 // NewPlainWriter never uses colour.

@@ -53,6 +53,22 @@ var (
 	})
 )
 
+func pack(plain []byte) ([]byte, error) {
+	encoder, err := compressor()
+	if err != nil {
+		return nil, err
+	}
+	return encoder.EncodeAll(plain, nil), nil
+}
+
+func unpack(packed []byte) ([]byte, error) {
+	decoder, err := decompressor()
+	if err != nil {
+		return nil, err
+	}
+	return decoder.DecodeAll(packed, nil)
+}
+
 func (b blob) chunkNames(release string) []string {
 	names := make([]string, b.Chunks)
 	for i := range names {
@@ -76,11 +92,10 @@ func (s *Store) writeBlob(ctx context.Context, value any, existing *blob, inline
 	if existing != nil && existing.Digest == b.Digest {
 		return existing, nil
 	}
-	encoder, err := compressor()
+	packed, err := pack(plain)
 	if err != nil {
 		return nil, err
 	}
-	packed := encoder.EncodeAll(plain, nil)
 	if len(packed) <= inline {
 		b.Inline = packed
 		return b, nil
@@ -151,11 +166,7 @@ func (s *Store) readBlob(ctx context.Context, b blob, into any, version *int) er
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	decoder, err := decompressor()
-	if err != nil {
-		return err
-	}
-	plain, err := decoder.DecodeAll(slices.Concat(append(chunks, b.Inline)...), nil)
+	plain, err := unpack(slices.Concat(append(chunks, b.Inline)...))
 	if err != nil || digest(plain) != b.Digest {
 		return fmt.Errorf("%s is damaged: part %q does not match its digest", what, b.ID)
 	}

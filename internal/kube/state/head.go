@@ -1,5 +1,5 @@
 // Package state keeps a release's record, journal and lock in the cluster that
-// it is released to. It may import release and the kube client.
+// it is released to. It may import release, fleet and the kube client.
 //
 // One Secret, the head, holds the fencing token and a summary of each revision,
 // and names the compressed blobs that hold the rest. Blobs are written first

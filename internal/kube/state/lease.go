@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lockstep-fleet/lockstep/internal/fleet"
 	"github.com/lockstep-fleet/lockstep/internal/kube/client"
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -86,33 +87,49 @@ func (l *lease) claim(ctx context.Context, over metadata) error {
 
 func (l *lease) raced(err error) bool { return client.IsConflict(err) || l.target.IsAbsent(err) }
 
+// sighting is a Lease, and since when it has been seen unchanged. That is timed on
+// our monotonic clock: the times written in a Lease come from another machine's.
+type sighting struct {
+	leaseObject
+	since time.Time
+}
+
+func (s *sighting) see(found leaseObject) {
+	if found.Metadata.ResourceVersion != s.Metadata.ResourceVersion {
+		*s = sighting{found, time.Now()}
+	}
+}
+
+func (s *sighting) free() bool {
+	return s.Spec.Holder == "" || time.Since(s.since) > time.Duration(s.Spec.Seconds)*time.Second
+}
+
 // acquire waits until the Lease is free, or has stayed unchanged for its whole
-// duration. That is timed on our monotonic clock: the times written in a Lease
-// come from another machine's.
-func (l *lease) acquire(ctx context.Context, waiting func(holder string)) error {
-	var seen leaseObject
-	var since time.Time
-	for {
-		expired := time.Since(since) > time.Duration(seen.Spec.Seconds)*time.Second
-		if seen.Spec.Holder == "" || seen.Spec.Holder == l.holder || expired {
+// duration. Without a function to call while waiting, it does not wait.
+func (l *lease) acquire(ctx context.Context, seen *sighting, waiting func(holder string)) error {
+	for looked := false; ; looked = true {
+		if seen.free() || seen.Spec.Holder == l.holder {
 			if err := l.claim(ctx, seen.Metadata); !l.raced(err) {
+				*seen = sighting{}
 				return err
 			}
-		} else if err := client.Sleep(ctx, waitPoll); err != nil {
-			return fmt.Errorf("the release is locked by %s: %w", seen.Spec.Holder, err)
+		} else if waiting == nil && looked {
+			return fmt.Errorf("%w by %s", fleet.ErrLocked, seen.Spec.Holder)
+		} else if looked {
+			if err := client.Sleep(ctx, waitPoll); err != nil {
+				return fmt.Errorf("%w by %s: %w", fleet.ErrLocked, seen.Spec.Holder, err)
+			}
 		}
 		found, err := readLease(ctx, l.client, l.target)
 		if err != nil && ctx.Err() != nil && seen.Spec.Holder != "" {
-			return fmt.Errorf("the release is locked by %s: %w", seen.Spec.Holder, err)
+			return fmt.Errorf("%w by %s: %w", fleet.ErrLocked, seen.Spec.Holder, err)
 		} else if err != nil {
 			return err
 		}
-		if holder := found.Spec.Holder; holder != seen.Spec.Holder && holder != "" && holder != l.holder {
+		if holder := found.Spec.Holder; waiting != nil && holder != seen.Spec.Holder && holder != "" && holder != l.holder {
 			waiting(holder)
 		}
-		if found.Metadata.ResourceVersion != seen.Metadata.ResourceVersion {
-			seen, since = found, time.Now()
-		}
+		seen.see(found)
 	}
 }
 

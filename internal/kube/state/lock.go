@@ -21,7 +21,8 @@ type LockOptions struct {
 	TTL   time.Duration
 	// Patience is how long a failing request is retried under the lock.
 	Patience time.Duration
-	// Waiting is called with each holder that is waited for.
+	// Waiting is called with each holder that is waited for. If it is nil, a lock
+	// that is held is refused at once, and the store goes on timing its expiry.
 	Waiting func(holder string)
 	// Abandon ends the tenure at once when it is closed, as a crash would.
 	Abandon <-chan struct{}
@@ -58,7 +59,7 @@ func (s *Store) Lock(ctx context.Context, o LockOptions) (lock *Lock, moved bool
 		client: s.client.WithPatience(o.Patience), target: leaseTarget(s.namespace, s.name),
 		holder: o.Actor + " (" + strings.ToLower(rand.Text()[:8]) + ")", ttl: o.TTL,
 	}}
-	if err := l.lease.acquire(ctx, o.Waiting); err != nil {
+	if err := l.lease.acquire(ctx, &s.sighted, o.Waiting); err != nil {
 		return nil, false, err
 	}
 	l.life, l.end = context.WithCancelCause(context.WithoutCancel(ctx))
@@ -163,11 +164,16 @@ func (l *Lock) checkHead(ctx context.Context) (metadata, error) {
 }
 
 // Unlock tidies up and frees the lock. Whatever fails here, the next holder does.
-func (l *Lock) Unlock() {
+func (l *Lock) Unlock() { l.unlock(true) }
+
+// Drop frees the lock without tidying up, for a cluster that may not answer.
+func (l *Lock) Drop() { l.unlock(false) }
+
+func (l *Lock) unlock(tidy bool) {
 	s := l.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.unsure {
+	if tidy && !s.unsure {
 		ctx, cancel := context.WithTimeout(l.life, 10*releaseTimeout)
 		s.sweep(ctx)
 		cancel()
@@ -182,11 +188,4 @@ func (l *Lock) stop() {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.life), releaseTimeout)
 	defer cancel()
 	l.lease.release(ctx)
-}
-
-// Holder names whoever last claimed the lock and has not released it. They may
-// have died since.
-func (s *Store) Holder(ctx context.Context) (string, error) {
-	found, err := readLease(ctx, s.client, leaseTarget(s.namespace, s.name))
-	return found.Spec.Holder, err
 }

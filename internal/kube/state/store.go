@@ -23,6 +23,9 @@ type Store struct {
 	meta   metadata // of the head's Secret; empty if there is none
 	latest *release.Release
 
+	// sighted is the Lease of another holder.
+	sighted sighting
+
 	lock  *Lock
 	token int64
 	// unsure is set while a swap may have happened without our knowing.

@@ -1,0 +1,176 @@
+package cli
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/lockstep-fleet/lockstep/internal/fleet"
+	"github.com/lockstep-fleet/lockstep/internal/fleetfile"
+	"github.com/lockstep-fleet/lockstep/internal/kube"
+	"github.com/lockstep-fleet/lockstep/internal/render"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// maxNamedBy bounds what each revision's record keeps of the command line.
+const maxNamedBy = 300
+
+// fleetRelease is one release on the clusters that the flags name.
+type fleetRelease struct {
+	*app
+	flags           *changeFlags
+	name, namespace string
+	file            *fleetfile.File
+	// members and configs are in the order of the file's clusters.
+	members     []*kube.Member
+	configs     []*rest.Config
+	coordinator *fleet.Coordinator
+	progress    *fleetProgress
+	// mustExist makes it an error that there is nothing to do.
+	mustExist bool
+}
+
+// readFleet returns the fleet file, or one that stands for the --context flags.
+// A nil kubeconfig accepts any context.
+func (a *app) readFleet(kubeconfig *api.Config) (*fleetfile.File, error) {
+	var known []string
+	if kubeconfig != nil {
+		known = append([]string{}, slices.Sorted(maps.Keys(kubeconfig.Contexts))...)
+	}
+	contexts := a.cluster.contexts
+	switch {
+	case a.cluster.fleet != "" && len(contexts) > 0:
+		return nil, errors.New("--fleet and --context both name the clusters; give one of them")
+	case a.cluster.fleet != "":
+		return fleetfile.Read(a.cluster.fleet, known)
+	case len(contexts) == 0:
+		if contexts = []string{cmp.Or(a.cluster.helmContext, kubeconfig.CurrentContext)}; contexts[0] == "" {
+			return nil, errors.New("no cluster is chosen; pass --fleet or --context")
+		}
+	}
+	file := &fleetfile.File{Waves: []fleetfile.Wave{{Name: "all", Clusters: contexts}}}
+	for i, context := range contexts {
+		if _, found := slices.BinarySearch(known, context); known != nil && !found {
+			return nil, fmt.Errorf("the kubeconfig has no context %.200q; see `kubectl config get-contexts`", context)
+		} else if slices.Contains(contexts[:i], context) {
+			return nil, fmt.Errorf("--context %s is given twice", context)
+		}
+		file.Clusters = append(file.Clusters, fleetfile.Cluster{Context: context})
+	}
+	return file, nil
+}
+
+// openFleet sends no request.
+func (a *app) openFleet(name string, f *changeFlags) (*fleetRelease, error) {
+	if err := release.ValidateName(name); err != nil {
+		return nil, err
+	}
+	loader := a.cluster.loader()
+	kubeconfig, err := loader.RawConfig()
+	if err != nil {
+		return nil, fmt.Errorf("read the kubeconfig: %w", err)
+	}
+	fl := &fleetRelease{app: a, flags: f, name: name}
+	if fl.file, err = a.readFleet(&kubeconfig); err != nil {
+		return nil, err
+	}
+	if fl.namespace, err = fl.commonNamespace(&kubeconfig); err != nil {
+		return nil, err
+	}
+	o := f.Options
+	o.Actor, o.Abandon = actor(), a.abandon
+	fl.coordinator = &fleet.Coordinator{ID: strings.ToLower(rand.Text()[:12]), Actor: o.Actor, Stay: !f.park}
+	for _, c := range fl.file.Clusters {
+		config, err := clientcmd.NewNonInteractiveClientConfig(kubeconfig, c.Context, a.cluster.overrides(c.Context), loader.ConfigAccess()).ClientConfig()
+		var cluster *kube.Cluster
+		if err == nil {
+			cluster, err = dial(config)
+		}
+		if err != nil {
+			return nil, fl.fault(c, fmt.Sprintf("context %s: %v", c.Context, err))
+		}
+		rel, err := cluster.Release(fl.namespace, name, o)
+		if err != nil {
+			return nil, err
+		}
+		m := rel.AsMember(c.Context)
+		fl.members, fl.configs, fl.coordinator.Members = append(fl.members, m), append(fl.configs, config), append(fl.coordinator.Members, m)
+	}
+	fl.coordinator.LockWait, fl.coordinator.Checks = fl.members[0].LockWait(), fl.checks()
+	return fl, nil
+}
+
+// commonNamespace does not let the contexts' defaults scatter a release.
+func (fl *fleetRelease) commonNamespace(kubeconfig *api.Config) (string, error) {
+	if namespace := fl.cluster.givenNamespace(); namespace != "" {
+		return namespace, nil
+	}
+	of := func(c fleetfile.Cluster) string { return cmp.Or(kubeconfig.Contexts[c.Context].Namespace, "default") }
+	home := fl.file.Clusters[0]
+	for _, c := range fl.file.Clusters {
+		if of(c) != of(home) {
+			return "", fmt.Errorf("contexts %s and %s have different namespaces, %s and %s; pass -n", home.Context, c.Context, of(home), of(c))
+		}
+	}
+	return of(home), nil
+}
+
+// fault points at a cluster's line, if the fleet has a file.
+func (fl *fleetRelease) fault(c fleetfile.Cluster, cause string) error {
+	if fl.file.Path == "" {
+		return errors.New(cause)
+	}
+	return render.Faults{{File: fl.file.Path, Line: c.Line, Cause: cause}}
+}
+
+// located adds the file and line to an error that has them.
+func (fl *fleetRelease) located(err error) error {
+	if twins, ok := errors.AsType[*fleet.TwinsError](err); ok {
+		i := slices.IndexFunc(fl.file.Clusters, func(c fleetfile.Cluster) bool { return c.Context == twins.Second })
+		return fl.fault(fl.file.Clusters[i], twins.Error())
+	}
+	return err
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+func shellWord(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+// namedBy gives the flags that name this fleet.
+func (fl *fleetRelease) namedBy() string {
+	text, short := "--fleet "+shellWord(fl.file.Path), "--fleet FILE"
+	if fl.file.Path == "" {
+		text, short = "", fmt.Sprintf("--context … (all %d)", len(fl.members))
+		for _, c := range fl.file.Clusters {
+			text += " --context " + shellWord(c.Context)
+		}
+	}
+	if len(text) > maxNamedBy {
+		return short
+	}
+	return strings.TrimSpace(text)
+}
+
+// command gives a command line for this release and fleet, to be pasted.
+func (fl *fleetRelease) command(verb string) string {
+	namedBy := fl.namedBy()
+	// One cluster may have been enough for this command, and not be for the next.
+	if change := fl.members[0].State().Change; !fl.cluster.isFleet() && change != nil {
+		namedBy = change.NamedBy
+	}
+	return fmt.Sprintf("`lockstep %s %s -n %s %s`", verb, fl.name, fl.namespace, namedBy)
+}

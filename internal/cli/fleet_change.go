@@ -1,0 +1,194 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/lockstep-fleet/lockstep/internal/fleet"
+	"github.com/lockstep-fleet/lockstep/internal/kube"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// maxStdin is just above the largest source, which refuses what is over its limit.
+const maxStdin = 257 << 20
+
+// replayed lets standard input be read again, by each of several sources.
+func replayed(in io.Reader) func() io.Reader {
+	all := sync.OnceValues(func() ([]byte, error) { return io.ReadAll(io.LimitReader(in, maxStdin)) })
+	return func() io.Reader { return &lateReader{all: all} }
+}
+
+// lateReader leaves standard input alone until something reads it.
+type lateReader struct {
+	all  func() ([]byte, error)
+	rest *bytes.Reader
+}
+
+func (r *lateReader) Read(p []byte) (int, error) {
+	data, err := r.all()
+	if err != nil {
+		return 0, err
+	} else if r.rest == nil {
+		r.rest = bytes.NewReader(data)
+	}
+	return r.rest.Read(p)
+}
+
+// openFleetWithSource reads each distinct source and set of values once.
+func (a *app) openFleetWithSource(ctx context.Context, name, location string, f *changeFlags, source *sourceFlags) (*fleetRelease, error) {
+	fl, err := a.openFleet(name, f)
+	if err != nil {
+		return nil, err
+	}
+	l, inputs := a.newLoader(name, source), map[string]inputFor{}
+	l.stdin = replayed(a.in)
+	for i, c := range fl.file.Clusters {
+		if c.Source == "" && location == "" {
+			return nil, fl.fault(c, "cluster "+c.Context+" has no source of its own, so the command needs one")
+		}
+		key := fmt.Sprintf("%q %q", c.Source, c.Values)
+		if inputs[key] == nil {
+			if inputs[key], err = l.load(ctx, location, c); err != nil {
+				return nil, err
+			}
+		}
+		m := fl.members[i]
+		m.ToApply(inputs[key](fl.configs[i]))
+		m.Requires = slices.Clone(m.Requires)
+		for _, required := range fl.file.Requires {
+			m.Requires = append(m.Requires, release.OwnedBy{Namespace: required.Namespace, Release: required.Name})
+		}
+	}
+	return fl, nil
+}
+
+// change is the rollout that the file and the flags describe.
+func (fl *fleetRelease) change(description string) fleet.Change {
+	f := fl.flags
+	change := fleet.Change{Description: description, NamedBy: fl.namedBy(), WaveOf: map[string]string{},
+		Tolerate: int(min(f.tolerate, uint(len(fl.members)))), Hold: !f.Atomic, Supersede: f.supersede, History: f.History}
+	for _, w := range fl.file.Waves {
+		wave := fleet.Wave{Name: w.Name, Soak: w.Soak, MaxParallel: w.MaxParallel, Window: w.Window, Approval: w.Approval}
+		for _, check := range w.Checks {
+			wave.Checks = append(wave.Checks, check.Name)
+		}
+		for _, context := range w.Clusters {
+			change.WaveOf[context] = w.Name
+		}
+		change.Waves = append(change.Waves, wave)
+	}
+	return change
+}
+
+// ungated is a change that keeps the waves' order and pace, and waits for nothing.
+func (fl *fleetRelease) ungated(description string) fleet.Change {
+	change := fl.change(description)
+	for i, wave := range change.Waves {
+		change.Waves[i] = fleet.Wave{Name: wave.Name, MaxParallel: wave.MaxParallel}
+	}
+	return change
+}
+
+func (fl *fleetRelease) apply(ctx context.Context, change fleet.Change) error {
+	if fl.flags.dryRun {
+		_, err := fl.plan(ctx, change, false, "")
+		return err
+	}
+	return fl.run(ctx, func(ctx context.Context) (*fleet.Result, error) {
+		if fl.asks(fl.flags) {
+			change.Confirm = fl.confirmer(ctx)
+		}
+		return fl.coordinator.Apply(ctx, change)
+	})
+}
+
+// confirmer asks once about each object that any cluster would delete.
+func (fl *fleetRelease) confirmer(ctx context.Context) func() error {
+	agreed := map[release.OwnerRef]bool{}
+	return func() error {
+		deletes, clusters := map[release.OwnerRef]bool{}, map[string]bool{}
+		for _, m := range fl.members {
+			if m.Planned() == nil {
+				continue
+			}
+			for _, ref := range m.Planned().Deletes() {
+				if !agreed[ref] {
+					deletes[ref], clusters[m.Name()] = true, true
+				}
+			}
+		}
+		if maps.Copy(agreed, deletes); len(deletes) == 0 {
+			return nil
+		}
+		fl.progress.pause()
+		return fl.confirm(ctx, slices.SortedFunc(maps.Keys(deletes), release.OwnerRef.Compare), " in "+plural(len(clusters), "cluster"))
+	}
+}
+
+func (a *app) applySavedToFleet(ctx context.Context, saved *kube.SavedPlan, f *changeFlags) error {
+	if saved.Fleet == nil {
+		return errors.New("the plan was made for one cluster, not for a fleet")
+	}
+	fl, err := a.openFleet(saved.Release, f)
+	if err != nil {
+		return err
+	} else if len(saved.Fleet) > len(fl.members) {
+		return fmt.Errorf("the plan was made for %d clusters, and this fleet has %d", len(saved.Fleet), len(fl.members))
+	}
+	for _, m := range fl.members {
+		m.ToApplySaved(saved)
+	}
+	return fl.apply(ctx, fl.change(saved.Fleet[0].Input.Description))
+}
+
+func (a *app) rollBackFleet(ctx context.Context, name string, number int, f *changeFlags) error {
+	fl, err := a.openFleet(name, f)
+	if err != nil {
+		return err
+	}
+	result, err := fl.coordinator.Look(ctx)
+	if err != nil {
+		return fl.located(err)
+	}
+	target := result.Ledger.Previous()
+	if number != 0 {
+		target = nil
+		if i := slices.IndexFunc(result.Ledger.Revisions, func(r *fleet.Revision) bool { return r.Number == number }); i >= 0 {
+			target = result.Ledger.Revisions[i]
+		}
+	}
+	switch history := fl.command("history"); {
+	case target == nil && number == 0:
+		return fmt.Errorf("release %s has no earlier fleet revision to go back to; see %s", name, history)
+	case target == nil:
+		return fmt.Errorf("release %s has no fleet revision %d in its history; see %s", name, number, history)
+	case target.Status != fleet.StatusCommitted || target.Description == describeUninstall:
+		return fmt.Errorf("fleet revision %d (%s) is %s, and never was in place; see %s", target.Number, target.Description, target.Status, history)
+	}
+	parts := target.ByID()
+	for _, m := range fl.members {
+		m.ToRollBack(target.Number, parts)
+	}
+	return fl.apply(ctx, fl.ungated(fmt.Sprint("rollback to ", target.Number)))
+}
+
+const describeUninstall = "uninstall"
+
+func (a *app) uninstallFleet(ctx context.Context, name string, f *changeFlags, ignoreNotFound bool) error {
+	f.Atomic = true
+	fl, err := a.openFleet(name, f)
+	if err != nil {
+		return err
+	}
+	for _, m := range fl.members {
+		m.ToUninstall()
+	}
+	fl.mustExist = !ignoreNotFound
+	return fl.apply(ctx, fl.ungated(describeUninstall))
+}

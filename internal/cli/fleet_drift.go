@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"strconv"
+
+	"github.com/lockstep-fleet/lockstep/internal/fleet"
+	"github.com/lockstep-fleet/lockstep/internal/kube"
+	"github.com/lockstep-fleet/lockstep/internal/term"
+)
+
+type clusterDrift struct {
+	Context string      `json:"context"`
+	Drift   *kube.Drift `json:"drift,omitempty"`
+	Error   string      `json:"error,omitempty"`
+}
+
+// fleetDrift compares each cluster with its own record, so it needs no home.
+func (a *app) fleetDrift(ctx context.Context, name string, exitCode bool) error {
+	fl, err := a.openFleet(name, &changeFlags{})
+	if err != nil {
+		return err
+	}
+	result, err := fl.coordinator.Look(ctx)
+	if _, twins := errors.AsType[*fleet.TwinsError](err); twins {
+		return fl.located(err)
+	}
+	clusters := make([]clusterDrift, len(fl.members))
+	errs := fl.onAnswering(result, func(i int, m *kube.Member) (err error) {
+		clusters[i].Drift, err = m.Drift(ctx)
+		return err
+	})
+	var failures fleet.Failures
+	drifted := 0
+	for i, m := range fl.members {
+		if clusters[i].Context = m.Name(); errs[i] != nil {
+			clusters[i].Error, failures = errs[i].Error(), append(failures, fleet.Failure{Cluster: m.Name(), Err: errs[i]})
+		} else if len(clusters[i].Drift.Objects) > 0 {
+			drifted++
+		}
+	}
+	if err = nil; failures != nil {
+		err = failures
+	}
+	if a.json() {
+		a.printJSON(struct {
+			Release   string         `json:"release"`
+			Namespace string         `json:"namespace"`
+			Drifted   int            `json:"drifted"`
+			Clusters  []clusterDrift `json:"clusters"`
+			failure
+		}{name, fl.namespace, drifted, clusters, failureOf(err)})
+	} else {
+		fl.printDrift(clusters)
+	}
+	if err == nil && exitCode && drifted > 0 {
+		return errDifferent
+	}
+	return err
+}
+
+func (fl *fleetRelease) printDrift(clusters []clusterDrift) {
+	var blocks sharedBlocks
+	var warnings sharedText
+	rows := make([]term.Row, len(clusters))
+	for i, c := range clusters {
+		if c.Drift == nil {
+			rows[i] = term.Row{Style: term.Red, Cells: []string{c.Context, "-", "unknown"}}
+			continue
+		}
+		rows[i] = term.Row{Cells: []string{c.Context, strconv.Itoa(c.Drift.Revision), "none"}}
+		for _, o := range c.Drift.Objects {
+			rows[i].Style, rows[i].Cells[2] = term.Yellow, plural(len(c.Drift.Objects), "object")
+			blocks.add(c.Context, func(w *term.Writer) { printObjectDrift(w, o) })
+		}
+		for _, warning := range c.Drift.Warnings {
+			warnings.add(c.Context, warning)
+		}
+	}
+	fl.printWarnings(warnings.lines())
+	blocks.write(fl.out, len(clusters), fewNames)
+	fl.out.Table([]string{"CLUSTER", "OWN REVISION", "DRIFT"}, rows)
+}

@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/lockstep-fleet/lockstep/internal/fleet"
+	"github.com/lockstep-fleet/lockstep/internal/term"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+func (a *app) fleetHistory(ctx context.Context, name string, most uint) error {
+	fl, err := a.openFleet(name, &changeFlags{})
+	if err != nil {
+		return err
+	}
+	result, err := fl.coordinator.Look(ctx)
+	if err != nil {
+		return fl.located(err)
+	}
+	history := lastOf(result.Ledger.Revisions, most)
+	if len(history) == 0 {
+		return fmt.Errorf("%w: %s has no fleet revision of %s in namespace %s; for one cluster's history, give one --context",
+			release.ErrNotFound, result.Home, name, fl.namespace)
+	} else if a.json() {
+		a.printJSON(history)
+		return nil
+	}
+	rows := make([]term.Row, len(history))
+	for i, r := range history {
+		clusters := strconv.Itoa(len(r.Parts))
+		if leftOut := len(behind(r)); leftOut > 0 {
+			clusters = fmt.Sprintf("%d of %d", len(r.Parts)-leftOut, len(r.Parts))
+		}
+		rows[i] = term.Row{Style: revisionStyle(r), Cells: []string{
+			strconv.Itoa(r.Number), string(r.Status), clusters, timeText(r.StartedAt), r.Actor, revisionSource(r), withCause(r.Description, r.Cause)}}
+	}
+	a.out.Table([]string{"REVISION", "STATUS", "CLUSTERS", "STARTED", "ACTOR", "SOURCE", "DESCRIPTION"}, rows)
+	return nil
+}
+
+func revisionStyle(r *fleet.Revision) term.Style {
+	return map[fleet.Status]term.Style{fleet.StatusCommitted: term.Green, fleet.StatusAborted: term.Red, fleet.StatusPending: term.Yellow}[r.Status]
+}
+
+func revisionSource(r *fleet.Revision) string {
+	return sourceText(release.Release{Source: r.Source, Manifest: r.Package})
+}

@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lockstep-fleet/lockstep/internal/fleet"
+	"github.com/lockstep-fleet/lockstep/internal/kube"
+	"github.com/lockstep-fleet/lockstep/internal/term"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// fewNames is how many clusters a sentence names.
+const fewNames = 8
+
+// fleetOutcome is the JSON result of a command that may write to a fleet.
+type fleetOutcome struct {
+	Release   string `json:"release"`
+	Namespace string `json:"namespace"`
+	Home      string `json:"home"`
+	// Changed is set if Revision is committed, and Parked while it waits.
+	Changed   bool             `json:"changed"`
+	Revision  *fleet.Revision  `json:"revision,omitempty"`
+	Parked    *fleet.Step      `json:"parked,omitempty"`
+	Recovered *fleet.Revision  `json:"recovered,omitempty"`
+	Clusters  []clusterOutcome `json:"clusters"`
+	Owed      []fleet.Debt     `json:"owed,omitempty"`
+	Behind    []string         `json:"behind,omitempty"`
+	Departed  []string         `json:"departed,omitempty"`
+	failure
+}
+
+type clusterOutcome struct {
+	Context string                 `json:"context"`
+	Release *release.Release       `json:"release,omitempty"`
+	Counts  map[release.Action]int `json:"counts,omitempty"`
+	Error   string                 `json:"error,omitempty"`
+}
+
+// run runs an operation with progress, and prints its outcome.
+func (fl *fleetRelease) run(ctx context.Context, operation func(context.Context) (*fleet.Result, error)) error {
+	p := newFleetProgress(fl)
+	fl.progress, fl.coordinator.Observe = p, p.event
+	for _, m := range fl.members {
+		m.Progress = memberProgress{p, m.Name()}
+	}
+	defer context.AfterFunc(ctx, func() { p.note("", interruptedNote) })()
+	result, err := operation(ctx)
+	p.stop()
+	if err == nil && result.Quiet && fl.mustExist && result.Recovered == nil {
+		err = fmt.Errorf("%w: there is no %s in namespace %s of any of these clusters", release.ErrNotFound, fl.name, fl.namespace)
+	}
+	lines := fl.report(result, err, time.Since(p.start))
+	if err != nil {
+		err = fl.explained(err, lines)
+	}
+	if fl.json() {
+		fl.printJSON(fl.outcome(result, err))
+	} else if err == nil {
+		for _, line := range lines {
+			fl.out.Line(line.Style, "%s", line.Text)
+		}
+		fl.printNotes(result)
+	}
+	return err
+}
+
+// explained follows an error with what it has left, and what to do next.
+func (fl *fleetRelease) explained(err error, lines []term.Styled) error {
+	texts := make([]string, len(lines))
+	for i, line := range lines {
+		texts[i] = line.Text
+	}
+	switch unknown, _ := errors.AsType[*fleet.UnknownError](err); {
+	case unknown != nil:
+		texts = append(texts, fmt.Sprintf("Name the whole fleet, as in `lockstep recover %s -n %s %s`. If the home is gone for good, see `lockstep recover --help` for --decide.",
+			fl.name, fl.namespace, unknown.Change.NamedBy))
+	case errors.Is(err, release.ErrDetachWouldPrune):
+		err = fmt.Errorf("%w; run it without --detach", err)
+	}
+	return fmt.Errorf("%w\n%s", fl.located(err), strings.Join(texts, "\n"))
+}
+
+func (fl *fleetRelease) printNotes(result *fleet.Result) {
+	if fl.flags.hideNotes || result.Quiet || result.Revision == nil || result.Revision.Status != fleet.StatusCommitted {
+		return
+	}
+	var notes sharedText
+	for _, m := range fl.members {
+		if plan := m.Planned(); plan != nil && !plan.Quiet && plan.Notes() != "" {
+			notes.add(m.Name(), strings.TrimSpace(plan.Notes()))
+		}
+	}
+	if len(notes.texts) > 0 {
+		fl.out.Line(term.Plain, "\nNotes for %s:\n%s", fleet.Names(notes.clusters[notes.texts[0]], fewNames), notes.texts[0])
+	}
+}
+
+func (fl *fleetRelease) outcome(result *fleet.Result, err error) fleetOutcome {
+	o := fleetOutcome{Release: fl.name, Namespace: fl.namespace, Home: result.Home, Revision: result.Revision, Recovered: result.Recovered,
+		Owed: result.Ledger.Debts(), Behind: behind(result.Revision), Departed: result.Departed, failure: failureOf(err)}
+	if result.Quiet {
+		o.Revision = result.Ledger.Current()
+	} else if o.Revision != nil {
+		o.Changed = o.Revision.Status == fleet.StatusCommitted
+	}
+	if pending := result.Ledger.Pending(); pending != nil && pending.Rollout.Parked {
+		o.Parked = new(pending.Rollout.Next(time.Now()))
+	}
+	problems := problemsOf(slices.Concat(result.Lost, result.Unsettled))
+	for _, m := range fl.members {
+		c := clusterOutcome{Context: m.Name(), Release: kube.Summary(m.Latest()), Error: problems[m.Name()]}
+		if m.Planned() != nil {
+			c.Counts = countActions(m.Planned())
+		}
+		o.Clusters = append(o.Clusters, c)
+	}
+	return o
+}
+
+func problemsOf(failures fleet.Failures) map[string]string {
+	problems := map[string]string{}
+	for _, f := range failures {
+		problems[f.Cluster] = f.Err.Error()
+	}
+	return problems
+}
+
+// behind names the clusters that a revision, which may be nil, has left out.
+func behind(revision *fleet.Revision) (names []string) {
+	for i := 0; revision != nil && i < len(revision.Parts); i++ {
+		if p := revision.Parts[i]; p.LeftOut != "" {
+			names = append(names, p.Name)
+		}
+	}
+	return names
+}

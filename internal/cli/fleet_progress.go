@@ -1,0 +1,183 @@
+package cli
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/lockstep-fleet/lockstep/internal/fleet"
+	"github.com/lockstep-fleet/lockstep/internal/term"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// fleetProgress prints a line per step of a rollout. On a terminal it draws the
+// waves and clusters instead, and prints only what should outlast the picture.
+type fleetProgress struct {
+	fl    *fleetRelease
+	log   *term.Writer
+	start time.Time
+
+	mu      sync.Mutex
+	board   board
+	said    map[string]bool
+	hidden  bool
+	stopped bool
+}
+
+func newFleetProgress(fl *fleetRelease) *fleetProgress {
+	p := &fleetProgress{fl: fl, log: fl.log, start: time.Now(), said: map[string]bool{}, board: board{clusters: map[string]*boardCluster{}}}
+	for _, m := range fl.members {
+		p.board.clusters[m.Name()] = &boardCluster{member: m}
+	}
+	if p.log.Live() {
+		go p.redraw()
+	}
+	return p
+}
+
+func (p *fleetProgress) redraw() {
+	for frame := 0; ; frame++ {
+		time.Sleep(redrawInterval)
+		p.mu.Lock()
+		if p.stopped {
+			p.mu.Unlock()
+			return
+		} else if !p.hidden {
+			p.log.Draw(p.board.lines(spinner[frame%len(spinner)], time.Now()))
+		}
+		p.mu.Unlock()
+	}
+}
+
+func (p *fleetProgress) line(style term.Style, format string, args ...any) {
+	if !p.stopped {
+		p.log.Draw(nil)
+		p.log.Line(style, format, args...)
+	}
+}
+
+// step is a line that the picture makes needless.
+func (p *fleetProgress) step(style term.Style, format string, args ...any) {
+	if !p.log.Live() {
+		p.line(style, format, args...)
+	}
+}
+
+func (p *fleetProgress) event(e fleet.Event) {
+	if e.Kind == fleet.EventNote {
+		p.note("", e.Text)
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.hidden = false
+	p.board.apply(e)
+	switch e.Kind {
+	case fleet.EventParked:
+		p.line(term.Yellow, "Fleet revision %d %s.", e.Revision.Number, standingOf(e.Revision.Rollout))
+		p.line(term.Plain, "%s", p.fl.whileWaiting(e.Revision.Rollout))
+	case fleet.EventDecided:
+		if e.Revision.Status == fleet.StatusAborted {
+			p.line(term.Yellow, "Reverting every cluster.")
+		}
+	case fleet.EventWave:
+		p.step(term.Bold, "Wave %s: %s.", e.Wave, plural(len(p.board.wave(e.Wave).clusters), "cluster"))
+	case fleet.EventSoaking:
+		if left := time.Until(e.Until).Round(time.Second); left > 0 {
+			p.step(term.Plain, "  soaking for %s", left)
+		} else {
+			p.step(term.Plain, "  running its checks")
+		}
+	case fleet.EventStaged:
+		p.step(term.Green, "  %s: %s", e.Cluster, p.board.clusters[e.Cluster].detail)
+	case fleet.EventFailed:
+		p.step(term.Red, "  %s: failed", e.Cluster)
+	case fleet.EventLeftOut:
+		p.line(term.Yellow, "  %s: left out: %s", e.Cluster, e.Text)
+	case fleet.EventReverted:
+		p.step(term.Yellow, "  %s: %s", e.Cluster, p.board.clusters[e.Cluster].detail)
+	case fleet.EventOwes:
+		p.line(term.Red, "  %s: not settled: %s", e.Cluster, e.Text)
+	default:
+	}
+}
+
+// whileWaiting is nextStep for the process that waits.
+func (fl *fleetRelease) whileWaiting(rollout *fleet.Rollout) string {
+	text := ""
+	switch rollout.Next(time.Now()).Kind {
+	case fleet.StepApproval:
+		text = fl.command("approve") + " lets it go on. "
+	case fleet.StepPaused:
+		text = fl.command("resume") + " lets it go on. "
+	default:
+	}
+	return text + "This process waits. If it exits, the rollout stays parked for `lockstep resume`."
+}
+
+// note says what many clusters may have to say just once.
+func (p *fleetProgress) note(cluster, text string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if cluster == "" {
+		p.line(term.Yellow, "%s", text)
+	} else if !p.said[text] {
+		p.said[text] = true
+		p.line(term.Yellow, "%s: %s", cluster, text)
+	}
+}
+
+// pause clears the picture until the next event, to make way for a prompt.
+func (p *fleetProgress) pause() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.hidden = true
+	p.log.Draw(nil)
+}
+
+// stop leaves the last picture of a rollout on the screen.
+func (p *fleetProgress) stop() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.stopped, p.board.title = true, ""
+	p.log.Draw(p.board.lines(' ', time.Now()))
+}
+
+// memberProgress gives the detail on one cluster.
+type memberProgress struct {
+	*fleetProgress
+	name string
+}
+
+func (p memberProgress) Note(text string) { p.note(p.name, text) }
+
+func (p memberProgress) Event(e release.Event) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c := p.board.clusters[p.name]
+	switch {
+	case e.Ref == release.OwnerRef{}:
+		c.done, c.total = 0, e.Total
+	case e.Phase == release.PhaseRevert:
+		c.reverted++
+		fallthrough
+	default:
+		c.done++
+	}
+	if c.busy {
+		c.detail = fmt.Sprintf("%s %d/%d", phaseTitle[e.Phase], c.done, c.total)
+	}
+}
+
+func (p memberProgress) Waiting(pending int, example string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c, text := p.board.clusters[p.name], fmt.Sprintf("waiting for %s (%s)", plural(pending, "object"), example)
+	if c.busy {
+		c.detail = text
+	}
+	if time.Since(p.board.lastWaiting) >= waitingInterval {
+		p.board.lastWaiting = time.Now()
+		p.step(term.Faint, "  %s: %s", p.name, text)
+	}
+}

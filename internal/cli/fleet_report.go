@@ -1,0 +1,185 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lockstep-fleet/lockstep/internal/fleet"
+	"github.com/lockstep-fleet/lockstep/internal/term"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// report is a series of sentences.
+type report []term.Styled
+
+func (r *report) say(style term.Style, format string, args ...any) {
+	*r = append(*r, term.Styled{Style: style, Text: fmt.Sprintf(format, args...)})
+}
+
+// report says how an operation has left the fleet.
+func (fl *fleetRelease) report(result *fleet.Result, err error, took time.Duration) report {
+	var r report
+	revision, pending := result.Revision, result.Ledger.Pending()
+	if old := result.Recovered; old != nil && old.Status == fleet.StatusCommitted {
+		r.say(term.Plain, "Recovered fleet revision %d: it is committed.", old.Number)
+	} else if old != nil {
+		r.say(term.Plain, "Recovered fleet revision %d: it is reverted.", old.Number)
+	}
+	if !result.Quiet {
+		fl.reportLeftovers(&r, result)
+	}
+	debts := result.Ledger.Debts()
+	switch {
+	case result.Unknown:
+		r.say(term.Red, "Every cluster has fleet revision %d in place, and owes its commit or its revert. When the home answers, run %s.", revision.Number, fl.command("recover"))
+		return r
+	case result.Decided != nil && err == nil:
+		r.say(term.Green, "Fleet revision %d is settled on the clusters that answered.", result.Decided.Revision)
+	case result.Decided != nil:
+		r.say(term.Red, "Fleet revision %d is settled on some clusters only. Run this again, with the same decision.", result.Decided.Revision)
+	case result.Quiet && err == nil:
+		fl.reportQuiet(&r, result)
+	case (revision == nil || result.Quiet) && err != nil && result.Recovered == nil && len(debts) == 0:
+		r.say(term.Plain, "Nothing was changed.")
+	case revision == nil || result.Quiet:
+		if err == nil && result.Recovered == nil {
+			r.say(term.Plain, "%s has nothing to recover.", fl.name)
+		}
+	case revision.Status == fleet.StatusCommitted:
+		fl.reportCommit(&r, revision, debts, took)
+	case revision.Status == fleet.StatusAborted:
+		fl.reportAbort(&r, result, debts)
+	}
+	if pending != nil && (revision == nil || revision.Status != fleet.StatusOvertaken) {
+		r.say(term.Yellow, "Fleet revision %d %s.", pending.Number, standingOf(pending.Rollout))
+		r.say(term.Plain, "%s", fl.nextStep(pending.Rollout))
+	}
+	if names := behind(revision); len(names) > 0 && (result.Quiet || revision.Status == fleet.StatusCommitted) {
+		r.say(term.Yellow, "Left out, and behind: %s. The next apply catches up.", fleet.Names(names, fewNames))
+	} else if revision == nil && err == nil && len(result.Lost) > 0 {
+		r.say(term.Yellow, "Not reached: %v", result.Lost)
+	}
+	if len(result.Departed) > 0 && fl.members[0].Planned() != nil {
+		r.say(term.Yellow, "%s", departedText(result.Departed))
+	}
+	fl.reportDebts(&r, result)
+	return r
+}
+
+func departedText(names []string) string {
+	return fmt.Sprintf("No longer in the fleet, and left alone: %s.", fleet.Names(names, fewNames))
+}
+
+func (fl *fleetRelease) reportQuiet(r *report, result *fleet.Result) {
+	on := plural(len(fl.members)-len(result.Lost), "cluster")
+	switch current := result.Ledger.Current(); {
+	case result.Revision.Description == describeUninstall:
+		r.say(term.Plain, "%s is not installed.", fl.name)
+	case current == nil:
+		r.say(term.Green, "No changes: %s is up to date on %s.", fl.name, on)
+	default:
+		r.say(term.Green, "No changes: %s is at fleet revision %d on %s.", fl.name, current.Number, on)
+	}
+}
+
+func (fl *fleetRelease) reportCommit(r *report, revision *fleet.Revision, debts []fleet.Debt, took time.Duration) {
+	on := plural(len(revision.Parts)-len(behind(revision)), "cluster")
+	switch {
+	case slices.ContainsFunc(debts, func(d fleet.Debt) bool { return d.Revision == revision.Number && d.Owes == "commit" }):
+		r.say(term.Yellow, "Fleet revision %d is committed, but not every cluster has settled it.", revision.Number)
+	case revision.Description == describeUninstall:
+		r.say(term.Green, "%s is uninstalled from %s.", fl.name, on)
+	default:
+		r.say(term.Green, "%s is at fleet revision %d (%s) on %s, after %s.", fl.name, revision.Number, revision.Description, on, took.Round(100*time.Millisecond))
+	}
+}
+
+func (fl *fleetRelease) reportAbort(r *report, result *fleet.Result, debts []fleet.Debt) {
+	var held []string
+	for _, m := range fl.members {
+		if latest := m.Latest(); partOf(latest, result.Revision) && latest.Status == release.StatusFailed && !latest.Reverted && !latest.Unfinished() {
+			held = append(held, m.Name())
+		}
+	}
+	where := "everywhere"
+	if len(held)+len(debts) > 0 {
+		where = "on the other clusters"
+	}
+	if len(held) > 0 {
+		r.say(term.Red, "Held in place, because an irreversible hook has run: %s. Apply a fix, or roll back if that is safe.", fleet.Names(held, fewNames))
+	}
+	state := "is not installed"
+	if current := result.Ledger.Current(); current != nil && current.Description != describeUninstall {
+		state = fmt.Sprint("is back at fleet revision ", current.Number)
+	} else if result.Revision.Description != "install" {
+		state = "is as it was before"
+	}
+	r.say(term.Yellow, "Fleet revision %d is aborted; %s %s %s.", result.Revision.Number, fl.name, state, where)
+}
+
+// partOf reports whether a cluster's record belongs to a fleet revision.
+func partOf(record *release.Release, revision *fleet.Revision) bool {
+	return record != nil && revision != nil && record.Fleet != nil && record.Fleet.ID == revision.ID
+}
+
+func (fl *fleetRelease) reportLeftovers(r *report, result *fleet.Result) {
+	var leftovers sharedText
+	for _, m := range fl.members {
+		if latest := m.Latest(); partOf(latest, result.Revision) || partOf(latest, result.Recovered) {
+			for _, line := range leftoverLines(latest) {
+				leftovers.add(m.Name(), line)
+			}
+		}
+	}
+	for _, line := range leftovers.lines()[:min(len(leftovers.texts), maxLeftovers)] {
+		r.say(term.Yellow, "%s", line)
+	}
+}
+
+func (fl *fleetRelease) reportDebts(r *report, result *fleet.Result) {
+	var debts sharedText
+	for _, debt := range result.Ledger.Debts() {
+		debts.add(debt.Cluster, fmt.Sprintf("%s of fleet revision %d", debt.Owes, debt.Revision))
+	}
+	for _, what := range debts.texts {
+		verb := "owe their"
+		if len(debts.clusters[what]) == 1 {
+			verb = "owes its"
+		}
+		r.say(term.Red, "%s %s %s.", fleet.Names(debts.clusters[what], fewNames), verb, what)
+	}
+	if result.Unrecorded {
+		r.say(term.Red, "The home, %s, has not recorded this.", result.Home)
+	}
+	if len(debts.texts) > 0 || result.Unrecorded {
+		r.say(term.Plain, "%s collects what is owed.", fl.command("recover"))
+	}
+}
+
+// standingOf completes the sentence "Fleet revision 4 …".
+func standingOf(rollout *fleet.Rollout) string {
+	switch step := rollout.Next(time.Now()); {
+	case !rollout.Parked:
+		return step.Text
+	case step.Kind == fleet.StepHalted && step.Wave != "":
+		return "is halted at wave " + step.Wave + ", and held as it is"
+	case step.Waits():
+		return "is parked: it " + step.Text
+	}
+	return "is parked, and can go on"
+}
+
+// nextStep says what moves a rollout on.
+func (fl *fleetRelease) nextStep(rollout *fleet.Rollout) string {
+	resume, abort := fl.command("resume"), fl.command("abort")
+	switch step := rollout.Next(time.Now()); {
+	case !rollout.Parked:
+		return fmt.Sprintf("If its process, of %s, has stopped, %s settles it.", rollout.Runner, fl.command("recover"))
+	case step.Kind == fleet.StepApproval:
+		return fmt.Sprintf("Run %s, and then, unless a process is waiting for it, %s. `lockstep abort` reverts it, and `lockstep apply --supersede` takes over.", fl.command("approve"), resume)
+	case step.Kind == fleet.StepHalted:
+		return fmt.Sprintf("%s tries again, %s reverts every cluster, and `lockstep apply --supersede` applies a fix.", resume, abort)
+	}
+	return fmt.Sprintf("%s carries it on. `lockstep abort` reverts it, and `lockstep apply --supersede` takes over.", resume)
+}

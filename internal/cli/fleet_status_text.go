@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/lockstep-fleet/lockstep/internal/fleet"
+	"github.com/lockstep-fleet/lockstep/internal/kube/health"
+	"github.com/lockstep-fleet/lockstep/internal/term"
+)
+
+func (fl *fleetRelease) printStatus(status *fleetStatus, result *fleet.Result) {
+	fl.field(term.Bold, "Release", "%s, in namespace %s, on %s; its home is %s", fl.name, fl.namespace, plural(len(fl.members), "cluster"), status.Home)
+	if r := status.Latest; r != nil {
+		fl.field(revisionStyle(r), "Revision", "%d, %s (%s by %s, %s)", r.Number, r.Status, r.Description, r.Actor, timeText(r.StartedAt))
+		if status.Committed != 0 && status.Committed != r.Number {
+			fl.field(term.Plain, "Commit", "fleet revision %d is the last", status.Committed)
+		}
+		if source := revisionSource(r); source != "" {
+			fl.field(term.Plain, "Source", "%s", source)
+		}
+		if r.Cause != "" {
+			fl.field(term.Plain, "Cause", "%s", r.Cause)
+		}
+		fl.printRollout(r.Rollout, status.Running)
+	}
+	var owed report
+	fl.reportDebts(&owed, result)
+	for _, line := range owed {
+		fl.field(line.Style, "Owed", "%s", line.Text)
+	}
+	if len(status.Departed) > 0 {
+		fl.field(term.Yellow, "Note", "%s", departedText(status.Departed))
+	}
+	rows := make([]term.Row, len(status.Clusters))
+	for i, c := range status.Clusters {
+		rows[i] = c.row()
+	}
+	fl.out.Line(term.Plain, "")
+	fl.out.Table([]string{"CLUSTER", "WAVE", "REVISION", "STATE", "HEALTH", "REASON"}, rows)
+}
+
+func (fl *fleetRelease) printRollout(rollout *fleet.Rollout, running bool) {
+	switch {
+	case rollout == nil:
+	case rollout.Parked:
+		if fl.field(term.Yellow, "Rollout", "it %s", standingOf(rollout)); rollout.Halted != "" {
+			fl.field(term.Red, "Cause", "%s", rollout.Halted)
+		}
+		fl.field(term.Plain, "Next", "%s", fl.nextStep(rollout))
+	case running:
+		fl.field(term.Yellow, "Rollout", "it %s, run by %s", standingOf(rollout), rollout.Runner)
+	default:
+		fl.field(term.Red, "Rollout", "its process, of %s, has stopped, and a decision is owed", rollout.Runner)
+		fl.field(term.Plain, "Next", "%s reverts it; %s carries it on", fl.command("recover"), fl.command("resume"))
+	}
+}
+
+func (c clusterStatus) row() term.Row {
+	style, revision, healthText, reason := term.Yellow, "-", "-", term.Shorten(c.Error, causeLimit)
+	if c.State == "current" {
+		style = term.Plain
+	}
+	if c.FleetRevision != 0 {
+		revision = strconv.Itoa(c.FleetRevision)
+	}
+	if c.Error != "" {
+		style, healthText = term.Red, "unreachable"
+	} else if c.Status != nil && len(c.Status.Objects) > 0 {
+		healthy := 0
+		for _, o := range c.Status.Objects {
+			if o.State == health.Healthy || o.NoWait {
+				healthy++
+			} else if reason == "" {
+				style, reason = term.Red, term.Shorten(shortRef(o.Ref, c.Status.Latest.Namespace)+": "+o.Message, causeLimit)
+			}
+		}
+		healthText = fmt.Sprintf("%d/%d", healthy, len(c.Status.Objects))
+	}
+	if c.Status != nil && c.Status.Freeze != nil && reason == "" {
+		reason = term.Shorten("frozen: "+c.Status.Freeze.Reason, causeLimit)
+	}
+	return term.Row{Style: style, Cells: []string{c.Context, c.Wave, revision, c.State, healthText, reason}}
+}

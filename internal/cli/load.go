@@ -1,0 +1,211 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sync"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/lockstep-fleet/lockstep/internal/chart"
+	"github.com/lockstep-fleet/lockstep/internal/fleetfile"
+	"github.com/lockstep-fleet/lockstep/internal/kube"
+	"github.com/lockstep-fleet/lockstep/internal/render"
+	"github.com/lockstep-fleet/lockstep/internal/term"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+const maxRulesSize = 1 << 20
+
+// loader reads the sources of one command. What several clusters share, it
+// reads once.
+type loader struct {
+	*app
+	*sourceFlags
+	name    string
+	stdin   func() io.Reader
+	charts  map[string]*chart.Chart
+	origins map[string]func() release.ReleaseSource
+}
+
+func (a *app) newLoader(name string, f *sourceFlags) *loader {
+	return &loader{app: a, sourceFlags: f, name: name, stdin: func() io.Reader { return a.in },
+		charts: map[string]*chart.Chart{}, origins: map[string]func() release.ReleaseSource{}}
+}
+
+// inputFor gives a source's input for a cluster. A chart is rendered later, by
+// Input.Render, against config if that is not nil.
+type inputFor func(config *rest.Config) kube.Input
+
+// load reads a source for the cluster that the flags select.
+func (a *app) load(ctx context.Context, name, location string, f *sourceFlags, config *rest.Config) (kube.Input, error) {
+	var own fleetfile.Cluster
+	if a.only != nil {
+		own = *a.only
+	}
+	input, err := a.newLoader(name, f).load(ctx, location, own)
+	if err != nil {
+		return kube.Input{}, err
+	}
+	return input(config), nil
+}
+
+// load reads a source, or what a fleet's cluster has in its place. Faults are
+// left in the input, to be reported together with those that the cluster finds.
+func (l *loader) load(ctx context.Context, location string, own fleetfile.Cluster) (inputFor, error) {
+	if location = cmp.Or(own.Source, location); l.origins[location] == nil {
+		found := make(chan release.ReleaseSource, 1)
+		go func() { found <- gitOrigin(ctx, location) }()
+		l.origins[location] = sync.OnceValue(func() release.ReleaseSource { return <-found })
+	}
+	origin := l.origins[location]
+	rules, err := readRules(l.rules)
+	if err != nil {
+		return nil, err
+	}
+	finish := func(source *render.Source, err error) (kube.Input, error) {
+		if err == nil && l.patch != "" {
+			sensitive := source.Sensitive
+			if source, err = render.Patch(ctx, source, l.patch); source != nil {
+				source.Sensitive = slices.Concat(source.Sensitive, sensitive)
+			}
+		}
+		faults, faulty := errors.AsType[render.Faults](err)
+		if err != nil && (!faulty || source == nil) {
+			return kube.Input{}, err
+		}
+		in := kube.Input{Objects: source.Objects, Faults: faults, Warnings: source.Warnings, Digest: source.Digest,
+			Sensitive: secretsAmong(source.Sensitive, source.Objects), Source: origin(), Description: l.description}
+		in.Source.Type, in.Source.Location = source.Type, source.Location
+		if rules != nil {
+			in.Warnings = append(in.Warnings, rules.Apply(in.Objects)...)
+		}
+		return in, nil
+	}
+
+	ref := l.ref
+	if ref.Location = location; ref.IsChart() {
+		return l.loadChart(ctx, ref, own.Values, once(finish))
+	}
+	in, err := finish(render.Load(ctx, location, render.Options{Stdin: l.stdin()}))
+	if i := slices.IndexFunc(l.chartOnly, l.cmd.Flags().Changed); err == nil && i >= 0 {
+		return nil, fmt.Errorf("--%s is for charts, and %s is not one", l.chartOnly[i], location)
+	} else if err == nil && len(own.Values) > 0 {
+		return nil, render.Faults{{File: l.cluster.fleet, Line: own.Line,
+			Cause: fmt.Sprintf("values are for charts, and %s is not one; give cluster %s a source of its own", location, own.Context)}}
+	}
+	return func(*rest.Config) kube.Input { return in }, err
+}
+
+type finisher func(*render.Source, error) (kube.Input, error)
+
+// once has renderings that are the same share one patching, and its result.
+func once(finish finisher) finisher {
+	var finished sync.Map
+	return func(source *render.Source, err error) (kube.Input, error) {
+		if err != nil {
+			return finish(source, err)
+		}
+		key := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", source.Digest, source.Sensitive, source.Warnings))
+		first, _ := finished.LoadOrStore(key, sync.OnceValues(func() (kube.Input, error) { return finish(source, nil) }))
+		return first.(func() (kube.Input, error))()
+	}
+}
+
+func (l *loader) loadChart(ctx context.Context, ref chart.Ref, ownValues []string, finish finisher) (inputFor, error) {
+	flags := l.values
+	flags.Files = slices.Concat(flags.Files, ownValues)
+	flags.Warn = func(warning string) { l.log.Line(term.Yellow, "Warning: %s", warning) }
+	values, sensitive, err := flags.Merge(ctx, l.stdin())
+	if err != nil {
+		return nil, err
+	}
+	c := l.charts[ref.Location]
+	if c == nil {
+		if c, err = chart.Open(ctx, ref); err != nil {
+			return nil, err
+		}
+		l.charts[ref.Location] = c
+	}
+	renderFor := func(ctx context.Context, config *rest.Config, basis kube.Basis) (kube.Input, error) {
+		target := l.target
+		target.Name, target.Namespace, target.Revision, target.IsUpgrade = l.name, basis.Namespace, basis.Revision, basis.Upgrade
+		target.Config, target.Sensitive = config, slices.Concat(sensitive, basis.Sensitive)
+		if basis.Chart != nil && basis.Upgrade {
+			target.Previous = &chart.Previous{Values: basis.Values, Info: basis.Chart}
+		}
+		rendered, err := c.Render(ctx, values, target)
+		if rendered == nil {
+			return kube.Input{}, err
+		}
+		// A value that is reused stays as secret as it was.
+		text, _ := json.Marshal(rendered.Values)
+		rendered.Source.Sensitive = slices.Concat(sensitive, occurring(basis.Sensitive, text))
+		in, err := finish(rendered.Source, err)
+		in.Package, in.Values, in.Chart, in.Notes = release.RunesetManifest{Name: c.Name, Version: c.Version}, rendered.Values, rendered.Info, rendered.Notes
+		if len(in.Values) == 0 {
+			text = nil
+		}
+		in.InputDigest = fmt.Sprintf("sha256:%x", sha256.Sum256(append(text, c.Digest...)))
+		return in, err
+	}
+	return func(config *rest.Config) kube.Input {
+		return kube.Input{Render: func(ctx context.Context, basis kube.Basis) (kube.Input, error) { return renderFor(ctx, config, basis) }}
+	}, nil
+}
+
+// occurring returns those of the values that are in a JSON text.
+func occurring(values []string, text []byte) []string {
+	return slices.DeleteFunc(slices.Clone(values), func(value string) bool {
+		quoted, _ := json.Marshal(value)
+		return !bytes.Contains(text, quoted)
+	})
+}
+
+// secretsAmong drops the names from a list of decrypted values: a manifest that
+// is encrypted whole has them too, and they are in every message.
+func secretsAmong(values []string, objects []render.Object) []string {
+	public := map[string]bool{}
+	for i := 0; i < len(objects) && len(values) > 0; i++ {
+		o := objects[i]
+		public[o.Name], public[o.Namespace], public[o.Kind], public[o.APIVersion] = true, true, true, true
+	}
+	slices.Sort(values)
+	return slices.DeleteFunc(slices.Compact(values), func(value string) bool { return public[value] })
+}
+
+func readRules(path string) (*kube.Rules, error) {
+	if path == "" {
+		return nil, nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("read the rules: %w", err)
+	}
+	defer func() { _ = file.Close() }()
+	raw, err := io.ReadAll(io.LimitReader(file, maxRulesSize+1))
+	if err != nil {
+		return nil, fmt.Errorf("read the rules: %w", err)
+	} else if len(raw) > maxRulesSize {
+		return nil, fmt.Errorf("%s is over the limit of 1 MiB for rules", path)
+	}
+	return kube.ParseRules(path, raw)
+}
+
+// openWithSource is what plan and apply start with.
+func (a *app) openWithSource(ctx context.Context, name, location string, o kube.Options, f *sourceFlags) (*kube.Release, kube.Input, error) {
+	rel, openErr := a.open(name, o)
+	in, err := a.load(ctx, name, location, f, a.config)
+	if openErr != nil && len(in.Faults) > 0 {
+		err = in.Faults
+	}
+	return rel, in, errors.Join(openErr, err)
+}

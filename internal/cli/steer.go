@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lockstep-fleet/lockstep/internal/fleet"
+	"github.com/lockstep-fleet/lockstep/internal/term"
+)
+
+func (a *app) approveCommand() *cobra.Command {
+	var wave string
+	cmd := &cobra.Command{
+		Use:   "approve NAME",
+		Short: "Let the wave that waits for an approval start",
+		Long: `Approve records an approval at the fleet's home, which is the only cluster that it
+needs. A process that waits for it goes on; if none does, run resume.`,
+		Example: "  lockstep approve shop -n shop --fleet fleet.yaml\n  lockstep approve shop -n shop --context east --wave prod",
+		Args:    arguments(1, 1), ValidArgsFunction: a.completeRelease,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.order(args[0], func(fl *fleetRelease) (*fleet.Result, error) { return fl.coordinator.Approve(cmd.Context(), wave) },
+				func(fl *fleetRelease, result *fleet.Result) {
+					a.out.Line(term.Green, "Approved wave %s of fleet revision %d.", result.Approved, result.Revision.Number)
+					if rollout := result.Revision.Rollout; rollout.Next(time.Now()).Waits() {
+						a.out.Line(term.Yellow, "It still %s.", rollout.Next(time.Now()).Text)
+					} else if rollout.Parked {
+						a.out.Line(term.Plain, "Unless a process is waiting for it, %s carries it on.", fl.command("resume"))
+					}
+				})
+		},
+	}
+	cmd.Flags().StringVar(&wave, "wave", "", "approve this wave, even before the rollout has reached it")
+	return cmd
+}
+
+func (a *app) pauseCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "pause NAME",
+		Short: "Park a rollout where it is",
+		Long: `Pause lets the clusters that are under way finish, starts no more, and parks the
+rollout. It needs only the fleet's home. A soak starts again after a resume.`,
+		Example: "  lockstep pause shop -n shop --fleet fleet.yaml",
+		Args:    arguments(1, 1), ValidArgsFunction: a.completeRelease,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.order(args[0], func(fl *fleetRelease) (*fleet.Result, error) { return fl.coordinator.Pause(cmd.Context()) },
+				func(fl *fleetRelease, result *fleet.Result) {
+					a.out.Line(term.Yellow, "Paused fleet revision %d. Clusters that are under way finish first.", result.Revision.Number)
+					a.out.Line(term.Plain, "%s carries it on.", fl.command("resume"))
+				})
+		},
+	}
+}
+
+// order runs a command that only leaves word at the home.
+func (a *app) order(name string, give func(*fleetRelease) (*fleet.Result, error), show func(*fleetRelease, *fleet.Result)) error {
+	fl, err := a.openFleet(name, &changeFlags{})
+	if err != nil {
+		return err
+	}
+	result, err := give(fl)
+	if err != nil {
+		return fmt.Errorf("release %s in namespace %s: %w", name, fl.namespace, fl.located(err))
+	} else if a.json() {
+		a.printJSON(fl.outcome(result, nil))
+	} else {
+		show(fl, result)
+	}
+	return nil
+}
+
+func (a *app) resumeCommand() *cobra.Command {
+	var f changeFlags
+	cmd := &cobra.Command{
+		Use:   "resume NAME",
+		Short: "Carry on a rollout that is parked, paused or halted",
+		Long: `Resume carries a rollout on from the records in its clusters, so it needs no
+source. If the waves to come have checks, it needs the fleet file. It also takes up
+a rollout whose process has died. If another process is waiting for the rollout,
+either may do the work, and both report its outcome.`,
+		Example: "  lockstep resume shop -n shop --fleet fleet.yaml",
+		Args:    arguments(1, 1), ValidArgsFunction: a.completeRelease,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			fl, err := a.openFleet(args[0], &f)
+			if err != nil {
+				return err
+			}
+			return fl.run(cmd.Context(), fl.coordinator.Resume)
+		},
+	}
+	f.addRunning(cmd)
+	f.addPark(cmd)
+	return cmd
+}
+
+func (a *app) abortCommand() *cobra.Command {
+	var f changeFlags
+	var reason string
+	cmd := &cobra.Command{
+		Use:     "abort NAME",
+		Short:   "End a rollout, and revert every cluster",
+		Long:    "Abort decides against a rollout, whether it is running, parked or halted, and\nreturns once every cluster is back at the last commit.",
+		Example: `  lockstep abort shop -n shop --fleet fleet.yaml --reason "checkout errors"`,
+		Args:    arguments(1, 1), ValidArgsFunction: a.completeRelease,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			fl, err := a.openFleet(args[0], &f)
+			if err != nil {
+				return err
+			}
+			return fl.run(cmd.Context(), func(ctx context.Context) (*fleet.Result, error) { return fl.coordinator.Abort(ctx, reason) })
+		},
+	}
+	f.addRunning(cmd)
+	cmd.Flags().StringVar(&reason, "reason", "", "text for the history")
+	return cmd
+}

@@ -1,0 +1,180 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/lockstep-fleet/lockstep/internal/fleet"
+	"github.com/lockstep-fleet/lockstep/internal/kube/client"
+	"github.com/lockstep-fleet/lockstep/internal/kube/state"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// answerTimeout is how long a cluster may be silent before it counts as out of reach.
+const answerTimeout = 15 * time.Second
+
+// Member is a release as one cluster of a fleet. It implements [fleet.Member].
+type Member struct {
+	*Release
+	name, id string
+	// impatient gives up soon, to tell whether the cluster is there at all.
+	impatient *client.Client
+	home      *state.Home
+	state     atomic.Pointer[fleet.State]
+	held      *state.Lock
+
+	// Preview makes Plan describe its plans for a reader.
+	Preview bool
+	planner planner
+	plan    *Plan
+	// planned is zero once the record has moved on from the plan.
+	planned time.Time
+
+	// These are of the present tenure of the lock. cast is the one that is
+	// enlisted or staged, and applier the one that staged it.
+	cast    *release.PreparedCast
+	applier *applier
+	// unsure is set after an enlisting that may have been recorded.
+	unsure bool
+}
+
+// AsMember makes the release a fleet's member, under the name of its context.
+func (r *Release) AsMember(name string) *Member {
+	m := &Member{Release: r, name: name, impatient: r.client,
+		home: state.NewHome(r.client.WithPatience(r.Patience), r.owner.Namespace, r.owner.Release)}
+	r.inFleet = true
+	m.state.Store(&fleet.State{})
+	return m
+}
+
+// Name implements [fleet.Member].
+func (m *Member) Name() string { return m.name }
+
+// State implements [fleet.Member].
+func (m *Member) State() fleet.State { return *m.state.Load() }
+
+// Home implements [fleet.Member].
+func (m *Member) Home() fleet.Home { return m.home }
+
+// Latest returns the member's highest revision as last read or written, or nil.
+func (m *Member) Latest() *release.Release { return m.store.Latest() }
+
+// Look implements [fleet.Member].
+func (m *Member) Look(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, answerTimeout, errSilent)
+	defer cancel()
+	id, err := m.withClient(m.impatient).clusterIdentity(ctx)
+	if err == nil && m.held == nil {
+		m.id, m.planned = id, time.Time{}
+		err = m.store.Load(ctx)
+	}
+	if latest := m.store.Latest(); err == nil && m.held == nil && latest != nil && latest.Unfinished() {
+		// If its process has died, all the fleet's locks then expire together.
+		_, _ = m.store.Holder(ctx)
+	}
+	if m.refresh(); outOfReach(err) {
+		return unavailable{err}
+	}
+	return err
+}
+
+func (r *Release) withClient(c *client.Client) *Release {
+	copied := *r
+	copied.client = c
+	return &copied
+}
+
+func (m *Member) refresh() {
+	next := fleet.State{ID: m.id}
+	latest := m.store.Latest()
+	for _, rel := range slices.Backward(m.store.History()) {
+		if rel.Fleet == nil {
+			continue
+		}
+		next.Change, next.Phase = rel.Fleet, fleet.Committed
+		switch {
+		case rel.Undecided() && latest.Staged != nil:
+			next.Phase = fleet.Staged
+		case rel.Undecided():
+			next.Phase = fleet.Enlisted
+		case rel.Status == release.StatusPending || rel.Status == release.StatusFailed || rel.Status == release.StatusOvertaken:
+			next.Phase = fleet.Aborted
+		}
+		// Someone who may not read kube-system knows the cluster by its address,
+		// and must agree with someone who may.
+		if known := rel.Fleet.Member; strings.Contains(known+m.id, "://") {
+			next.ID = cmp.Or(known, m.id)
+		}
+		break
+	}
+	next.Unfinished = latest != nil && latest.Unfinished()
+	next.Irreversible = latest.Undecided() && !latest.Revertible()
+	m.state.Store(&next)
+}
+
+// Lock implements [fleet.Member].
+func (m *Member) Lock(ctx context.Context) (err error) {
+	defer m.after(ctx, &err)
+	if m.plan != nil && m.plan.Quiet && !m.store.Exists() {
+		// There is nothing here to guard, and perhaps no namespace for a lock.
+		return nil
+	} else if m.plan != nil {
+		if err := m.makeNamespace(ctx, m.plan); err != nil {
+			return err
+		}
+	}
+	lock, moved, err := m.store.Lock(ctx, state.LockOptions{Actor: m.Actor, TTL: m.LockTTL, Patience: m.Patience, Abandon: m.Abandon})
+	if moved || err != nil && !errors.Is(err, fleet.ErrLocked) {
+		m.planned = time.Time{}
+	}
+	if err == nil {
+		m.held, m.client = lock, m.impatient.WithPatience(m.Patience)
+	}
+	return err
+}
+
+// Unlock implements [fleet.Member].
+func (m *Member) Unlock(hurry bool) {
+	if m.held != nil && hurry {
+		m.held.Drop()
+	} else if m.held != nil {
+		m.held.Unlock()
+	}
+	m.held, m.cast, m.applier, m.unsure = nil, nil, nil, false
+}
+
+var errSilent = fmt.Errorf("the cluster did not answer within %s", answerTimeout)
+
+// unavailable is an error that also is [fleet.ErrUnavailable].
+type unavailable struct{ error }
+
+func (u unavailable) Unwrap() []error { return []error{u.error, fleet.ErrUnavailable} }
+
+func outOfReach(err error) bool {
+	_, unreachable := errors.AsType[*client.UnreachableError](err)
+	code := client.Code(err)
+	return unreachable || errors.Is(err, errSilent) || code >= http.StatusBadGateway && code <= http.StatusGatewayTimeout
+}
+
+// after ends an operation. A failure may look like anything when its cause is
+// that the cluster has gone, so the cluster is asked.
+func (m *Member) after(ctx context.Context, err *error) {
+	m.refresh()
+	if *err == nil || ctx.Err() != nil || errors.Is(*err, fleet.ErrLocked) || errors.Is(*err, fleet.ErrUnavailable) {
+		return
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, answerTimeout, errSilent)
+	defer cancel()
+	if _, unreachable := errors.AsType[*client.UnreachableError](*err); unreachable {
+		*err = unavailable{*err}
+	} else if _, ping := m.withClient(m.impatient).clusterIdentity(ctx); outOfReach(ping) {
+		*err = unavailable{ping}
+	}
+}

@@ -1,0 +1,68 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/lockstep-fleet/lockstep/internal/fleet"
+	"github.com/lockstep-fleet/lockstep/internal/kube/freeze"
+	"github.com/lockstep-fleet/lockstep/internal/kube/state"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// UndecidedError refuses to act on one cluster whose fleet has not decided.
+type UndecidedError struct{ Latest *release.Release }
+
+func (e *UndecidedError) Error() string {
+	change := e.Latest.Fleet
+	return fmt.Sprintf("this cluster is part of fleet revision %d, which is undecided here; its home, %s, has the decision.\n"+
+		"Run `lockstep recover %s -n %s %s`: it settles a rollout that has died, and says what to do about one that is parked.",
+		change.Revision, change.HomeName, e.Latest.Name, e.Latest.Namespace, change.NamedBy)
+}
+
+func (e *UndecidedError) Unwrap() error { return release.ErrUndecided }
+
+func (r *Release) refuseUndecided() error {
+	if latest := r.store.Latest(); latest.Undecided() {
+		return &UndecidedError{latest}
+	}
+	return nil
+}
+
+// Freeze makes changes to the cluster refuse, until Unfreeze.
+func (c *Cluster) Freeze(ctx context.Context, reason, actor string) error {
+	return freeze.Set(ctx, c.client, freeze.Freeze{Reason: reason, Actor: actor})
+}
+
+// Unfreeze returns the freeze that it has lifted, or nil if there was none.
+func (c *Cluster) Unfreeze(ctx context.Context) (*freeze.Freeze, error) {
+	return freeze.Lift(ctx, c.client)
+}
+
+func (r *Release) refuseFrozen(ctx context.Context) error {
+	if r.OverrideFreeze {
+		return nil
+	}
+	f, err := freeze.Get(ctx, r.client)
+	if f == nil {
+		return err
+	}
+	return fmt.Errorf("the cluster is %w, by %s since %s: %s; lift that with `lockstep unfreeze`, or pass --override-freeze",
+		fleet.ErrFrozen, f.Actor, f.Since.Local().Format(time.DateTime), f.Reason)
+}
+
+// refuseUnmet stops a release whose required releases are not deployed.
+func (r *Release) refuseUnmet(ctx context.Context) error {
+	return forEach(ctx, r.Concurrency, r.Requires, func(ctx context.Context, required release.OwnedBy) error {
+		required.Namespace = cmp.Or(required.Namespace, r.owner.Namespace)
+		store := state.New(r.client, required.Namespace, required.Release, state.Retention{})
+		if err := store.Load(ctx); err != nil {
+			return fmt.Errorf("look for the required release %s: %w", required, err)
+		} else if latest := store.Latest(); latest == nil || latest.Deployed == 0 {
+			return fmt.Errorf("%s requires release %s, which is not deployed; apply that first", r.owner.Release, required)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,96 @@
+package state
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/lockstep-fleet/lockstep/internal/fleet"
+	"github.com/lockstep-fleet/lockstep/internal/kube/client"
+)
+
+// Home is a [fleet.Home] in one Secret, beside the head. It is apart from the
+// head because anyone may swap it, without the lock.
+type Home struct {
+	client *client.Client
+	target client.Target
+	name   string
+}
+
+// NewHome sends no request.
+func NewHome(c *client.Client, namespace, name string) *Home {
+	return &Home{client: c, target: client.Secrets.At(namespace, "lockstep-fleet."+name), name: name}
+}
+
+func versionOf(meta metadata) string { return meta.UID + " " + meta.ResourceVersion }
+
+// Load implements [fleet.Home].
+func (h *Home) Load(ctx context.Context, known *fleet.Ledger) (*fleet.Ledger, error) {
+	raw, err := h.client.Get(ctx, h.target)
+	if err != nil || raw == nil {
+		return &fleet.Ledger{}, err
+	}
+	what := "Secret " + h.target.Namespace + "/" + h.target.Name
+	var stored secret
+	if err := json.Unmarshal(raw, &stored); err != nil {
+		return nil, fmt.Errorf("read %s: %w", what, err)
+	}
+	ledger := &fleet.Ledger{Version: versionOf(stored.Metadata)}
+	if known != nil && known.Version == ledger.Version {
+		return known, nil
+	}
+	version, _ := strconv.Atoi(string(stored.Data["format"]))
+	if err := checkFormat(what, version); err != nil {
+		return nil, err
+	}
+	plain, err := unpack(stored.Data["ledger"])
+	if err == nil {
+		err = json.Unmarshal(plain, ledger)
+	}
+	if slices.ContainsFunc(ledger.Revisions, func(r *fleet.Revision) bool {
+		return r == nil || (r.Rollout != nil) != (r.Status == fleet.StatusPending)
+	}) {
+		err = errors.New("a revision has the wrong shape")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w", what, err)
+	}
+	return ledger, nil
+}
+
+// Swap implements [fleet.Home].
+func (h *Home) Swap(ctx context.Context, ledger *fleet.Ledger) error {
+	plain, err := json.Marshal(ledger)
+	if err != nil {
+		return err
+	}
+	packed, err := pack(plain)
+	if err != nil {
+		return err
+	}
+	write, next := h.client.Patch, secret{Data: map[string][]byte{"format": []byte(strconv.Itoa(format)), "ledger": packed}}
+	if next.Metadata.UID, next.Metadata.ResourceVersion, _ = strings.Cut(ledger.Version, " "); ledger.Version == "" {
+		write, next.Type = h.client.Create, "lockstep.dev/fleet"
+		next.Metadata = metadata{Name: h.target.Name, Labels: map[string]string{labelPart: "fleet", labelRelease: h.name}}
+	}
+	body, err := json.Marshal(next)
+	if err != nil {
+		return err
+	}
+	reply, err := write(ctx, h.target, body, client.Write{Manager: manager, MetadataOnly: true})
+	if client.IsConflict(err) || h.target.IsAbsent(err) {
+		return fmt.Errorf("%w: %w", fleet.ErrConflict, err)
+	} else if err != nil {
+		return err
+	}
+	var written secret
+	if err := json.Unmarshal(reply, &written); err != nil {
+		return fmt.Errorf("read the reply to a write of the fleet's record: %w", err)
+	}
+	ledger.Version = versionOf(written.Metadata)
+	return nil
+}
