@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +25,7 @@ func (r *run) collect(ctx context.Context) {
 	ctx = context.WithoutCancel(ctx)
 	ledger, owing := r.ledger(), r.owing()
 	// By the time that this run next reads the ledger, others may have trimmed it.
-	r.result.Revision = ledger.Find(r.id)
+	r.result.Revision = cmp.Or(ledger.Find(r.id), r.result.Revision)
 	parts := map[string]map[string]*Part{}
 	for _, revision := range ledger.Revisions {
 		parts[revision.ID] = revision.ByID()
