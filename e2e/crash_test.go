@@ -13,8 +13,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/lockstep-fleet/lockstep/internal/kube/kubetest"
 )
 
@@ -36,13 +34,6 @@ func (f fixture) signalAt(signal syscall.Signal, chosen func(kubetest.Request) b
 	}))
 	close(started)
 	return p
-}
-
-func same(t *testing.T, what, want, got string) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Fatalf("%s (-want +got):\n%s", what, diff)
-	}
 }
 
 // TestKilledAtRandomPoints sends SIGKILL during an upgrade and, half the time,

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/lockstep-fleet/lockstep/internal/cli"
@@ -120,4 +121,11 @@ func (p *process) exits(status int, texts ...string) string {
 func (p *process) await(text string) {
 	p.t.Helper()
 	kubetest.Eventually(p.t, "the output "+text, func() bool { return strings.Contains(p.Output(), text) })
+}
+
+func same(t *testing.T, what, want, got string) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Fatalf("%s (-want +got):\n%s", what, diff)
+	}
 }
