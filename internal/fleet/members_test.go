@@ -2,6 +2,7 @@ package fleet_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/fleet"
 )
@@ -134,6 +135,16 @@ func TestHome(t *testing.T) {
 		s.succeeds(apply("v2", canary, gated))
 		s.fails(apply("v3").at("b", "a", "c").superseding(), "the home cannot move from a to b")
 		s.fails(apply("v3").at("b", "c"), "is decided at its home, a, which is not among the clusters that answer")
+	})
+	scenario(t, "of one fleet does not start another's change on a cluster that they share", func(s *scene) {
+		first := apply("v2", canary, gated).staying()
+		first.overrides = map[string]string{"c": "v1"}
+		p := s.start(first)
+		s.pass(time.Second)
+		s.succeeds(apply("v3", gated).at("c"))
+		s.succeeds(verb("approve").at("a", "b"))
+		s.ends(p, "c: it holds a change of another fleet")
+		s.runs("v1 v1 v1?")
 	})
 	scenario(t, "does not move while anything is owed", func(s *scene) {
 		s.strike("revision 2 is committed", "settle", s.c, lostRequest)

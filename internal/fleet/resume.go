@@ -126,6 +126,15 @@ func (r *run) restage(ctx context.Context) error {
 	}); err != nil {
 		return &incompleteError{fmt.Errorf("the rollout cannot go on: %w", err)}
 	}
+	// Nothing kept a quiet member for this rollout, and Stage puts in place whatever it holds.
+	if err := each(r.inWaves(rollout.Waves...), 0, func(m *member) error {
+		if m.State().Undecided() && !m.State().awaits(r.id) {
+			return errors.New("it holds a change of another fleet")
+		}
+		return nil
+	}); err != nil {
+		return fmt.Errorf("the rollout cannot go on: %w", err)
+	}
 	if err := each(r.inWaves(rollout.Waves[:rollout.Passed]...), 0, func(m *member) error { return r.excuse(ctx, m, m.Stage(ctx)) }); err != nil {
 		return fmt.Errorf("an earlier wave failed on %w", err)
 	}
