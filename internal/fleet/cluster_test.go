@@ -73,8 +73,9 @@ func (h home) Load(ctx context.Context, known *fleet.Ledger) (*fleet.Ledger, err
 func (h home) Swap(ctx context.Context, ledger *fleet.Ledger) error {
 	sent := copyLedger(ledger)
 	return h.ask(ctx, "swap", func() error {
-		stored := h.cluster.ledger
-		blind := h.world.flaw == blindCommit && sent.Last().Status == fleet.StatusCommitted && sent.Last().Parts[0].Owes
+		stored, last := h.cluster.ledger, sent.Last()
+		blind := h.world.flaw == blindCommit && last.Status == fleet.StatusCommitted &&
+			h.world.changes[last.ID].revision.Status != fleet.StatusCommitted
 		if sent.Version != stored.Version && !blind {
 			return fleet.ErrConflict
 		}

@@ -36,7 +36,8 @@ func (r *run) collect(ctx context.Context) {
 		state := m.State()
 		var verdict Verdict
 		if state.Undecided() {
-			revision, decided := ledger.Find(state.Change.ID), false
+			var decided bool
+			revision := ledger.Find(state.Change.ID)
 			if state.Change.Home != r.home.State().ID {
 				return &UnknownError{*state.Change, "is not the home of this fleet"}
 			} else if revision == nil {

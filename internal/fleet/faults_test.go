@@ -24,11 +24,15 @@ const (
 	lateSwap      fault = "late swap"
 	falseConflict fault = "swap that lands and conflicts"
 	partition     fault = "partition"
+	cutMidway     fault = "partition before the reply"
 	interruption  fault = "interrupt"
 	refusal       fault = "refusal"
 )
 
-var faults = []fault{crashBefore, crashAfter, pauseBefore, pauseAfter, lostRequest, lostReply, lateSwap, falseConflict, partition, interruption, refusal}
+var faults = []fault{
+	crashBefore, crashAfter, pauseBefore, pauseAfter, lostRequest, lostReply,
+	lateSwap, falseConflict, partition, cutMidway, interruption, refusal,
+}
 
 var (
 	errNoAnswer  = fmt.Errorf("%w: no answer", fleet.ErrUnavailable)
@@ -78,8 +82,7 @@ func (w *world) deliver(c *call) {
 		w.deliver(c)
 		return
 	case partition:
-		p.cut[c.cluster] = true
-		w.after(w.outage(), func() { delete(p.cut, c.cluster) })
+		w.cutOff(c)
 	case interruption:
 		p.interrupt()
 	case lateSwap:
@@ -104,6 +107,9 @@ func (w *world) deliver(c *call) {
 		err = context.Cause(c.ctx)
 	case f == lostReply:
 		err = errNoAnswer
+	case f == cutMidway:
+		w.cutOff(c)
+		err = errNoAnswer
 	case f == falseConflict && err == nil:
 		err = fleet.ErrConflict
 	case f == pauseAfter:
@@ -120,6 +126,11 @@ func outcome(err error) string {
 		return "ok"
 	}
 	return err.Error()
+}
+
+func (w *world) cutOff(c *call) {
+	c.process.cut[c.cluster] = true
+	w.after(w.outage(), func() { delete(c.process.cut, c.cluster) })
 }
 
 // pause stops a process's calls and renewals. Its clock goes on.

@@ -80,7 +80,7 @@ func (r *run) lock(ctx context.Context, members []*member, limit time.Duration, 
 func (r *run) tryLocks(ctx context.Context, members []*member) error {
 	return each(members, 0, func(m *member) error {
 		if m.locked || m.lost != nil {
-			return nil
+			return nil //nolint:nilerr // A loss is reported with the result.
 		}
 		err := m.Lock(ctx)
 		if errors.Is(err, ErrLocked) {

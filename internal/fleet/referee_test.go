@@ -1,7 +1,6 @@
 package fleet_test
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -98,6 +97,9 @@ func (w *world) judgeEdit(h *history, r *fleet.Revision) {
 	h.revision = r
 	leftOut := 0
 	for i, p := range r.Parts {
+		if !p.Owes && p.ID != "" && w.cluster(p.ID).awaits(r.ID) {
+			w.violate(badLedger, "the debt of %s is struck off, and it still awaits %s", p.ID, r.ID)
+		}
 		if p.LeftOut == "" {
 			continue
 		}
@@ -125,6 +127,12 @@ func (w *world) judgeEdit(h *history, r *fleet.Revision) {
 	}
 	w.counts[string(r.Status)]++
 	w.tell("revision %d is %s", r.Number, r.Status)
+	if next := h.home.ledger.Pending(); r.Status == fleet.StatusOvertaken && next != nil {
+		owner := next.Rollout.Owner
+		if !slices.ContainsFunc(w.processes, func(p *process) bool { return p.id == owner && p.change.Supersede }) {
+			w.violate(badLedger, "%s is overtaken by %s, which is no hotfix", r.ID, owner)
+		}
+	}
 	if r.Status != fleet.StatusCommitted {
 		return
 	} else if leftOut > h.rollout.Tolerate {
@@ -194,61 +202,6 @@ func (w *world) judgeVerdict(c *cluster, commit bool) {
 	for _, p := range h.revision.Parts {
 		if other, settled := h.committed[p.ID]; in && bound(p) && settled && other != commit {
 			w.violate(disagreement, "%s and %s settle %s differently", c.id, p.ID, id)
-		}
-	}
-}
-
-// judgeExit holds what a process tells its user against what has happened.
-func (w *world) judgeExit(p *process) {
-	if errors.Is(p.err, errPanic) {
-		w.violate(stuck, "%s: %v", p.id, p.err)
-	}
-	if p.dead.Load() {
-		return
-	}
-	w.log("%s ends: %q", p.id, outcome(p.err))
-	for _, c := range w.clusters {
-		if c.holder != nil && c.holder.process == p && c.holder.holding {
-			w.violate(leftover, "%s ends with the lock of %s", p.id, c.id)
-		}
-	}
-	result := p.result
-	if result.Unknown {
-		w.counts["commit with no answer"]++
-	}
-	if result.Quiet {
-		w.counts["quiet apply"]++
-		return
-	} else if p.verb == "plan" || result.Revision == nil {
-		if p.err == nil && !slices.Contains([]string{"plan", "status", "recover", "decide"}, p.verb) {
-			w.violate(falseReport, "%s succeeds with no revision", p.id)
-		}
-		return
-	}
-	said, h := result.Revision, w.changes[result.Revision.ID]
-	if said.Status != fleet.StatusPending && said.Status != h.revision.Status && !result.Unrecorded {
-		w.violate(falseReport, "%s reports %s as %s, and it is %s", p.id, said.ID, said.Status, h.revision.Status)
-	}
-	if p.verb != "apply" || p.err != nil || said.Status == fleet.StatusPending && said.Rollout.Parked && h.parked {
-		return
-	}
-	for _, part := range h.revision.Parts {
-		if h.revision.Status != fleet.StatusCommitted || bound(part) && !h.committed[part.ID] {
-			w.violate(falseReport, "%s succeeds, and %s has not committed %s", p.id, part.ID, said.ID)
-		}
-	}
-}
-
-// judgeRest checks a fleet in which nothing runs, and all has been recovered.
-func (w *world) judgeRest() {
-	for _, c := range w.clusters {
-		if c.record.Unfinished {
-			w.violate(leftover, "%s is %s and unfinished, in %s", c.id, c.record.Phase, c.record.Change.ID)
-		} else if c.live != c.committed && !c.marked {
-			w.violate(disagreement, "%s runs %q, and has committed %q", c.id, c.live, c.committed)
-		}
-		if c.locked() {
-			w.violate(leftover, "%s is locked by %s", c.id, c.holder.process.id)
 		}
 	}
 }

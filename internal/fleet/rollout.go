@@ -125,16 +125,16 @@ func (r *run) stage(ctx context.Context, wave Wave, hold bool) error {
 	err := each(r.inWaves(wave), wave.MaxParallel, func(m *member) error {
 		if _, err := r.next(); err != nil {
 			skipped.Store(&err)
-			return nil
+			return nil //nolint:nilerr // It is the wave's error, not this member's.
 		} else if failed.Load() || siblings.Err() != nil {
-			return nil
+			return nil //nolint:nilerr // The member was never started.
 		}
 		r.emit(Event{Kind: EventStaging, Cluster: m.Name()})
 		err := m.Stage(siblings)
 		if err == nil {
 			r.emit(Event{Kind: EventStaged, Cluster: m.Name()})
 		} else if siblings.Err() != nil {
-			return nil
+			return nil //nolint:nilerr // The member was stopped, and is not to blame.
 		}
 		if err = r.excuse(ctx, m, err); err != nil {
 			r.emit(Event{Kind: EventFailed, Cluster: m.Name(), Text: err.Error()})

@@ -66,14 +66,17 @@ func (s *schedule) drawLatency() time.Duration {
 }
 
 // drawFaults picks only some kinds for each history, since a mix of all would
-// seldom let a change get far. The protocol turns on swaps, so they get more.
+// seldom let a change get far. The protocol turns on swaps, so they get more,
+// and the commit the most.
 func (s *schedule) drawFaults() func(*call) fault {
 	kinds := slices.DeleteFunc(slices.Clone(faults), func(fault) bool { return s.oneIn(2) })
 	kinds = append(kinds, pick(s, faults...))
 	rarity := pick(s, 15, 40, 100)
 	return func(c *call) fault {
 		odds := rarity
-		if c.op == "swap" || c.op == "verify" || c.op == "probe" {
+		if pending := c.cluster.ledger.Pending(); c.op == "swap" && pending != nil && pending.Rollout.Passed == len(pending.Rollout.Waves) {
+			odds = 2
+		} else if c.op == "swap" || c.op == "verify" || c.op == "probe" {
 			odds /= 5
 		} else if c.op == "look" || c.op == "plan" || c.op == "poll" {
 			odds *= 2

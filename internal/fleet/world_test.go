@@ -127,6 +127,9 @@ func (w *world) arrive(note func()) {
 // admit takes in what has happened since the last step. Calls are sorted, since
 // those that were made at once arrive in any order.
 func (w *world) admit() {
+	// The lock tells the race detector that what a timer wakes later comes after this.
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	select {
 	case <-w.wake:
 	default:
