@@ -13,6 +13,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/lockstep-fleet/lockstep/internal/kube/kubetest"
+	"github.com/lockstep-fleet/lockstep/internal/sandbox"
 	"github.com/lockstep-fleet/lockstep/internal/sandbox/sandboxtest"
 )
 
@@ -28,15 +29,25 @@ import (
 //	json                        the last command printed one JSON value
 func TestScripts(t *testing.T) {
 	t.Parallel()
-	box := sandboxtest.Shared(t)
+	runScripts(t, "testdata", sandboxtest.Shared(t), sandboxtest.Namespace)
+}
+
+// TestFleetScripts has the clusters east, west and north. The commands above act
+// on the one that $CLUSTER names.
+func TestFleetScripts(t *testing.T) {
+	t.Parallel()
+	runScripts(t, "testdata/fleet", sandboxtest.Fleet(t), sandboxtest.FleetNamespace)
+}
+
+func runScripts(t *testing.T, dir string, box *sandbox.Sandbox, namespace func(testing.TB) string) {
 	cluster := func(ts *testscript.TestScript) *kubetest.Cluster {
-		return kubetest.New(ts, box.Config(""), ts.Getenv("NS"))
+		return kubetest.New(ts, box.Config(ts.Getenv("CLUSTER")), ts.Getenv("NS"))
 	}
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata", RequireExplicitExec: true,
+		Dir: dir, RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("KUBECONFIG", box.Kubeconfig())
-			env.Setenv("NS", sandboxtest.Namespace(t))
+			env.Setenv("NS", namespace(t))
 			env.Setenv("LOCKSTEP_ACTOR", "tester")
 			fixtures, err := filepath.Abs("testdata/sops.fixtures")
 			env.Setenv("FIXTURES", fixtures)
