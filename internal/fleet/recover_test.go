@@ -61,6 +61,21 @@ func TestRecover(t *testing.T) {
 	})
 }
 
+func TestAnOwnerThatWakes(t *testing.T) {
+	scenario(t, "decides nothing once another has taken over", func(s *scene) {
+		first := s.start(apply("v2", soaking))
+		s.pass(50 * time.Second)
+		first.paused = true
+		second := s.start(verb("resume"))
+		s.pass(20 * time.Second)
+		first.paused = false
+		s.ends(first, "another process has taken the rollout over")
+		s.runs("v2? v2? v2?")
+		s.ends(second, "")
+		s.runs("v2 v2 v2")
+	})
+}
+
 func TestARevisionThatIsTrimmedMeanwhile(t *testing.T) {
 	// outlive has two changes pass, and a third leave a debt, while p is paused.
 	outlive := func(s *scene, p *process) {
