@@ -82,16 +82,15 @@ type Release struct {
 	Staged *Staged `json:"staged,omitempty"`
 }
 
-// Holdings returns Owns, with what an undecided revision may have added.
+// Holdings returns Owns, with all that an undecided revision may have written
+// marked [Unsure].
 func (r *Release) Holdings() []Holding {
 	if !r.Undecided() {
 		return r.Owns
 	}
 	held := holdingsOf(r.Owns)
 	for _, entry := range r.Journal.Entries {
-		if h, ok := held[entry.Ref]; !ok || !h.active() {
-			held.mark(entry.Ref, entry.Stage, Unsure)
-		}
+		held.mark(entry.Ref, entry.Stage, Unsure)
 	}
 	return held.list()
 }
