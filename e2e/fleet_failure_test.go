@@ -157,6 +157,21 @@ func TestFleet_Tolerate(t *testing.T) {
 	f.run("status", "--exit-code").exits(0, "behind")
 }
 
+func TestFleet_ALedgerOfANewerFormatOrDamagedIsRefusedByName(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, threeClusters)
+	before := f.installed()
+	f.Patch("someone", "Secret/lockstep-fleet.app", `stringData: {ledger: rubbish}`)
+	f.apply(kubetest.After).exits(1, "lockstep-fleet.app is damaged")
+	f.Patch("future", "Secret/lockstep-fleet.app", `stringData: {format: "2"}`)
+	f.apply(kubetest.After).exits(1, "lockstep-fleet.app has format 2", "upgrade Lockstep")
+	same(t, "objects", before, f.snapshots())
+
+	// Without one, the numbering goes on from what the clusters know.
+	f.Delete("Secret/lockstep-fleet.app")
+	f.apply(kubetest.After).exits(0, "fleet revision 2")
+}
+
 func TestFleet_AHundredClustersFitOnAScreen(t *testing.T) {
 	t.Parallel()
 	// Without the right to read kube-system a cluster is known by its address, so

@@ -97,6 +97,10 @@ func (r *run) open(ctx context.Context, change Change) error {
 	} else if err != nil {
 		return err
 	}
+	// A rival may have moved the home while this run waited.
+	if err := r.askMembers(ctx, true, nil); err != nil {
+		return err
+	}
 	if !change.Supersede {
 		if err := r.endOrphan(ctx); err != nil {
 			return err

@@ -93,6 +93,12 @@ func (r *run) findHome(ctx context.Context, moving bool) error {
 	} else {
 		err = r.reload(ctx)
 	}
+	return r.askMembers(ctx, moving, err)
+}
+
+// askMembers compares the members' word with the ledger of the first, which err
+// says could not be read.
+func (r *run) askMembers(ctx context.Context, moving bool, err error) error {
 	last, awaited := r.lastChange()
 	if last == nil || err != nil && moving {
 		return err

@@ -114,7 +114,8 @@ type Home interface {
 
 // Check is a test that a wave's members must pass throughout its soak.
 type Check struct {
-	Name     string
+	Name string
+	// Interval must be above zero.
 	Interval time.Duration
 	// FailureLimit is how many rounds in a row may fail.
 	FailureLimit int

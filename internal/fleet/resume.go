@@ -119,16 +119,11 @@ func (r *run) restage(ctx context.Context) error {
 	}
 	parts, rollout := revision.ByID(), revision.Rollout
 	if err := each(r.inWaves(rollout.Waves...), 0, func(m *member) error {
-		if !parts[m.State().ID].Quiet && !m.State().awaits(r.id) {
-			return errors.New("it does not hold the change")
-		}
-		return nil
-	}); err != nil {
-		return &incompleteError{fmt.Errorf("the rollout cannot go on: %w", err)}
-	}
-	// Nothing kept a quiet member for this rollout, and Stage puts in place whatever it holds.
-	if err := each(r.inWaves(rollout.Waves...), 0, func(m *member) error {
-		if m.State().Undecided() && !m.State().awaits(r.id) {
+		switch state, quiet := m.State(), parts[m.State().ID].Quiet; {
+		case !quiet && !state.awaits(r.id):
+			return &incompleteError{errors.New("it does not hold the change")}
+		case quiet && state.Undecided():
+			// Nothing kept it for this rollout, and Stage puts in place whatever it holds.
 			return errors.New("it holds a change of another fleet")
 		}
 		return nil

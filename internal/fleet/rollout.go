@@ -38,7 +38,9 @@ func (r *run) edit(ctx context.Context, change func(*Revision) error) error {
 // drive takes a revision that the run owns, with its locks, to a decision and
 // settles the members. It returns errPark if it has parked the rollout instead.
 func (r *run) drive(ctx context.Context, first func(context.Context) error) error {
-	r.emit(Event{Kind: EventRunning, Revision: r.revision()})
+	if revision := r.revision(); r.own(revision) == nil {
+		r.emit(Event{Kind: EventRunning, Revision: revision})
+	}
 	// work ends when members under way must stop, and soaking also at a pause.
 	work, interrupt := context.WithCancelCause(ctx)
 	soaking, pause := context.WithCancelCause(work)
