@@ -93,6 +93,12 @@ func (r *run) where(match func(*member) bool) []*member {
 
 func (r *run) present() []*member { return r.where(func(*member) bool { return true }) }
 
+func (r *run) lose(m *member, why error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	m.lost = why
+}
+
 // each calls do for every member, limit at a time, and returns what failed.
 func each(members []*member, limit int, do func(*member) error) error {
 	errs := make([]error, len(members))

@@ -45,8 +45,9 @@ func (r *run) conclude(ctx context.Context, failure error) error {
 	if revision = r.revision(); revision == nil || revision.Status == StatusPending {
 		return errTakenOver
 	}
-	r.emit(Event{Kind: EventDecided, Revision: revision})
-	if revision.Status != StatusOvertaken {
+	// If this run was paused, another may have settled everything meanwhile.
+	if revision.Status != StatusOvertaken && revision.owed() {
+		r.emit(Event{Kind: EventDecided, Revision: revision})
 		r.collect(ctx)
 	}
 	if revision.Status == StatusCommitted || errors.Is(failure, errEnded) {

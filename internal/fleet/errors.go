@@ -9,8 +9,12 @@ import (
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
-// ErrNoRollout refuses an order to a rollout when none is under way.
-var ErrNoRollout = errors.New("no rollout is under way")
+var (
+	// ErrNoRollout refuses an order to a rollout when none is under way.
+	ErrNoRollout = errors.New("no rollout is under way")
+	// ErrOwed reports a decision that some member has yet to carry out.
+	ErrOwed = errors.New("not every cluster has settled")
+)
 
 var (
 	errTakenOver = errors.New("another process has taken the rollout over")

@@ -60,6 +60,9 @@ func (r *run) update(ctx context.Context, edit func(*Ledger) error) error {
 			r.keep(l)
 			return nil
 		} else if !errors.Is(err, ErrConflict) || attempt == maxSwaps {
+			if errors.Is(err, ErrUnavailable) {
+				r.lose(r.home, err)
+			}
 			return &homeError{r.home.Name(), err}
 		}
 	}

@@ -94,7 +94,7 @@ func TestHistory(t *testing.T) {
 		p := s.start(short("v2"))
 		s.reach("revision 2 is committed")
 		s.c.down = true
-		s.ends(p, "some resources remain")
+		s.ends(p, "not every cluster has settled")
 		for _, content := range []string{"v3", "v4", "v5"} {
 			s.succeeds(short(content))
 		}

@@ -34,10 +34,10 @@ func TestTolerate(t *testing.T) {
 		return p
 	}
 	scenario(t, "has one that is lost midway owe its revert", func(s *scene) {
-		s.ends(lostMidway(s, apply("v2", canary, prod).tolerating(1), s.c), "some resources remain")
+		s.ends(lostMidway(s, apply("v2", canary, prod).tolerating(1), s.c), "not every cluster has settled")
 		s.runs("v2 v2 v1?")
 		s.owes("c: revert 2")
-		s.fails(verb("recover"), "some resources remain")
+		s.fails(verb("recover"), "not every cluster has settled")
 		s.c.down = false
 		s.succeeds(verb("recover"))
 		s.runs("v2 v2 v1")
@@ -148,7 +148,7 @@ func TestHome(t *testing.T) {
 	})
 	scenario(t, "does not move while anything is owed", func(s *scene) {
 		s.strike("revision 2 is committed", "settle", s.c, lostRequest)
-		s.fails(apply("v2"), "some resources remain")
+		s.fails(apply("v2"), "not every cluster has settled")
 		s.fails(apply("v3").at("b", "a"), "the home cannot move from a to b")
 		s.succeeds(verb("recover").at("b", "a", "c"))
 		s.succeeds(apply("v3").at("b", "a"))

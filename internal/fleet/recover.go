@@ -28,7 +28,7 @@ func (c *Coordinator) Recover(ctx context.Context) (*Result, error) {
 		}
 	}
 	if debts := r.ledger().Debts(); err == nil && len(debts) > 0 {
-		err = release.ErrOwed
+		err = ErrOwed
 	}
 	return r.finish(err)
 }

@@ -48,7 +48,7 @@ func (r *run) finish(err error) (*Result, error) {
 		result.Revision = revision
 		if err == nil && revision.Status != StatusPending &&
 			slices.ContainsFunc(result.Ledger.Debts(), func(d Debt) bool { return d.Revision == revision.Number }) {
-			err = errors.Join(release.ErrOwed, result.Unsettled.orNil())
+			err = errors.Join(ErrOwed, result.Unsettled.orNil())
 		}
 	}
 	known := map[string]bool{}

@@ -160,9 +160,7 @@ func (r *run) excuse(ctx context.Context, m *member, err error) error {
 	if !errors.Is(err, ErrUnavailable) {
 		return err
 	}
-	r.mu.Lock()
-	m.lost = err
-	r.mu.Unlock()
+	r.lose(m, err)
 	if m == r.home || r.edit(ctx, func(revision *Revision) error {
 		revision.ByID()[m.State().ID].LeftOut = brief(err.Error())
 		return revision.tolerable()

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -16,9 +14,6 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/kube/state"
 	"github.com/lockstep-fleet/lockstep/release"
 )
-
-// answerTimeout is how long a cluster may be silent before it counts as out of reach.
-const answerTimeout = 15 * time.Second
 
 // Member is a release as one cluster of a fleet. It implements [fleet.Member].
 type Member struct {
@@ -61,7 +56,7 @@ func (m *Member) Name() string { return m.name }
 func (m *Member) State() fleet.State { return *m.state.Load() }
 
 // Home implements [fleet.Member].
-func (m *Member) Home() fleet.Home { return m.home }
+func (m *Member) Home() fleet.Home { return reachableHome{m.home} }
 
 // Latest returns the member's highest revision as last read or written, or nil.
 func (m *Member) Latest() *release.Release { return m.store.Latest() }
@@ -79,10 +74,8 @@ func (m *Member) Look(ctx context.Context) error {
 		// If its process has died, all the fleet's locks then expire together.
 		_, _ = m.store.Holder(ctx)
 	}
-	if m.refresh(); outOfReach(err) {
-		return unavailable{err}
-	}
-	return err
+	m.refresh()
+	return marked(err)
 }
 
 func (r *Release) withClient(c *client.Client) *Release {
@@ -148,33 +141,4 @@ func (m *Member) Unlock(hurry bool) {
 		m.held.Unlock()
 	}
 	m.held, m.cast, m.applier, m.unsure = nil, nil, nil, false
-}
-
-var errSilent = fmt.Errorf("the cluster did not answer within %s", answerTimeout)
-
-// unavailable is an error that also is [fleet.ErrUnavailable].
-type unavailable struct{ error }
-
-func (u unavailable) Unwrap() []error { return []error{u.error, fleet.ErrUnavailable} }
-
-func outOfReach(err error) bool {
-	_, unreachable := errors.AsType[*client.UnreachableError](err)
-	code := client.Code(err)
-	return unreachable || errors.Is(err, errSilent) || code >= http.StatusBadGateway && code <= http.StatusGatewayTimeout
-}
-
-// after ends an operation. A failure may look like anything when its cause is
-// that the cluster has gone, so the cluster is asked.
-func (m *Member) after(ctx context.Context, err *error) {
-	m.refresh()
-	if *err == nil || ctx.Err() != nil || errors.Is(*err, fleet.ErrLocked) || errors.Is(*err, fleet.ErrUnavailable) {
-		return
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, answerTimeout, errSilent)
-	defer cancel()
-	if _, unreachable := errors.AsType[*client.UnreachableError](*err); unreachable {
-		*err = unavailable{*err}
-	} else if _, ping := m.withClient(m.impatient).clusterIdentity(ctx); outOfReach(ping) {
-		*err = unavailable{ping}
-	}
 }

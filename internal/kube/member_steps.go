@@ -102,11 +102,7 @@ func (m *Member) check(ctx context.Context) error {
 // Expect runs a check over live objects. It may run beside the other methods.
 func (m *Member) Expect(ctx context.Context, e health.Expectation) error {
 	e.Namespace = cmp.Or(e.Namespace, m.owner.Namespace)
-	err := health.Expect(ctx, m.impatient.WithPatience(m.Patience), e)
-	if outOfReach(err) {
-		return unavailable{err}
-	}
-	return err
+	return marked(health.Expect(ctx, m.impatient.WithPatience(m.Patience), e))
 }
 
 // Settle implements [fleet.Member].

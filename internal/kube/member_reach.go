@@ -1,0 +1,64 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/lockstep-fleet/lockstep/internal/fleet"
+	"github.com/lockstep-fleet/lockstep/internal/kube/client"
+	"github.com/lockstep-fleet/lockstep/internal/kube/state"
+)
+
+// answerTimeout is how long a cluster may be silent before it counts as out of reach.
+const answerTimeout = 15 * time.Second
+
+var errSilent = fmt.Errorf("the cluster did not answer within %s", answerTimeout)
+
+// unavailable is an error that also is [fleet.ErrUnavailable].
+type unavailable struct{ error }
+
+func (u unavailable) Unwrap() []error { return []error{u.error, fleet.ErrUnavailable} }
+
+func marked(err error) error {
+	if outOfReach(err) {
+		return unavailable{err}
+	}
+	return err
+}
+
+func outOfReach(err error) bool {
+	_, unreachable := errors.AsType[*client.UnreachableError](err)
+	code := client.Code(err)
+	return unreachable || errors.Is(err, errSilent) || code >= http.StatusBadGateway && code <= http.StatusGatewayTimeout
+}
+
+// after ends an operation. A failure may look like anything when its cause is
+// that the cluster has gone, so the cluster is asked.
+func (m *Member) after(ctx context.Context, err *error) {
+	m.refresh()
+	if *err == nil || ctx.Err() != nil || errors.Is(*err, fleet.ErrLocked) || errors.Is(*err, fleet.ErrUnavailable) {
+		return
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, answerTimeout, errSilent)
+	defer cancel()
+	if _, unreachable := errors.AsType[*client.UnreachableError](*err); unreachable {
+		*err = unavailable{*err}
+	} else if _, ping := m.withClient(m.impatient).clusterIdentity(ctx); outOfReach(ping) {
+		*err = unavailable{ping}
+	}
+}
+
+// reachableHome tells the coordinator when its home is out of reach.
+type reachableHome struct{ *state.Home }
+
+func (h reachableHome) Load(ctx context.Context, known *fleet.Ledger) (*fleet.Ledger, error) {
+	ledger, err := h.Home.Load(ctx, known)
+	return ledger, marked(err)
+}
+
+func (h reachableHome) Swap(ctx context.Context, ledger *fleet.Ledger) error {
+	return marked(h.Home.Swap(ctx, ledger))
+}
