@@ -1,0 +1,247 @@
+//go:build unix
+
+package e2e
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/lockstep-fleet/lockstep/internal/kube/kubetest"
+)
+
+// phases are those of a rollout of two waves, in order. Kills are spread over
+// them, since most requests fall in a few, and the commit is only one.
+var phases = []string{"locking", "opening", "enlisting", "canary", "prod", "commit", "settling", "pruning", "acknowledging", "unlocking"}
+
+// phaseFinder follows a rollout by its requests.
+type phaseFinder struct {
+	swaps   int
+	staging bool
+}
+
+// of returns no phase for planning, nor for the requests that a clock sends.
+func (p *phaseFinder) of(r kubetest.Request) string {
+	p.staging = p.staging || r.Writes() && !r.OfState() && !swapsLedger(r)
+	switch {
+	case swapsLedger(r):
+		p.swaps++
+		return map[int]string{swapOpen: "opening", swapCanary: "canary", swapProd: "prod", swapCommit: "commit", swapAcknowledge: "acknowledging"}[p.swaps]
+	case p.swaps == 0 && r.Writes():
+		return "locking"
+	case p.swaps >= swapAcknowledge:
+		return "unlocking"
+	case p.swaps == 0 || !ofTheWork(r):
+		return ""
+	case p.swaps == swapOpen && !p.staging:
+		return "enlisting"
+	case p.swaps == swapOpen:
+		return "canary"
+	case p.swaps < swapCommit:
+		return "prod"
+	case r.Method == http.MethodDelete && !r.OfState():
+		return "pruning"
+	}
+	return "settling"
+}
+
+func ofTheWork(r kubetest.Request) bool {
+	return !ofLease(r) && (r.Writes() || !strings.HasSuffix(r.URL.Path, "/lockstep-fleet.app"))
+}
+
+func inPhase(phase string, skip int) moment {
+	var finder phaseFinder
+	return passing(skip, func(r kubetest.Request) bool { return finder.of(r) == phase })
+}
+
+// counter is a count by name, for several goroutines.
+type counter struct {
+	mu sync.Mutex
+	of map[string]int
+}
+
+func (c *counter) add(name string, happened bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if happened {
+		c.of[name]++
+	}
+}
+
+// killer is what the rounds of the test share.
+type killer struct {
+	// requests is the length of each phase, and whollyNew the end, of a rollout
+	// that nothing disturbs.
+	requests  map[string]int
+	whollyNew string
+	tally     counter
+}
+
+// TestFleet_KilledAtRandomPoints sends SIGKILL to as many upgrades as
+// LOCKSTEP_TEST_KILLS says. With -v it prints what became of them.
+func TestFleet_KilledAtRandomPoints(t *testing.T) {
+	t.Parallel()
+	kills, err := strconv.Atoi(cmp.Or(os.Getenv("LOCKSTEP_TEST_KILLS"), "12"))
+	if err != nil || kills < len(phases) {
+		t.Fatalf("LOCKSTEP_TEST_KILLS must be a number, and at least %d for a kill in each phase", len(phases))
+	}
+	k := &killer{requests: map[string]int{}, tally: counter{of: map[string]int{}}}
+	reference := newFleet(t, twoWaves("", ""))
+	reference.installed()
+	var finder phaseFinder
+	count := func(_ string, r kubetest.Request) bool { k.requests[finder.of(r)]++; return false }
+	p, _, _ := reference.suffer(mishap{kill: count}, func(f fleetFixture) *process { return f.upgrade("--lock-ttl=1m") })
+	p.exits(0)
+	if k.whollyNew = reference.contents(); finder.swaps != swapAcknowledge || slices.ContainsFunc(phases, func(p string) bool { return k.requests[p] == 0 }) {
+		t.Fatalf("the phases are no longer recognised: %d swaps, and the requests %v", finder.swaps, k.requests)
+	}
+
+	// A round mostly waits for locks, so more run at once than -parallel allows.
+	const lanes = 4
+	start := time.Now()
+	var running sync.WaitGroup
+	for lane := range lanes {
+		running.Go(func() {
+			t.Run(fmt.Sprint("lane", lane), func(t *testing.T) {
+				f := newFleet(t, twoWaves("", ""))
+				for round := lane; round < kills; round += lanes {
+					// A process may end before its moment comes, and that is no kill.
+					for attempt := uint64(0); !k.round(f, round, rand.New(rand.NewPCG(uint64(round), attempt))); attempt++ {
+						if attempt == 10 {
+							t.Fatalf("round %d never reaches its kill", round)
+						}
+					}
+				}
+			})
+		})
+	}
+	running.Wait()
+	for _, name := range slices.Sorted(maps.Keys(k.tally.of)) {
+		t.Logf("%4d %s", k.tally.of[name], name)
+	}
+	t.Log("in", time.Since(start).Round(time.Second))
+	for _, name := range []string{"ended old", "ended new", "recoveries killed", "upgrades cut off"} {
+		if k.tally.of[name] == 0 && kills > len(phases) {
+			t.Errorf("no %s", name)
+		}
+	}
+}
+
+// round disturbs one upgrade, clears up after it, and checks the fleet.
+func (k *killer) round(f fleetFixture, round int, random *rand.Rand) (killed bool) {
+	// A cut-off is noticed within the timeout. If it fails a slow cluster too, that
+	// is one more thing to recover from.
+	const soon = "--timeout=4s"
+	f.apply(kubetest.Before, "--lock-ttl=1s").exits(0)
+	whollyOld, before := f.snapshots(), f.lastCommit()
+
+	phase, m, flags := phases[round%len(phases)], mishap{delivered: random.IntN(2) == 0}, []string{}
+	if round >= len(phases) && round%7 == 3 {
+		phase, m.lost, flags = phases[2+random.IntN(6)], contexts[round/7%len(contexts)], []string{soon}
+		m.cut, m.kill = inPhase(phase, random.IntN(k.requests[phase])), passing(random.IntN(12), ofTheWork)
+	} else {
+		m.kill = inPhase(phase, random.IntN(k.requests[phase]))
+	}
+	p, cut, killed := f.suffer(m, func(f fleetFixture) *process { return f.upgrade(flags...) })
+	k.tally.add("upgrades killed", killed)
+	k.tally.add("upgrades killed in phase "+phase, killed && !cut)
+	k.tally.add("upgrades cut off", cut)
+	k.tally.add("upgrades cut off from the home", cut && m.lost == contexts[0])
+	k.tally.add("upgrades that ended before their kill", !killed)
+	story := fmt.Sprintf("round %d, in phase %s, delivered: %t, cut off: %q\n%s", round, phase, m.delivered, m.lost, p.Output())
+	// Without a cut, the moment of the kill tells what a recovery must do.
+	mustCommit := !killed || slices.Index(phases, phase) > slices.Index(phases, "commit") || phase == "commit" && m.delivered
+	foretold := m.cut == nil
+
+	second, flags := mishap{delivered: random.IntN(2) == 0}, []string{"--lock-ttl=1s"}
+	at := passing(random.IntN(1+random.IntN(20)), func(r kubetest.Request) bool { return r.Writes() && !ofLease(r) })
+	if round%7 == 4 {
+		second.cut, second.lost, flags = at, contexts[round/7%len(contexts)], append(flags, soon)
+	} else {
+		second.kill = at
+	}
+	sequel := []string{"recover", "recover", "recover", "recover", "apply", "resume"}[round%6]
+	if second.cut != nil || sequel == "recover" || random.IntN(2) == 0 {
+		p, cut, killed := f.suffer(second, func(f fleetFixture) *process { return f.run("recover", flags...) })
+		k.tally.add("recoveries killed", killed)
+		k.tally.add("recoveries cut off", cut)
+		k.tally.add("recoveries cut off from the home", cut && second.lost == contexts[0])
+		story += fmt.Sprintf("then a recovery, killed: %t, cut off: %q\n%s", killed, second.lost, p.Output())
+	}
+	defer func() {
+		if f.t.Failed() {
+			f.t.Logf("%sthen %s", story, sequel)
+		}
+	}()
+
+	k.tally.add("followed by "+sequel, true)
+	switch sequel {
+	case "apply":
+		f.upgrade().exits(0)
+		mustCommit, foretold = true, true
+	case "resume":
+		foretold = foretold && mustCommit
+		resume := f.run("resume", "--lock-ttl=1s")
+		if resume.Wait() == nil {
+			mustCommit, foretold = true, true
+		} else if !strings.Contains(resume.Output(), "no rollout is under way") {
+			resume.exits(1, "is aborted")
+		} else {
+			f.run("recover", "--lock-ttl=1s").exits(0)
+		}
+	default:
+		f.run("recover", "--lock-ttl=1s").exits(0)
+	}
+
+	committed := f.lastCommit() > before
+	if foretold && committed != mustCommit {
+		f.t.Fatalf("the history has a new commit: %t, want %t", committed, mustCommit)
+	} else if committed {
+		same(f.t, "objects after a commit", k.whollyNew, f.contents())
+	} else {
+		same(f.t, "objects without a commit", whollyOld, f.snapshots())
+	}
+	f.run("status", "--exit-code").exits(0)
+	k.tally.add("ended new", committed)
+	k.tally.add("ended old", !committed)
+	return killed
+}
+
+// contents describes all three clusters, whatever their namespace and past.
+func (f fleetFixture) contents() string {
+	var all strings.Builder
+	for _, context := range contexts {
+		all.WriteString("# " + context + "\n" + f.in[context].Content())
+	}
+	return all.String()
+}
+
+// lastCommit reads the history, in which nothing may be undecided.
+func (f fleetFixture) lastCommit() (number int) {
+	f.t.Helper()
+	var history []struct {
+		Revision int
+		Status   string
+	}
+	if err := json.Unmarshal([]byte(f.run("history", "-o", "json").exits(0)), &history); err != nil {
+		f.t.Fatal(err)
+	}
+	for _, r := range history {
+		if r.Status == "committed" {
+			number = r.Revision
+		} else if r.Status != "aborted" {
+			f.t.Fatalf("fleet revision %d is %s", r.Revision, r.Status)
+		}
+	}
+	return number
+}
