@@ -13,13 +13,16 @@ import (
 )
 
 // onTerminal starts a process on a pseudo-terminal, and returns its keyboard.
-func onTerminal(t *testing.T, p *process) io.Writer {
+func onTerminal(t *testing.T, p *process, columns int) io.Writer {
 	control, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
 	need(t, "a pseudo-terminal", err)
 	t.Cleanup(func() { _ = control.Close() })
 	number, err := unix.IoctlGetInt(int(control.Fd()), unix.TIOCGPTN)
 	if err != nil || unix.IoctlSetPointerInt(int(control.Fd()), unix.TIOCSPTLCK, 0) != nil {
 		t.Fatal("cannot unlock the pseudo-terminal: ", err)
+	}
+	if err := unix.IoctlSetWinsize(int(control.Fd()), unix.TIOCSWINSZ, &unix.Winsize{Row: screenRows, Col: uint16(columns)}); err != nil {
+		t.Fatal(err)
 	}
 	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
 	if err != nil {
@@ -40,7 +43,7 @@ func TestOnATerminal_ItAsksOnlyBeforeDeletingAndShowsProgress(t *testing.T) {
 		t.Fatal(err)
 	}
 	install := f.command("", "lockstep", "apply", "app", source)
-	onTerminal(t, install)
+	onTerminal(t, install, 80)
 	install.exits(0)
 	install.await("\x1b[32mapp is at revision 1")
 	if !strings.Contains(install.Output(), "\r\x1b[K") || !strings.Contains(install.Output(), "Verifying waiting for 1 object") {
@@ -53,7 +56,7 @@ func TestOnATerminal_ItAsksOnlyBeforeDeletingAndShowsProgress(t *testing.T) {
 		kind   string
 	}{{"\n", 1, "Deployment"}, {"y\n", 0, "<absent>"}} {
 		uninstall := f.command("", "lockstep", "uninstall", "app")
-		keyboard := onTerminal(t, uninstall)
+		keyboard := onTerminal(t, uninstall, 80)
 		uninstall.await("Delete 1 object? [y/N]")
 		_, _ = io.WriteString(keyboard, answer.typed)
 		uninstall.exits(answer.status)

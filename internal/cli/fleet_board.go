@@ -1,44 +1,64 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/fleet"
-	"github.com/lockstep-fleet/lockstep/internal/kube"
 	"github.com/lockstep-fleet/lockstep/internal/term"
 )
 
-const (
-	// boardRows is how many clusters get a line. In a larger fleet, those are the
-	// ones that are busy or in trouble.
-	boardRows = 12
-	barWidth  = 20
-)
-
-// board is the picture of a rollout.
+// board is what is known of a rollout, from its events.
 type board struct {
-	title       string
-	waves       []*boardWave
-	clusters    map[string]*boardCluster
-	lastWaiting time.Time
+	title    string
+	waves    []*boardWave
+	clusters map[string]*boardCluster
+	decision fleet.Status
 }
 
 type boardWave struct {
 	name, state string
 	style       term.Style
+	active      bool
 	until       time.Time
 	clusters    []*boardCluster
 }
 
 type boardCluster struct {
-	member                *kube.Member
-	style                 term.Style
-	detail                string
-	busy, inPlace         bool
+	name  string
+	state func() fleet.State
+	style term.Style
+	// detail is the rest of its line, and changes the tally of its plan.
+	detail, changes       string
+	busy, inPlace, failed bool
+	// owes is set until it has settled the revision.
+	owes                  bool
 	done, total, reverted int
+}
+
+func (c *boardCluster) set(style term.Style, detail string) {
+	c.style, c.detail, c.busy, c.inPlace = style, detail, false, false
+}
+
+func (c *boardCluster) setBusy(style term.Style, detail string) {
+	c.set(style, detail)
+	c.busy = true
+}
+
+func (c *boardCluster) setInPlace(word string) {
+	if c.changes != "" {
+		word += " (" + c.changes + ")"
+	}
+	c.set(term.Green, word)
+	c.inPlace = true
+}
+
+func (w *boardWave) set(style term.Style, state string) {
+	w.style, w.state, w.active, w.until = style, state, false, time.Time{}
 }
 
 func (b *board) wave(name string) *boardWave {
@@ -48,42 +68,47 @@ func (b *board) wave(name string) *boardWave {
 	return &boardWave{}
 }
 
+// lay starts from the record, since another process may have run the rollout so far.
 func (b *board) lay(revision *fleet.Revision) {
 	b.title, b.waves = fmt.Sprintf("Fleet revision %d", revision.Number), nil
 	for i, wave := range revision.Rollout.Waves {
 		w := &boardWave{name: wave.Name, state: strings.TrimPrefix(gates(wave), "; "), style: term.Faint}
 		if b.waves = append(b.waves, w); i < revision.Rollout.Passed {
-			w.state, w.style = "passed", term.Green
+			w.set(term.Green, "passed")
 		}
 	}
+	for c, p := range b.parts(revision) {
+		w := b.wave(p.Wave)
+		w.clusters, c.failed, c.owes = append(w.clusters, c), false, !p.Quiet && p.LeftOut == ""
+		switch state := c.state(); {
+		case p.LeftOut != "":
+			c.set(term.Yellow, "left out")
+		case w.state == "passed" || state.Phase == fleet.Staged && state.Change.ID == revision.ID:
+			c.setInPlace("in place")
+		default:
+			c.set(term.Faint, "waiting")
+		}
+	}
+}
+
+// parts pairs clusters with their parts, which may know them by other names.
+func (b *board) parts(revision *fleet.Revision) iter.Seq2[*boardCluster, fleet.Part] {
 	byID := map[string]*boardCluster{}
 	for _, c := range b.clusters {
-		byID[c.member.State().ID] = c
+		byID[c.state().ID] = c
 	}
-	for _, p := range revision.Parts {
-		c, w := byID[p.ID], b.wave(p.Wave)
-		if p.ID == "" || c == nil {
-			c = b.clusters[p.Name]
-		}
-		if c == nil {
-			continue
-		}
-		switch w.clusters = append(w.clusters, c); {
-		case p.LeftOut != "":
-			c.style, c.detail = term.Yellow, "left out"
-		case w.state == "passed":
-			c.style, c.detail, c.inPlace = term.Green, "in place", true
-		default:
-			c.style, c.detail = term.Faint, "waiting"
+	delete(byID, "")
+	return func(yield func(*boardCluster, fleet.Part) bool) {
+		for _, p := range revision.Parts {
+			if c := cmp.Or(byID[p.ID], b.clusters[p.Name]); c != nil && !yield(c, p) {
+				return
+			}
 		}
 	}
 }
 
 func (b *board) apply(e fleet.Event) {
 	w, c := b.wave(e.Wave), b.clusters[e.Cluster]
-	set := func(style term.Style, detail string, busy, inPlace bool) {
-		c.style, c.detail, c.busy, c.inPlace = style, detail, busy, inPlace
-	}
 	switch e.Kind {
 	case fleet.EventPlanning:
 		b.title = "Planning on " + plural(len(b.clusters), "cluster")
@@ -91,72 +116,99 @@ func (b *board) apply(e fleet.Event) {
 		b.lay(e.Revision)
 	case fleet.EventParked:
 		b.lay(e.Revision)
-		b.title += " " + e.Text
+		b.title += " is parked"
+		b.wave(e.Wave).set(term.Yellow, parkedState(e.Revision.Rollout))
 	case fleet.EventDecided:
-		b.title = fmt.Sprintf("Fleet revision %d is %s", e.Revision.Number, e.Revision.Status)
-		for _, w := range b.waves {
-			if w.until = (time.Time{}); e.Revision.Status != fleet.StatusCommitted {
-				w.state, w.style = "aborted", term.Yellow
-			}
-		}
+		b.decide(e.Revision)
 	case fleet.EventWave:
-		w.state, w.style, b.lastWaiting = "applying", term.Cyan, time.Now()
+		w.set(term.Cyan, "applying")
+		w.active = true
 	case fleet.EventSoaking:
 		w.state, w.until = "soaking", e.Until
 	case fleet.EventPassed:
-		w.state, w.style, w.until = "passed", term.Green, time.Time{}
+		w.set(term.Green, "passed")
 	case fleet.EventStaging:
-		set(term.Cyan, "starting", true, false)
+		c.setBusy(term.Cyan, "starting")
 	case fleet.EventStaged:
-		if set(term.Green, "in place", false, true); c.member.Planned() != nil {
-			c.detail += " (" + tally(c.member.Planned()) + ")"
-		}
-	case fleet.EventFailed, fleet.EventOwes:
-		set(term.Red, e.Text, false, false)
+		c.setInPlace("in place")
+	case fleet.EventFailed:
+		c.set(term.Red, "failed: "+e.Text)
+		c.failed = true
+	case fleet.EventOwes:
+		c.set(term.Red, "not settled")
 	case fleet.EventLeftOut:
-		set(term.Yellow, "left out", false, false)
+		c.set(term.Yellow, "left out")
+		c.owes = false
 	case fleet.EventReverting:
-		set(term.Yellow, "reverting", true, false)
+		c.setBusy(term.Yellow, "reverting")
+		c.reverted = 0
 	case fleet.EventReverted:
-		if set(term.Yellow, "reverted "+plural(c.reverted, "change"), false, false); c.reverted == 0 {
-			c.detail = "nothing was reverted"
+		if c.set(term.Yellow, c.revertedText()); c.failed {
+			c.set(term.Red, "failed; "+c.detail)
 		}
+		c.owes = false
 	case fleet.EventCommitted:
-		set(term.Green, strings.Replace(c.detail, "in place", "committed", 1), false, true)
+		c.setInPlace("committed")
+		c.owes = false
 	case fleet.EventNote:
 	}
 }
 
-func (b *board) lines(spin rune, now time.Time) []term.Styled {
-	var r report
-	if b.title != "" {
-		r.say(term.Bold, "%c %s", spin, b.title)
+func (c *boardCluster) revertedText() string {
+	if c.reverted == 0 {
+		return "nothing was reverted"
 	}
-	width, rows := 0, 0
-	for _, w := range b.waves {
-		width = max(width, len(w.name))
-		for _, c := range w.clusters {
-			width = max(width, min(len(c.member.Name())+2, barWidth*2))
+	return "reverted " + plural(c.reverted, "change")
+}
+
+func parkedState(rollout *fleet.Rollout) string {
+	short := map[fleet.StepKind]string{fleet.StepApproval: "needs approval", fleet.StepWindow: "waits for its window", fleet.StepHalted: "halted"}
+	return cmp.Or(short[rollout.Next(time.Now()).Kind], "paused")
+}
+
+func (b *board) decide(revision *fleet.Revision) {
+	b.title, b.decision = fmt.Sprintf("Fleet revision %d is %s", revision.Number, revision.Status), revision.Status
+	// No event follows for these.
+	for c, p := range b.parts(revision) {
+		if c.owes && !p.Owes {
+			c.set(term.Faint, "settled by another process")
+			c.owes = false
+		} else if p.Quiet && p.LeftOut == "" && !c.failed && revision.Status != fleet.StatusCommitted {
+			c.set(term.Faint, "unchanged")
 		}
 	}
+	if revision.Status == fleet.StatusCommitted {
+		return
+	}
 	for _, w := range b.waves {
-		inPlace, state := 0, w.state
+		if w.hasFailure() {
+			w.set(term.Red, "failed")
+		} else {
+			w.set(term.Yellow, string(revision.Status))
+		}
+	}
+}
+
+func (w *boardWave) hasFailure() bool {
+	return slices.ContainsFunc(w.clusters, func(c *boardCluster) bool { return c.failed })
+}
+
+// end makes the last picture, in which nothing is under way any more.
+func (b *board) end() {
+	b.title = ""
+	debt := map[fleet.Status]string{fleet.StatusCommitted: "owes its commit", fleet.StatusAborted: "owes its revert"}[b.decision]
+	for _, w := range b.waves {
+		if w.active && w.hasFailure() {
+			w.set(term.Red, "failed")
+		} else if w.active {
+			w.set(term.Yellow, "stopped")
+		}
 		for _, c := range w.clusters {
-			if c.inPlace {
-				inPlace++
+			if c.owes && debt != "" {
+				c.set(term.Red, debt)
+			} else if c.busy {
+				c.set(term.Yellow, "stopped")
 			}
 		}
-		if left := w.until.Sub(now).Round(time.Second); !w.until.IsZero() && left > 0 {
-			state += fmt.Sprintf(", %s left", left)
-		}
-		filled := barWidth * inPlace / max(len(w.clusters), 1)
-		r.say(w.style, "  %-*s  %s%s %d/%d  %s", width, w.name, strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled), inPlace, len(w.clusters), state)
-		for _, c := range w.clusters {
-			if rows < boardRows && (len(b.clusters) <= boardRows || c.busy || c.style == term.Red) {
-				rows++
-				r.say(c.style, "    %-*s  %s", width-2, c.member.Name(), c.detail)
-			}
-		}
 	}
-	return r
 }

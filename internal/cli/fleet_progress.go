@@ -2,10 +2,12 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/fleet"
+	"github.com/lockstep-fleet/lockstep/internal/kube"
 	"github.com/lockstep-fleet/lockstep/internal/term"
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -13,21 +15,24 @@ import (
 // fleetProgress prints a line per step of a rollout. On a terminal it draws the
 // waves and clusters instead, and prints only what should outlast the picture.
 type fleetProgress struct {
-	fl    *fleetRelease
-	log   *term.Writer
-	start time.Time
+	fl      *fleetRelease
+	members map[string]*kube.Member
+	log     *term.Writer
+	start   time.Time
 
-	mu      sync.Mutex
-	board   board
-	said    map[string]bool
-	hidden  bool
-	stopped bool
+	mu          sync.Mutex
+	board       board
+	lastWaiting time.Time
+	said        map[string]bool
+	hidden      bool
+	stopped     bool
 }
 
 func newFleetProgress(fl *fleetRelease) *fleetProgress {
-	p := &fleetProgress{fl: fl, log: fl.log, start: time.Now(), said: map[string]bool{}, board: board{clusters: map[string]*boardCluster{}}}
+	p := &fleetProgress{fl: fl, members: map[string]*kube.Member{}, log: fl.log, start: time.Now(),
+		said: map[string]bool{}, board: board{clusters: map[string]*boardCluster{}}}
 	for _, m := range fl.members {
-		p.board.clusters[m.Name()] = &boardCluster{member: m}
+		p.members[m.Name()], p.board.clusters[m.Name()] = m, &boardCluster{name: m.Name(), state: m.State}
 	}
 	if p.log.Live() {
 		go p.redraw()
@@ -43,10 +48,16 @@ func (p *fleetProgress) redraw() {
 			p.mu.Unlock()
 			return
 		} else if !p.hidden {
-			p.log.Draw(p.board.lines(spinner[frame%len(spinner)], time.Now()))
+			p.log.Draw(p.picture(spinner[frame%len(spinner)]))
 		}
 		p.mu.Unlock()
 	}
+}
+
+// picture reads only the board, since the members are at work meanwhile.
+func (p *fleetProgress) picture(spin rune) []term.Styled {
+	columns, rows := p.log.Room()
+	return p.board.lines(spin, time.Now(), columns, rows)
 }
 
 func (p *fleetProgress) line(style term.Style, format string, args ...any) {
@@ -56,9 +67,9 @@ func (p *fleetProgress) line(style term.Style, format string, args ...any) {
 	}
 }
 
-// step is a line that the picture makes needless.
+// step is a line that the picture makes needless. A recovery has no waves to draw.
 func (p *fleetProgress) step(style term.Style, format string, args ...any) {
-	if !p.log.Live() {
+	if !p.log.Live() || len(p.board.waves) == 0 {
 		p.line(style, format, args...)
 	}
 }
@@ -70,6 +81,10 @@ func (p *fleetProgress) event(e fleet.Event) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	// This event comes from the goroutine that works on the member, so its plan is at rest.
+	if e.Kind == fleet.EventStaged && p.members[e.Cluster].Planned() != nil {
+		p.board.clusters[e.Cluster].changes = tally(p.members[e.Cluster].Planned())
+	}
 	p.hidden = false
 	p.board.apply(e)
 	switch e.Kind {
@@ -78,9 +93,10 @@ func (p *fleetProgress) event(e fleet.Event) {
 		p.line(term.Plain, "%s", p.fl.whileWaiting(e.Revision.Rollout))
 	case fleet.EventDecided:
 		if e.Revision.Status == fleet.StatusAborted {
-			p.line(term.Yellow, "Reverting every cluster.")
+			p.step(term.Yellow, "Reverting every cluster.")
 		}
 	case fleet.EventWave:
+		p.lastWaiting = time.Now()
 		p.step(term.Bold, "Wave %s: %s.", e.Wave, plural(len(p.board.wave(e.Wave).clusters), "cluster"))
 	case fleet.EventSoaking:
 		if left := time.Until(e.Until).Round(time.Second); left > 0 {
@@ -95,7 +111,7 @@ func (p *fleetProgress) event(e fleet.Event) {
 	case fleet.EventLeftOut:
 		p.line(term.Yellow, "  %s: left out: %s", e.Cluster, e.Text)
 	case fleet.EventReverted:
-		p.step(term.Yellow, "  %s: %s", e.Cluster, p.board.clusters[e.Cluster].detail)
+		p.step(term.Yellow, "  %s: %s", e.Cluster, p.board.clusters[e.Cluster].revertedText())
 	case fleet.EventOwes:
 		p.line(term.Red, "  %s: not settled: %s", e.Cluster, e.Text)
 	default:
@@ -139,8 +155,9 @@ func (p *fleetProgress) pause() {
 func (p *fleetProgress) stop() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.stopped, p.board.title = true, ""
-	p.log.Draw(p.board.lines(' ', time.Now()))
+	p.stopped = true
+	p.board.end()
+	p.log.Leave(p.picture(' '))
 }
 
 // memberProgress gives the detail on one cluster.
@@ -165,7 +182,10 @@ func (p memberProgress) Event(e release.Event) {
 		c.done++
 	}
 	if c.busy {
-		c.detail = fmt.Sprintf("%s %d/%d", phaseTitle[e.Phase], c.done, c.total)
+		// Verifying and a hook have no steps to count.
+		if c.detail = strings.ToLower(phaseTitle[e.Phase]); e.Phase != release.PhaseVerify && e.Phase != release.PhaseHook {
+			c.detail += fmt.Sprintf(" %d/%d", c.done, c.total)
+		}
 	}
 }
 
@@ -176,8 +196,8 @@ func (p memberProgress) Waiting(pending int, example string) {
 	if c.busy {
 		c.detail = text
 	}
-	if time.Since(p.board.lastWaiting) >= waitingInterval {
-		p.board.lastWaiting = time.Now()
+	if time.Since(p.lastWaiting) >= waitingInterval {
+		p.lastWaiting = time.Now()
 		p.step(term.Faint, "  %s: %s", p.name, text)
 	}
 }
