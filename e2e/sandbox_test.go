@@ -21,7 +21,19 @@ func TestDemo(t *testing.T) {
 	t.Parallel()
 	p, scratch := alone(t).command("", "lockstep", "demo"), t.TempDir()
 	p.Env = append(p.Env, "TMPDIR="+scratch)
-	output := p.start().exits(0, "simulated", "shop is at revision 2", "cannot pull", "shop is back at revision 2", "No drift", "shop is uninstalled")
+	output := p.start().exits(0)
+	rest := output
+	for _, text := range []string{
+		"simulated", "PAYMENT_KEY", "shop is at fleet revision 2 (upgrade) on 3 clusters",
+		"wave prod failed on north", `"search-key" not found`, "shop is back at fleet revision 2 everywhere", "DRIFT",
+		"east: in place", "$ kill -9", "has stopped, and a decision is owed", "Recovered fleet revision 4: it is reverted",
+		"PersistentVolumeClaim", "shop is uninstalled from 3 clusters",
+	} {
+		var found bool
+		if _, rest, found = strings.Cut(rest, text); !found {
+			t.Fatalf("the demo does not go on to %q:\n%s", text, output)
+		}
+	}
 	if strings.Contains(output, "example-key") {
 		t.Errorf("the demo shows a Secret:\n%s", output)
 	}

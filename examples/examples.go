@@ -1,4 +1,4 @@
-// Package examples holds the sources that the demo releases.
+// Package examples holds the sources that the demo releases, and its fleet.
 package examples
 
 import "embed"
