@@ -91,7 +91,7 @@ func TestFleet_WithoutAtomicItHaltsAndHolds(t *testing.T) {
 	halt()
 	f.run("status", "--exit-code").exits(2, "halted", "partly in place")
 	f.run("recover").exits(0, "is halted")
-	f.apply(kubetest.After).exits(1, "is halted at a failure", "--supersede")
+	f.apply(kubetest.After).exits(1, "another rollout is under way", "is halted", "--supersede")
 	f.run("abort", "--reason", "no licence").exits(0, "back at fleet revision 1 everywhere")
 	same(t, "objects", before, f.snapshots())
 	f.run("history").exits(0, "no licence")
@@ -112,15 +112,18 @@ spec: {template: {spec: {restartPolicy: Never, containers: [{name: app, image: m
 `
 	f := newFleet(t, twoWaves("", "maxParallel: 1"))
 	f.license("east")
-	f.installed()
-	f.apply(kubetest.After+needy+migration, "--grace=1s").exits(1, "is halted at wave prod")
+	f.with(threeClusters).apply(strings.Replace(kubetest.Before, "red", "grey", 1)).exits(0)
+	f.apply(kubetest.Before).exits(0)
+	f.apply(kubetest.After+needy+migration, "--grace=1s").exits(1, "because an irreversible hook has run", "is halted at wave prod")
 	f.colours("blue blue red")
 	// A hotfix cannot make that revertible again.
-	f.apply(kubetest.After+needy+kubetest.ConfigMap("fix", "k: v"), "--grace=1s", "--supersede").exits(1, "Fleet revision 3 is halted")
+	f.apply(kubetest.After+needy+kubetest.ConfigMap("fix", "k: v"), "--grace=1s", "--supersede").exits(1, "Fleet revision 4 is halted")
 	f.run("abort").exits(0, "Held in place, because an irreversible hook has run: east, west")
 	f.colours("blue blue red")
-	f.apply(kubetest.After).exits(0)
-	f.colours("blue blue blue")
+	f.run("status", "--exit-code").exits(2, "held", "It had halted")
+	// A rollback undoes only what is held.
+	f.run("rollback").exits(0, "rollback to 2")
+	f.colours("red red red")
 	if got := f.in["west"].Field("Deployment/needy", "kind"); got != "<absent>" {
 		t.Errorf("what the held change made was not pruned")
 	}

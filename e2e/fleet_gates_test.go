@@ -73,6 +73,22 @@ func TestFleet_AFailedCheckInTheLastWaveLeavesAllAsTheyWere(t *testing.T) {
 	}
 }
 
+func TestFleet_ACheckShowsNoSecretAndNeedsItsCredentialsUpFront(t *testing.T) {
+	t.Parallel()
+	_, err := exec.LookPath("sh")
+	need(t, "a shell", err)
+	f := newFleet(t, twoWaves("checks: [{command: [sh, -c, 'echo from first-password to second-password; exit 1']}]", ""))
+	f.installed()
+	if out := f.apply(kubetest.After).exits(1, "from (hidden) to (hidden)") + f.run("history", "-o=json").exits(0); strings.Contains(out, "-password") {
+		t.Errorf("a Secret is shown:\n%s", out)
+	}
+	f.with(twoWaves("", "checks: [{http: {url: 'http://127.0.0.1:1', headers: {Authorization: '${env.NEVER_SET}'}}}]")).
+		apply(kubetest.After).exits(1, "check http-1 of wave prod", "NEVER_SET")
+	if out := f.run("history").exits(0); strings.Contains(out, "NEVER_SET") {
+		t.Errorf("the rollout began:\n%s", out)
+	}
+}
+
 // holdsNoLock checks that a parked rollout blocks nothing.
 func (f fleetFixture) holdsNoLock() {
 	f.t.Helper()
@@ -90,6 +106,7 @@ func TestFleet_ApprovalFromAnotherProcess(t *testing.T) {
 	f.holdsNoLock()
 	f.colours("blue red red")
 	f.run("status", "--exit-code").exits(0, "is parked", "lockstep approve app")
+	f.lockstep("status", "app", "--context=east", "--exit-code").exits(0)
 
 	// No cluster of the fleet guesses, even one that the rollout has not reached.
 	for _, verb := range [][]string{{"apply", "app", "-"}, {"rollback", "app"}, {"uninstall", "app"}, {"test", "app"}} {
@@ -113,6 +130,7 @@ func TestFleet_AParkedRolloutResumesWithoutItsSource(t *testing.T) {
 	f.run("resume", "--park").exits(0, "waits for the approval")
 	f.run("approve").exits(0, "lockstep resume app")
 	f.lockstep("resume", "app", "--context=east", "--context=west", "--context=north").exits(1, "wave prod has checks", "--fleet")
+	f.with(twoWaves("", "")).run("resume").exits(1, "its check cel-1")
 	f.without("north").run("resume").exits(1, "north: cannot reach", "is parked")
 	f.colours("blue red red")
 

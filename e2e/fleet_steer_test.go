@@ -39,7 +39,7 @@ func TestFleet_AHotfixTakesOverWithoutGoingBack(t *testing.T) {
 	quick := f.with(twoWaves("", ""))
 	// One that cannot work leaves the rollout running.
 	quick.apply(hotfix+kubetest.Service("bad", 99999), "--supersede").exits(1, "99999")
-	f.run("status").exits(0, "it is at wave canary")
+	f.run("status").exits(0, "it is at wave canary, which soaks for another")
 
 	quick.through(func(context string, r kubetest.Request) (*http.Response, error) {
 		if r.WritesTo("/configmaps/settings") && strings.Contains(r.Header.Get("Content-Type"), "merge-patch") {
@@ -66,6 +66,23 @@ func TestFleet_AFailedHotfixReturnsToTheLastCommit(t *testing.T) {
 	same(t, "objects", before, f.snapshots())
 	f.run("status", "--exit-code").exits(0)
 	f.apply(kubetest.Before).exits(0, "No changes")
+}
+
+func TestFleet_AClusterThatAHotfixOmitsOwesItsRevertUntilWrittenOff(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, twoWaves("", "approval: true"))
+	f.installed()
+	f.apply(kubetest.After, "--park").exits(0)
+	two := f.with("clusters: [{context: east}, {context: west}]")
+	two.apply(kubetest.After, "--supersede").exits(1, "north owes its revert of fleet revision 2", "--context east --context north` collects")
+	two.run("status", "--exit-code").exits(2)
+	f.run("recover", "--write-off=north").exits(1, "north answers")
+	two.run("recover", "--write-off=west").exits(1, "owes anything")
+	two.run("recover", "--write-off=north").exits(0, "Wrote off what north owed")
+	two.run("status", "--exit-code").exits(0)
+	// While the home still has the decision, one that comes back is settled by it.
+	f.with(threeClusters).apply(kubetest.After).exits(0)
+	f.colours("blue blue blue")
 }
 
 func TestFleet_RivalsWithDifferentHomesTakeTurns(t *testing.T) {

@@ -35,6 +35,10 @@ type fleetRelease struct {
 	configs     []*rest.Config
 	coordinator *fleet.Coordinator
 	progress    *fleetProgress
+	// ledger is the home's, once an operation has ended.
+	ledger *fleet.Ledger
+	// writtenOff names the clusters of recover --write-off.
+	writtenOff []string
 	// mustExist makes it an error that there is nothing to do.
 	mustExist bool
 }
@@ -168,9 +172,15 @@ func (fl *fleetRelease) namedBy() string {
 // command gives a command line for this release and fleet, to be pasted.
 func (fl *fleetRelease) command(verb string) string {
 	namedBy := fl.namedBy()
-	// One cluster may have been enough for this command, and not be for the next.
-	if change := fl.members[0].State().Change; !fl.cluster.isFleet() && change != nil {
-		namedBy = change.NamedBy
+	// What was enough for this command may not be for the next.
+	if change := fl.members[0].State().Change; fl.file.Path == "" && change != nil && fl.ledger != nil {
+		if r := fl.ledger.Find(change.ID); r != nil && (len(r.Parts) > len(fl.members) || r.Rollout != nil && strings.HasPrefix(change.NamedBy, "--fleet")) {
+			namedBy = change.NamedBy
+		}
 	}
+	return fl.commandFor(verb, namedBy)
+}
+
+func (fl *fleetRelease) commandFor(verb, namedBy string) string {
 	return fmt.Sprintf("`lockstep %s %s -n %s %s`", verb, fl.name, fl.namespace, namedBy)
 }

@@ -1,44 +1,17 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/lockstep-fleet/lockstep/internal/fleet"
 	"github.com/lockstep-fleet/lockstep/internal/kube"
+	"github.com/lockstep-fleet/lockstep/internal/term"
 	"github.com/lockstep-fleet/lockstep/release"
 )
-
-// maxStdin is just above the largest source, which refuses what is over its limit.
-const maxStdin = 257 << 20
-
-// replayed lets standard input be read again, by each of several sources.
-func replayed(in io.Reader) func() io.Reader {
-	all := sync.OnceValues(func() ([]byte, error) { return io.ReadAll(io.LimitReader(in, maxStdin)) })
-	return func() io.Reader { return &lateReader{all: all} }
-}
-
-// lateReader leaves standard input alone until something reads it.
-type lateReader struct {
-	all  func() ([]byte, error)
-	rest *bytes.Reader
-}
-
-func (r *lateReader) Read(p []byte) (int, error) {
-	data, err := r.all()
-	if err != nil {
-		return 0, err
-	} else if r.rest == nil {
-		r.rest = bytes.NewReader(data)
-	}
-	return r.rest.Read(p)
-}
 
 // openFleetWithSource reads each distinct source and set of values once.
 func (a *app) openFleetWithSource(ctx context.Context, name, location string, f *changeFlags, source *sourceFlags) (*fleetRelease, error) {
@@ -58,14 +31,21 @@ func (a *app) openFleetWithSource(ctx context.Context, name, location string, f 
 				return nil, err
 			}
 		}
-		m := fl.members[i]
-		m.ToApply(inputs[key](fl.configs[i]))
-		m.Requires = slices.Clone(m.Requires)
-		for _, required := range fl.file.Requires {
-			m.Requires = append(m.Requires, release.OwnedBy{Namespace: required.Namespace, Release: required.Name})
-		}
+		fl.members[i].ToApply(inputs[key](fl.configs[i]))
 	}
+	fl.require()
 	return fl, nil
+}
+
+// require adds the file's required releases to those of the flags.
+func (fl *fleetRelease) require() {
+	all := slices.Clone(fl.flags.Requires)
+	for _, required := range fl.file.Requires {
+		all = append(all, release.OwnedBy{Namespace: required.Namespace, Release: required.Name})
+	}
+	for _, m := range fl.members {
+		m.Requires = all
+	}
 }
 
 // change is the rollout that the file and the flags describe.
@@ -98,6 +78,8 @@ func (fl *fleetRelease) ungated(description string) fleet.Change {
 func (fl *fleetRelease) apply(ctx context.Context, change fleet.Change) error {
 	if fl.flags.dryRun {
 		_, err := fl.plan(ctx, change, false, "")
+		return err
+	} else if err := fl.checksCanRun(change.Waves); err != nil {
 		return err
 	}
 	return fl.run(ctx, func(ctx context.Context) (*fleet.Result, error) {
@@ -132,19 +114,22 @@ func (fl *fleetRelease) confirmer(ctx context.Context) func() error {
 }
 
 func (a *app) applySavedToFleet(ctx context.Context, saved *kube.SavedPlan, f *changeFlags) error {
-	if saved.Fleet == nil {
+	if len(saved.Fleet) == 0 || saved.Fleet[0] == nil {
 		return errors.New("the plan was made for one cluster, not for a fleet")
 	}
 	fl, err := a.openFleet(saved.Release, f)
 	if err != nil {
 		return err
-	} else if len(saved.Fleet) > len(fl.members) {
-		return fmt.Errorf("the plan was made for %d clusters, and this fleet has %d", len(saved.Fleet), len(fl.members))
+	}
+	change := fl.change(saved.Fleet[0].Input.Description)
+	if fl.wavesText(change) != saved.Waves {
+		return fmt.Errorf("the plan was made for other clusters or waves; name the same fleet, or plan again. It has:\n%s", term.Shorten(saved.Waves, 2000))
 	}
 	for _, m := range fl.members {
 		m.ToApplySaved(saved)
 	}
-	return fl.apply(ctx, fl.change(saved.Fleet[0].Input.Description))
+	fl.require()
+	return fl.apply(ctx, change)
 }
 
 func (a *app) rollBackFleet(ctx context.Context, name string, number int, f *changeFlags) error {
@@ -157,6 +142,10 @@ func (a *app) rollBackFleet(ctx context.Context, name string, number int, f *cha
 		return fl.located(err)
 	}
 	target := result.Ledger.Previous()
+	if slices.ContainsFunc(fl.members, held) {
+		// Someone who rolls back a change that is held means to undo only that.
+		target = result.Ledger.Current()
+	}
 	if number != 0 {
 		target = nil
 		if i := slices.IndexFunc(result.Ledger.Revisions, func(r *fleet.Revision) bool { return r.Number == number }); i >= 0 {
@@ -165,7 +154,7 @@ func (a *app) rollBackFleet(ctx context.Context, name string, number int, f *cha
 	}
 	switch history := fl.command("history"); {
 	case target == nil && number == 0:
-		return fmt.Errorf("release %s has no earlier fleet revision to go back to; see %s", name, history)
+		return fmt.Errorf("release %s has no earlier fleet revision that is known to be the one before; name one from %s", name, history)
 	case target == nil:
 		return fmt.Errorf("release %s has no fleet revision %d in its history; see %s", name, number, history)
 	case target.Status != fleet.StatusCommitted || target.Description == describeUninstall:
@@ -176,6 +165,12 @@ func (a *app) rollBackFleet(ctx context.Context, name string, number int, f *cha
 		m.ToRollBack(target.Number, parts)
 	}
 	return fl.apply(ctx, fl.ungated(fmt.Sprint("rollback to ", target.Number)))
+}
+
+// held reports a cluster where an aborted change has stayed in place.
+func held(m *kube.Member) bool {
+	latest := m.Latest()
+	return latest != nil && latest.Status == release.StatusFailed && !latest.Reverted && !latest.Unfinished() && latest.Deployed == 0
 }
 
 const describeUninstall = "uninstall"

@@ -11,19 +11,27 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/probe"
 )
 
-// checks binds the file's checks to the clusters. Each of the file's waves has an
-// entry, so that a check can be taken out of a halted rollout.
-func (fl *fleetRelease) checks() map[string][]fleet.Check {
-	if fl.file.Path == "" {
-		return nil
+// checksCanRun finds a missing credential before a wave has changed, and would
+// have to be reverted for it.
+func (fl *fleetRelease) checksCanRun(waves []fleet.Wave) error {
+	for i, wave := range waves {
+		for _, check := range fl.file.Waves[i].Checks[:len(wave.Checks)] {
+			if err := probe.CheckEnvironment(check.Probe); err != nil {
+				return fmt.Errorf("%s: check %s of wave %s: %w", fl.file.Path, check.Name, wave.Name, err)
+			}
+		}
 	}
+	return nil
+}
+
+// checks binds the file's checks to the clusters.
+func (fl *fleetRelease) checks() map[string][]fleet.Check {
 	index := map[string]int{}
 	for i, c := range fl.file.Clusters {
 		index[c.Context] = i
 	}
 	checks := map[string][]fleet.Check{}
 	for _, wave := range fl.file.Waves {
-		checks[wave.Name] = nil
 		for _, check := range wave.Checks {
 			checks[wave.Name] = append(checks[wave.Name], fl.bind(check, wave.Name, index))
 		}
@@ -53,12 +61,13 @@ func (fl *fleetRelease) bind(check fleetfile.Check, wave string, index map[strin
 			return check.Probe.Key(vars(name))
 		},
 		Run: func(ctx context.Context, name string) error {
-			ctx, cancel := context.WithTimeoutCause(ctx, check.Timeout, fmt.Errorf("timed out after %s", check.Timeout))
+			bounded, cancel := context.WithTimeoutCause(ctx, check.Timeout, fmt.Errorf("timed out after %s", check.Timeout))
 			defer cancel()
+			m := fl.members[index[name]]
 			if check.CEL != nil {
-				return fl.members[index[name]].Expect(ctx, health.Expectation(*check.CEL))
+				return m.Expect(bounded, health.Expectation(*check.CEL))
 			}
-			return check.Probe.Run(ctx, vars(name))
+			return m.Hide(ctx, check.Probe.Run(bounded, vars(name)))
 		},
 	}
 }

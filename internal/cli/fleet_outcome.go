@@ -14,8 +14,11 @@ import (
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
-// fewNames is how many clusters a sentence names.
-const fewNames = 8
+const (
+	// fewNames is how many clusters a sentence names.
+	fewNames = 8
+	fewNotes = 3
+)
 
 // fleetOutcome is the JSON result of a command that may write to a fleet.
 type fleetOutcome struct {
@@ -48,9 +51,12 @@ func (fl *fleetRelease) run(ctx context.Context, operation func(context.Context)
 	for _, m := range fl.members {
 		m.Progress = memberProgress{p, m.Name()}
 	}
-	defer context.AfterFunc(ctx, func() { p.note("", interruptedNote) })()
+	defer context.AfterFunc(ctx, func() {
+		p.note("", "Interrupted. A rollout that is not parked is now reverted; interrupt again to stop at once.")
+	})()
 	result, err := operation(ctx)
 	p.stop()
+	fl.ledger = result.Ledger
 	if err == nil && result.Quiet && fl.mustExist && result.Recovered == nil {
 		err = fmt.Errorf("%w: there is no %s in namespace %s of any of these clusters", release.ErrNotFound, fl.name, fl.namespace)
 	}
@@ -71,18 +77,18 @@ func (fl *fleetRelease) run(ctx context.Context, operation func(context.Context)
 
 // explained follows an error with what it has left, and what to do next.
 func (fl *fleetRelease) explained(err error, lines []term.Styled) error {
-	texts := make([]string, len(lines))
-	for i, line := range lines {
-		texts[i] = line.Text
+	var more strings.Builder
+	for _, line := range lines {
+		more.WriteString("\n" + line.Text)
 	}
 	switch unknown, _ := errors.AsType[*fleet.UnknownError](err); {
 	case unknown != nil:
-		texts = append(texts, fmt.Sprintf("Name the whole fleet, as in `lockstep recover %s -n %s %s`. If the home is gone for good, see `lockstep recover --help` for --decide.",
-			fl.name, fl.namespace, unknown.Change.NamedBy))
+		fmt.Fprintf(&more, "\nOnce the home answers, %s settles it. If it is gone for good, see `lockstep recover --help` for --decide.",
+			fl.commandFor("recover", unknown.Change.NamedBy))
 	case errors.Is(err, release.ErrDetachWouldPrune):
 		err = fmt.Errorf("%w; run it without --detach", err)
 	}
-	return fmt.Errorf("%w\n%s", fl.located(err), strings.Join(texts, "\n"))
+	return fmt.Errorf("%w%s", fl.located(err), more.String())
 }
 
 func (fl *fleetRelease) printNotes(result *fleet.Result) {
@@ -95,8 +101,12 @@ func (fl *fleetRelease) printNotes(result *fleet.Result) {
 			notes.add(m.Name(), strings.TrimSpace(plan.Notes()))
 		}
 	}
-	if len(notes.texts) > 0 {
-		fl.out.Line(term.Plain, "\nNotes for %s:\n%s", fleet.Names(notes.clusters[notes.texts[0]], fewNames), notes.texts[0])
+	for i, text := range notes.texts {
+		if i == fewNotes {
+			fl.out.Line(term.Plain, "\n%s shows the other clusters' notes.", fl.command("get notes"))
+			break
+		}
+		fl.out.Line(term.Plain, "\nNotes for %s:\n%s", fleet.Names(notes.clusters[text], fewNames), text)
 	}
 }
 

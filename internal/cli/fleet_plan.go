@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/lockstep-fleet/lockstep/internal/fleet"
@@ -49,7 +50,7 @@ func (fl *fleetRelease) plan(ctx context.Context, change fleet.Change, full bool
 	}
 	result, err := fl.coordinator.Plan(ctx, change)
 	if err = fl.located(err); err == nil && out != "" {
-		err = savePlan(out, func() ([]byte, error) { return kube.SaveFleet(fl.members) })
+		err = savePlan(out, func() ([]byte, error) { return kube.SaveFleet(fl.members, fl.wavesText(change)) })
 	}
 	plan := fl.planOf(result, change)
 	switch plan.failure = failureOf(err); {
@@ -131,6 +132,15 @@ func (fl *fleetRelease) printPlan(w *term.Writer, plan *fleetPlan, full bool) {
 	if len(plan.Departed) > 0 {
 		w.Line(term.Yellow, "%s", departedText(plan.Departed))
 	}
+}
+
+// wavesText is what a saved plan promises of its rollout.
+func (fl *fleetRelease) wavesText(change fleet.Change) string {
+	var lines []string
+	for i, wave := range change.Waves {
+		lines = append(lines, fmt.Sprintf("Wave %s: %s%s.", wave.Name, strings.Join(slices.Sorted(slices.Values(fl.file.Waves[i].Clusters)), ", "), gates(wave)))
+	}
+	return strings.Join(lines, "\n")
 }
 
 // gates gives such as "; needs approval; soaks for 5m0s".

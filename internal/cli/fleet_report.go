@@ -38,6 +38,8 @@ func (fl *fleetRelease) report(result *fleet.Result, err error, took time.Durati
 		r.say(term.Green, "Fleet revision %d is settled on the clusters that answered.", result.Decided.Revision)
 	case result.Decided != nil:
 		r.say(term.Red, "Fleet revision %d is settled on some clusters only. Run this again, with the same decision.", result.Decided.Revision)
+	case fl.writtenOff != nil && err == nil:
+		r.say(term.Yellow, "Wrote off what %s owed.", fleet.Names(fl.writtenOff, fewNames))
 	case result.Quiet && err == nil:
 		fl.reportQuiet(&r, result)
 	case (revision == nil || result.Quiet) && err != nil && result.Recovered == nil && len(debts) == 0:
@@ -96,26 +98,34 @@ func (fl *fleetRelease) reportCommit(r *report, revision *fleet.Revision, debts 
 }
 
 func (fl *fleetRelease) reportAbort(r *report, result *fleet.Result, debts []fleet.Debt) {
-	var held []string
+	current := result.Ledger.Current()
+	parts := current.ByID()
+	var kept []string
+	// level is whether the last commit describes every cluster.
+	level, exceptions := current != nil && current.Description != describeUninstall, len(debts) > 0
 	for _, m := range fl.members {
-		if latest := m.Latest(); partOf(latest, result.Revision) && latest.Status == release.StatusFailed && !latest.Reverted && !latest.Unfinished() {
-			held = append(held, m.Name())
+		latest, part := m.Latest(), parts[m.State().ID]
+		switch {
+		case partOf(latest, result.Revision) && held(m):
+			kept, exceptions = append(kept, m.Name()), true
+		case latest == nil || part == nil || part.LeftOut != "" || part.Revision != latest.Deployed:
+			level = false
 		}
+		exceptions = exceptions || partOf(latest, result.Revision) && len(latest.Leftovers) > 0
 	}
-	where := "everywhere"
-	if len(held)+len(debts) > 0 {
-		where = "on the other clusters"
+	if len(kept) > 0 {
+		r.say(term.Red, "Held in place, because an irreversible hook has run: %s. Apply a fix, or roll back if that is safe.", fleet.Names(kept, fewNames))
 	}
-	if len(held) > 0 {
-		r.say(term.Red, "Held in place, because an irreversible hook has run: %s. Apply a fix, or roll back if that is safe.", fleet.Names(held, fewNames))
+	state := "every cluster is as it was before"
+	if level {
+		state = fmt.Sprintf("%s is back at fleet revision %d everywhere", fl.name, current.Number)
+	} else if result.Revision.Description == "install" {
+		state = fl.name + " is installed nowhere"
 	}
-	state := "is not installed"
-	if current := result.Ledger.Current(); current != nil && current.Description != describeUninstall {
-		state = fmt.Sprint("is back at fleet revision ", current.Number)
-	} else if result.Revision.Description != "install" {
-		state = "is as it was before"
+	if exceptions {
+		state += ", except as said here"
 	}
-	r.say(term.Yellow, "Fleet revision %d is aborted; %s %s %s.", result.Revision.Number, fl.name, state, where)
+	r.say(term.Yellow, "Fleet revision %d is aborted; %s.", result.Revision.Number, state)
 }
 
 // partOf reports whether a cluster's record belongs to a fleet revision.
@@ -153,8 +163,26 @@ func (fl *fleetRelease) reportDebts(r *report, result *fleet.Result) {
 		r.say(term.Red, "The home, %s, has not recorded this.", result.Home)
 	}
 	if len(debts.texts) > 0 || result.Unrecorded {
-		r.say(term.Plain, "%s collects what is owed.", fl.command("recover"))
+		r.say(term.Plain, "%s collects what is owed.", fl.collecting(result))
 	}
+}
+
+// collecting gives a recover command that has the clusters in debt.
+func (fl *fleetRelease) collecting(result *fleet.Result) string {
+	named := map[string]bool{}
+	for _, m := range fl.members {
+		named[m.Name()], named[m.State().ID] = true, true
+	}
+	contexts, lacking := "--context "+shellWord(result.Home), false
+	for _, debt := range result.Ledger.Debts() {
+		if lacking = lacking || !named[debt.ID] && !named[debt.Cluster]; debt.Cluster != result.Home {
+			contexts += " --context " + shellWord(debt.Cluster)
+		}
+	}
+	if lacking {
+		return fl.commandFor("recover", contexts)
+	}
+	return fl.command("recover")
 }
 
 // standingOf completes the sentence "Fleet revision 4 …".
@@ -179,7 +207,7 @@ func (fl *fleetRelease) nextStep(rollout *fleet.Rollout) string {
 	case step.Kind == fleet.StepApproval:
 		return fmt.Sprintf("Run %s, and then, unless a process is waiting for it, %s. `lockstep abort` reverts it, and `lockstep apply --supersede` takes over.", fl.command("approve"), resume)
 	case step.Kind == fleet.StepHalted:
-		return fmt.Sprintf("%s tries again, %s reverts every cluster, and `lockstep apply --supersede` applies a fix.", resume, abort)
+		return fmt.Sprintf("%s tries again, %s reverts what can be, and `lockstep apply --supersede` applies a fix.", resume, abort)
 	}
 	return fmt.Sprintf("%s carries it on. `lockstep abort` reverts it, and `lockstep apply --supersede` takes over.", resume)
 }

@@ -80,7 +80,8 @@ func (a *app) fleetStatus(ctx context.Context, name string, exitCode bool) error
 	if err == nil {
 		result, err = fl.judge(ctx, status, result, exitCode)
 	}
-	fl.fillClusters(ctx, status, result)
+	fl.ledger = result.Ledger
+	fl.fillClusters(ctx, status, result, err == nil)
 	if err == nil && status.Latest == nil && !slices.ContainsFunc(status.Clusters, func(c clusterStatus) bool { return c.State != stateAbsent }) {
 		return fmt.Errorf("%w: there is no %s in namespace %s of any of these clusters", release.ErrNotFound, name, fl.namespace)
 	}
@@ -93,6 +94,21 @@ func (a *app) fleetStatus(ctx context.Context, name string, exitCode bool) error
 		return errDifferent
 	}
 	return err
+}
+
+// waitsInGoodOrder reports whether one cluster's undecided change is known to need
+// nobody, which only its home can say.
+func (a *app) waitsInGoodOrder(ctx context.Context, name string) bool {
+	fl, err := a.openFleet(name, &changeFlags{})
+	if err != nil {
+		return false
+	}
+	var status fleetStatus
+	result, err := fl.coordinator.Look(ctx)
+	if err == nil {
+		_, err = fl.judge(ctx, &status, result, true)
+	}
+	return err == nil && !status.Attention
 }
 
 // judge tells a rollout that is at work from one that needs someone. What is owed
@@ -122,9 +138,12 @@ func (fl *fleetRelease) judge(ctx context.Context, status *fleetStatus, result *
 	return result, err
 }
 
-const stateAbsent = "not installed"
+const (
+	stateAbsent = "not installed"
+	stateHeld   = "held"
+)
 
-func (fl *fleetRelease) fillClusters(ctx context.Context, status *fleetStatus, result *fleet.Result) {
+func (fl *fleetRelease) fillClusters(ctx context.Context, status *fleetStatus, result *fleet.Result, homeAnswers bool) {
 	status.Clusters = make([]clusterStatus, len(fl.members))
 	errs := fl.onAnswering(result, func(i int, m *kube.Member) (err error) {
 		if m.Latest() != nil {
@@ -148,28 +167,34 @@ func (fl *fleetRelease) fillClusters(ctx context.Context, status *fleetStatus, r
 	for i, m := range fl.members {
 		c, key := &status.Clusters[i], cmp.Or(m.State().ID, m.Name())
 		c.Context, c.Wave, c.FleetRevision = m.Name(), waves[m.Name()], commits[key]
-		latest := m.Latest()
+		latest, state := m.Latest(), m.State()
+		// Its own record may know of a commit that went with another home.
+		if state.Phase == fleet.Committed {
+			c.FleetRevision = max(c.FleetRevision, state.Change.Revision)
+		}
 		switch debt, owes := debts[key]; {
 		case owes:
 			c.State = "owes its " + debt.Owes
-		case c.FleetRevision < status.Committed && !m.State().Undecided():
+		case c.FleetRevision < status.Committed && !state.Undecided():
 			c.State = "behind"
 		case errs[i] != nil:
 			c.State = "unknown"
-		case m.State().Phase == fleet.Staged:
+		case state.Phase == fleet.Staged:
 			c.State = "in place, undecided"
-		case m.State().Undecided() && len(latest.Journal.Entries) > 0:
+		case state.Undecided() && len(latest.Journal.Entries) > 0:
 			c.State = "partly in place"
-		case m.State().Undecided():
+		case state.Undecided():
 			c.State = "waiting"
-		case m.State().Unfinished:
+		case state.Unfinished:
 			c.State, status.Attention = "unfinished", status.Attention || c.Status.LockedBy == ""
 		case !latest.Installed():
 			c.State = stateAbsent
-		case latest.Deployed == 0:
-			c.State = "held"
-		case c.FleetRevision == 0 || latest.Deployed != parts[key].Revision:
-			c.State = "changed by itself"
+		case held(m):
+			c.State, status.Attention = stateHeld, true
+		case !homeAnswers || status.Committed == 0:
+			c.State = "deployed"
+		case latest.Deployed != parts[key].Revision:
+			c.State = "changed alone"
 		default:
 			c.State = "current"
 		}

@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/lockstep-fleet/lockstep/internal/fleet"
+	"github.com/lockstep-fleet/lockstep/internal/kube"
 	"github.com/lockstep-fleet/lockstep/internal/kube/health"
 	"github.com/lockstep-fleet/lockstep/internal/term"
 )
@@ -52,7 +55,12 @@ func (fl *fleetRelease) printRollout(rollout *fleet.Rollout, running bool) {
 		fl.field(term.Yellow, "Rollout", "it %s, run by %s", standingOf(rollout), rollout.Runner)
 	default:
 		fl.field(term.Red, "Rollout", "its process, of %s, has stopped, and a decision is owed", rollout.Runner)
-		fl.field(term.Plain, "Next", "%s reverts it; %s carries it on", fl.command("recover"), fl.command("resume"))
+		undo := "recover"
+		if rollout.Hold || slices.ContainsFunc(fl.members, func(m *kube.Member) bool { return m.State().Irreversible }) {
+			// Recovery finishes such a rollout.
+			undo = "abort"
+		}
+		fl.field(term.Plain, "Next", "%s reverts it; %s carries it on", fl.command(undo), fl.command("resume"))
 	}
 }
 
@@ -76,6 +84,9 @@ func (c clusterStatus) row() term.Row {
 			}
 		}
 		healthText = fmt.Sprintf("%d/%d", healthy, len(c.Status.Objects))
+	}
+	if c.State == stateHeld {
+		style, reason = term.Red, cmp.Or(reason, "a failed change was not reverted; apply a fix, or roll back")
 	}
 	if c.Status != nil && c.Status.Freeze != nil && reason == "" {
 		reason = term.Shorten("frozen: "+c.Status.Freeze.Reason, causeLimit)

@@ -19,6 +19,7 @@ them contradicts. An abort can be undone by applying again, but a commit prunes.
 func (a *app) recoverCommand() *cobra.Command {
 	var f changeFlags
 	var decide string
+	var writeOff []string
 	cmd := &cobra.Command{
 		Use:   "recover NAME",
 		Short: "Finish or undo a change whose process died",
@@ -39,7 +40,7 @@ that has their contexts. It leaves a parked rollout parked.
 			if cmd.Flags().Changed("decide") {
 				return a.decide(ctx, name, decide, &f)
 			}
-			if !a.cluster.isFleet() {
+			if !a.cluster.isFleet() && writeOff == nil {
 				rel, err := a.open(name, f.Options)
 				if err != nil {
 					return err
@@ -53,11 +54,16 @@ that has their contexts. It leaves a parked rollout parked.
 			if err != nil {
 				return err
 			}
+			if fl.writtenOff = writeOff; writeOff != nil {
+				return fl.run(ctx, func(ctx context.Context) (*fleet.Result, error) { return fl.coordinator.WriteOff(ctx, writeOff) })
+			}
 			return fl.run(ctx, fl.coordinator.Recover)
 		},
 	}
 	f.addRunning(cmd)
 	cmd.Flags().StringVar(&decide, "decide", "", "commit or abort a fleet change whose home is gone for good")
+	cmd.Flags().StringArrayVar(&writeOff, "write-off", nil, "forget what a fleet's cluster that is gone for good owes (repeatable)")
+	cmd.MarkFlagsMutuallyExclusive("decide", "write-off")
 	_ = cmd.RegisterFlagCompletionFunc("decide", cobra.FixedCompletions([]string{"commit", "abort"}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }

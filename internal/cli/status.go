@@ -36,7 +36,7 @@ func (a *app) statusCommand() *cobra.Command {
 			} else {
 				a.printStatus(status)
 			}
-			if !exitCode || !status.Unfinished {
+			if !exitCode || !status.Unfinished || status.Latest.Undecided() && a.waitsInGoodOrder(cmd.Context(), args[0]) {
 				return nil
 			} else if running, err := rel.Running(cmd.Context(), true); running || err != nil {
 				return err
@@ -44,7 +44,7 @@ func (a *app) statusCommand() *cobra.Command {
 			return errDifferent
 		},
 	}
-	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with 2 while a commit, a revert or a decision is owed")
+	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with 2 while a commit, a revert or a decision is owed, or a fleet is halted or held")
 	return cmd
 }
 

@@ -61,7 +61,7 @@ func (a *app) order(name string, give func(*fleetRelease) (*fleet.Result, error)
 		return err
 	}
 	result, err := give(fl)
-	if err != nil {
+	if fl.ledger = result.Ledger; err != nil {
 		return fmt.Errorf("release %s in namespace %s: %w", name, fl.namespace, fl.located(err))
 	} else if a.json() {
 		a.printJSON(fl.outcome(result, nil))
@@ -85,6 +85,9 @@ either may do the work, and both report its outcome.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			fl, err := a.openFleet(args[0], &f)
 			if err != nil {
+				return err
+			}
+			if err := fl.checksCanRun(fl.change("").Waves); err != nil {
 				return err
 			}
 			return fl.run(cmd.Context(), fl.coordinator.Resume)

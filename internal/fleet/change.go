@@ -120,7 +120,10 @@ func (r *run) open(ctx context.Context, change Change) error {
 	}
 	err = r.update(ctx, func(l *Ledger) error { return r.add(l, seen, draft, change.History) })
 	if !errors.Is(err, errRaced) {
-		r.id = draft.ID
+		r.id, r.overtaken = draft.ID, seen.Pending()
+	}
+	if err == nil && r.former != nil {
+		r.note("The fleet's home has moved to %s.", r.home.Name())
 	}
 	return err
 }

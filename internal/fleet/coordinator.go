@@ -48,8 +48,10 @@ type run struct {
 	former *Ledger
 	floor  int
 	// id is the revision that the operation is about, once it has one.
-	id     string
-	result Result
+	id string
+	// overtaken is the revision that it has taken over from, if any.
+	overtaken *Revision
+	result    Result
 
 	mu     sync.Mutex
 	latest *Ledger

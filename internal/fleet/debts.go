@@ -70,10 +70,17 @@ func (l *Ledger) Previous() *Revision {
 		return current
 	}
 	inPlace := current.ByID()
-	return l.latest(func(r *Revision) bool {
-		return r.Status == StatusCommitted && slices.ContainsFunc(r.Parts, func(p Part) bool {
+	for i := slices.Index(l.Revisions, current) - 1; i >= 0; i-- {
+		r := l.Revisions[i]
+		if r.Number+1 < l.Revisions[i+1].Number {
+			// What came between was lost with another home, and may have been it.
+			return nil
+		} else if r.Status == StatusCommitted && slices.ContainsFunc(r.Parts, func(p Part) bool {
 			now := inPlace[p.ID]
 			return p.LeftOut == "" && p.Digest != "" && now != nil && now.LeftOut == "" && now.Digest != p.Digest
-		})
-	})
+		}) {
+			return r
+		}
+	}
+	return nil
 }

@@ -35,6 +35,9 @@ func (r *run) conclude(ctx context.Context, failure error) error {
 	if r.own(revision) == nil && failure != nil {
 		_, incomplete := errors.AsType[*incompleteError](failure)
 		if !incomplete && (revision.Rollout.Hold || r.irreversible() || errors.Is(failure, ErrFrozen)) {
+			if r.irreversible() {
+				failure = fmt.Errorf("%w\nNothing is reverted, because an irreversible hook has run", failure)
+			}
 			if err := r.park(ctx, failure.Error()); !errors.Is(err, errEnded) {
 				return errors.Join(failure, err)
 			}
@@ -61,7 +64,7 @@ func (r *Revision) failure() error {
 	if r.Status == StatusCommitted {
 		return nil
 	}
-	return errors.New(r.Cause)
+	return fmt.Errorf("fleet revision %d has ended. %s", r.Number, r.Cause)
 }
 
 func (r *run) irreversible() bool {

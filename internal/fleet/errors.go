@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -94,7 +93,7 @@ type UnderWayError struct{ Revision *Revision }
 
 func (e *UnderWayError) Error() string {
 	r := e.Revision
-	return fmt.Sprintf("fleet revision %d (%s by %s) %s", r.Number, r.Description, r.Actor, r.Rollout.Next(time.Now()).Text)
+	return fmt.Sprintf("another rollout is under way: fleet revision %d (%s by %s)", r.Number, r.Description, r.Actor)
 }
 
 // UnknownError reports a change whose decision cannot be read.

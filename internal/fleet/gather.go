@@ -64,7 +64,7 @@ func (r *run) lock(ctx context.Context, members []*member, limit time.Duration, 
 			return fmt.Errorf("gave up after %s: %w", limit, err)
 		} else if said != err.Error() {
 			said = err.Error()
-			r.note("Waiting: %s.", said)
+			r.note("Waiting for another process to finish, or its lock to expire (%s).", said)
 		}
 		if err := sleep(ctx, backoff/2+time.Duration(r.jitter.Int64N(int64(backoff/2)))); err != nil {
 			return err

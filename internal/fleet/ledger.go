@@ -75,6 +75,8 @@ type Rollout struct {
 	// Passed counts the waves that are staged and have soaked.
 	Passed   int `json:"passed"`
 	Tolerate int `json:"tolerate,omitempty"`
+	// SoakEnds is only for display.
+	SoakEnds time.Time `json:"soakEnds,omitzero"`
 	// Hold halts the rollout at a failure, in place of an abort.
 	Hold bool `json:"hold,omitempty"`
 

@@ -35,6 +35,8 @@ func numbers(l *fleet.Ledger) (all []int) {
 }
 
 func TestLedgerPrevious(t *testing.T) {
+	gap := ledger("committed a=v1", "committed a=v3")
+	gap.Last().Number = 3
 	for _, test := range []struct {
 		name   string
 		ledger *fleet.Ledger
@@ -42,6 +44,7 @@ func TestLedgerPrevious(t *testing.T) {
 	}{
 		{"nothing", ledger(), 0},
 		{"an install", ledger("committed a=v1"), 0},
+		{"revisions that went with a home", gap, 0},
 		{"an upgrade", ledger("committed a=v1", "committed a=v2"), 1},
 		{"failures between", ledger("committed a=v1", "aborted a=v2", "overtaken a=v3", "committed a=v4"), 1},
 		{"a rollout under way", ledger("committed a=v1", "committed a=v2", "pending a=v3"), 2},

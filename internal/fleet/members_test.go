@@ -134,7 +134,7 @@ func TestHome(t *testing.T) {
 	scenario(t, "does not move while a rollout is parked", func(s *scene) {
 		s.succeeds(apply("v2", canary, gated))
 		s.fails(apply("v3").at("b", "a", "c").superseding(), "the home cannot move from a to b")
-		s.fails(apply("v3").at("b", "c"), "is decided at its home, a, which is not among the clusters that answer")
+		s.fails(apply("v3").at("b", "c"), "is decided at its home, a, which was not named, or does not answer")
 	})
 	scenario(t, "of one fleet does not start another's change on a cluster that they share", func(s *scene) {
 		first := apply("v2", canary, gated).staying()

@@ -66,7 +66,11 @@ func (c *Coordinator) Abort(ctx context.Context, reason string) (*Result, error)
 	r := c.start()
 	defer r.unlock()
 	err := r.order(ctx, func(revision *Revision) error {
-		revision.decide(StatusAborted, strings.TrimSuffix("It was aborted by "+r.Actor+": "+reason, ": "))
+		cause := strings.TrimSuffix("It was aborted by "+r.Actor+": "+reason, ": ")
+		if halted := revision.Rollout.Halted; halted != "" {
+			cause += "\nIt had halted: " + halted
+		}
+		revision.decide(StatusAborted, cause)
 		return nil
 	})
 	// The swap may have met its own first try, or someone else's abort.

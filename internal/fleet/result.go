@@ -47,7 +47,9 @@ func (r *run) finish(err error) (*Result, error) {
 	if revision := r.revision(); revision != nil {
 		result.Revision = revision
 		if err == nil && revision.Status != StatusPending &&
-			slices.ContainsFunc(result.Ledger.Debts(), func(d Debt) bool { return d.Revision == revision.Number }) {
+			slices.ContainsFunc(result.Ledger.Debts(), func(d Debt) bool {
+				return d.Revision == revision.Number || r.overtaken != nil && d.Revision == r.overtaken.Number
+			}) {
 			err = errors.Join(ErrOwed, result.Unsettled.orNil())
 		}
 	}

@@ -169,8 +169,10 @@ func (r *run) fit(revision *Revision) error {
 		return nil
 	}
 	for _, wave := range revision.Rollout.Waves[revision.Rollout.Passed:] {
-		if _, given := r.Checks[wave.Name]; len(wave.Checks) > 0 && !given {
-			return fmt.Errorf("wave %s has checks, which are read only from the fleet file; pass --fleet", wave.Name)
+		for _, name := range wave.Checks {
+			if !slices.ContainsFunc(r.Checks[wave.Name], func(c Check) bool { return c.Name == name }) {
+				return fmt.Errorf("wave %s has checks, which are read only from the fleet file; pass a --fleet that has its check %s", wave.Name, name)
+			}
 		}
 	}
 	trial := *revision

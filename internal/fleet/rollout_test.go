@@ -114,7 +114,7 @@ func TestApproval(t *testing.T) {
 	scenario(t, "is awaited through a recovery and another apply", func(s *scene) {
 		s.succeeds(apply("v2", canary, gated))
 		s.succeeds(verb("recover"))
-		s.fails(apply("v3"), "fleet revision 2 (upgrade by p2) waits for the approval of wave prod")
+		s.fails(apply("v3"), "another rollout is under way: fleet revision 2 (upgrade by p2)")
 		s.runs("v2? v1? v1?")
 	})
 	scenario(t, "is carried on under other names, but not without a cluster", func(s *scene) {
@@ -142,12 +142,14 @@ func TestHalt(t *testing.T) {
 	})
 	scenario(t, "ends with an abort", func(s *scene) {
 		halted(s)
-		s.equal("the cause", s.succeeds(verb("abort", "bad build")).Revision.Cause, "It was aborted by p4: bad build")
+		cause, _, halted := strings.Cut(s.succeeds(verb("abort", "bad build")).Revision.Cause, "\nIt had halted: ")
+		s.equal("the cause", cause, "It was aborted by p4: bad build")
+		s.equal("the failure is kept", halted, true)
 		s.runs("v1 v1 v1")
 	})
 	scenario(t, "ends with a hotfix", func(s *scene) {
 		halted(s)
-		s.fails(apply("v3"), "is halted at a failure")
+		s.fails(apply("v3"), "another rollout is under way")
 		s.succeeds(apply("v3").superseding())
 		s.runs("v3 v3 v3")
 		s.owes("")
@@ -196,7 +198,7 @@ func TestHotfix(t *testing.T) {
 	})
 	scenario(t, "on fewer clusters leaves the rest owing a revert", func(s *scene) {
 		s.succeeds(apply("v2", canary, gated))
-		s.succeeds(apply("v3").at("a", "b").superseding())
+		s.fails(apply("v3").at("a", "b").superseding(), "not every cluster has settled")
 		s.owes("c: revert 2")
 		s.succeeds(verb("recover"))
 		s.runs("v3 v3 v1")

@@ -26,6 +26,12 @@ func (r *run) soak(ctx context.Context, waves []Wave) error {
 		return nil
 	}
 	end := time.Now().Add(wave.Soak)
+	if err := r.edit(ctx, func(revision *Revision) error {
+		revision.Rollout.SoakEnds = end.UTC()
+		return nil
+	}); err != nil {
+		return err
+	}
 	r.emit(Event{Kind: EventSoaking, Wave: wave.Name, Until: end})
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -69,11 +75,13 @@ func (r *run) repeat(ctx context.Context, what string, end time.Time, interval t
 		wait := min(interval, time.Until(end))
 		if err == nil {
 			failures = 0
-		} else if failures++; failures > limit || errors.Is(err, ErrUnavailable) {
+		} else if errors.Is(err, ErrUnavailable) || errors.Is(err, ErrFrozen) {
+			return fmt.Errorf("the soak was cut short by %w", err)
+		} else if failures++; failures > limit {
 			return fmt.Errorf("%s on %w", what, err)
 		} else {
 			wait = cmp.Or(max(wait, 0), interval)
-			r.note("Warning: %s, as it may %d times in a row, on %v", what, limit, err)
+			r.note("Warning (%d of %d allowed in a row): %s on %v", failures, limit, what, err)
 		}
 		if err := sleep(ctx, wait); err != nil {
 			return err

@@ -23,6 +23,7 @@ const (
 	StepCommit   StepKind = "commit"
 	StepHalted   StepKind = "halted"
 	StepPaused   StepKind = "paused"
+	StepHotfix   StepKind = "hotfix"
 	StepApproval StepKind = "approval"
 	StepWindow   StepKind = "window"
 )
@@ -41,7 +42,7 @@ func (r *Rollout) Next(now time.Time) Step {
 	}
 	switch {
 	case r.PausedBy != "" && r.Yield:
-		return step(StepPaused, "is paused for a hotfix by %s", r.PausedBy)
+		return step(StepHotfix, "is paused for a hotfix by %s", r.PausedBy)
 	case r.Halted != "":
 		return step(StepHalted, "is halted at a failure")
 	case r.PausedBy != "":
@@ -53,6 +54,9 @@ func (r *Rollout) Next(now time.Time) Step {
 	case !wave.Window.Open(now):
 		return step(StepWindow, "waits for the window of wave %s (%s), which opens at %s",
 			wave.Name, wave.Window, wave.Window.Next(now).Format("2006-01-02 15:04:05 MST"))
+	}
+	if left := r.SoakEnds.Sub(now).Round(time.Second); left > 0 && !r.Parked {
+		return step(StepWave, "is at wave %s, which soaks for another %s", wave.Name, left)
 	}
 	return step(StepWave, "is at wave %s", wave.Name)
 }

@@ -25,7 +25,7 @@ func TestRolloutNext(t *testing.T) {
 		{fleet.Rollout{Passed: 2}, fleet.Wave{Window: closed}, fleet.StepCommit, "is ready to commit"},
 		{fleet.Rollout{Passed: 2, PausedBy: "ann"}, fleet.Wave{}, fleet.StepPaused, "is paused by ann"},
 		{fleet.Rollout{PausedBy: "ann", Halted: "broken"}, fleet.Wave{}, fleet.StepHalted, "is halted at a failure"},
-		{fleet.Rollout{PausedBy: "ann", Halted: "broken", Yield: true}, fleet.Wave{}, fleet.StepPaused, "is paused for a hotfix by ann"},
+		{fleet.Rollout{PausedBy: "ann", Halted: "broken", Yield: true}, fleet.Wave{}, fleet.StepHotfix, "is paused for a hotfix by ann"},
 	} {
 		test.second.Name = "prod"
 		test.rollout.Waves = []fleet.Wave{canary, test.second}

@@ -52,7 +52,7 @@ var badShapes = []badFile{
 	{withWave("selector: '" + strings.Repeat("a,", 512) + "a'"), 3, "longer than 1024 bytes"},
 	{withWave("maxparallel: 2"), 3, `did you mean "maxParallel"?`},
 	{withWave("maxParallel: 0"), 3, "from 1 to 5000"},
-	{withWave("maxParallel: 25%"), 3, `not "25%"`},
+	{withWave("maxParallel: 125%"), 3, `not "125%"`},
 	{withWave(`maxParallel: "2"`), 3, "without quotes"},
 	{withWave("soak: 300"), 3, `soak is "300", not a duration`},
 	{withWave("soak: -5m"), 3, "not a duration"},

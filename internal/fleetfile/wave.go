@@ -3,6 +3,8 @@ package fleetfile
 import (
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/labels"
@@ -78,11 +80,23 @@ func (r *reader) wave(m mapping, selected []member) Wave {
 		Name:        r.waveName(r.require(m, "name")),
 		Clusters:    contextsOf(selected),
 		Soak:        r.duration(m.get("soak"), 0),
-		MaxParallel: r.integer(m.get("maxParallel"), 1, maxClusters),
+		MaxParallel: r.share(m.get("maxParallel"), len(selected)),
 		Approval:    r.boolean(m.get("approval")),
 		Window:      r.schedule(m.get("window")),
 		Checks:      r.checks(m.get("checks"), selected),
 	}
+}
+
+var percentage = regexp.MustCompile(`^([1-9][0-9]?|100)%$`)
+
+// share is a number of clusters, or a percentage of them that is rounded down to
+// no less than one.
+func (r *reader) share(f field, of int) int {
+	if f.given() && percentage.MatchString(f.Value) {
+		percent, _ := strconv.Atoi(strings.TrimSuffix(f.Value, "%"))
+		return max(1, of*percent/100)
+	}
+	return r.integer(f, 1, maxClusters)
 }
 
 // A wave's name is typed in commands, and may be part of a host name.

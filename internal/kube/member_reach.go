@@ -44,8 +44,8 @@ func (m *Member) after(ctx context.Context, err *error) {
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, answerTimeout, errSilent)
 	defer cancel()
-	if _, unreachable := errors.AsType[*client.UnreachableError](*err); unreachable {
-		*err = unavailable{*err}
+	if unreachable, ok := errors.AsType[*client.UnreachableError](*err); ok {
+		*err = unavailable{unreachable}
 	} else if _, ping := m.withClient(m.impatient).clusterIdentity(ctx); outOfReach(ping) {
 		*err = unavailable{ping}
 	}

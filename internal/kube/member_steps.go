@@ -105,6 +105,24 @@ func (m *Member) Expect(ctx context.Context, e health.Expectation) error {
 	return marked(health.Expect(ctx, m.impatient.WithPatience(m.Patience), e))
 }
 
+// Hide removes the release's secret values from an error of a check, which may
+// quote a program's output. It may run beside the other methods.
+func (m *Member) Hide(ctx context.Context, failure error) error {
+	latest := m.store.Latest()
+	if failure == nil || latest == nil {
+		return failure
+	}
+	text := failure.Error()
+	for _, revision := range slices.Compact([]int{latest.Revision, cmp.Or(latest.Deployed, latest.Revision)}) {
+		in, err := m.recorded(ctx, revision)
+		if err != nil {
+			return marked(fmt.Errorf("it failed, and its output is withheld, since the values to hide in it cannot be read: %w", err))
+		}
+		text = in.Hide(text)
+	}
+	return errors.New(text)
+}
+
 // Settle implements [fleet.Member].
 func (m *Member) Settle(ctx context.Context, verdict fleet.Verdict) (err error) {
 	defer m.after(ctx, &err)

@@ -40,6 +40,7 @@ type SavedPlan struct {
 
 	// Fleet holds a plan for each cluster, in place of all but the names above.
 	Fleet []*SavedPlan `json:"fleet,omitempty"`
+	Waves string       `json:"waves,omitempty"`
 }
 
 // Save returns the file for a plan. It holds the source's Secrets.
@@ -51,10 +52,10 @@ func (r *Release) Save(ctx context.Context, plan *Plan) ([]byte, error) {
 	return r.saved(plan, cluster).file()
 }
 
-// SaveFleet returns one file for the members' plans.
-func SaveFleet(members []*Member) ([]byte, error) {
+// SaveFleet returns one file for the members' plans, and a description of the waves.
+func SaveFleet(members []*Member, waves string) ([]byte, error) {
 	owner := members[0].owner
-	whole := SavedPlan{Format: planFormat, Release: owner.Release, Namespace: owner.Namespace}
+	whole := SavedPlan{Format: planFormat, Release: owner.Release, Namespace: owner.Namespace, Waves: waves}
 	for _, m := range members {
 		if m.plan != nil {
 			whole.Fleet = append(whole.Fleet, m.saved(m.plan, m.State().ID))

@@ -74,14 +74,42 @@ func (r *request) headerValue(template string, vars Vars) (string, error) {
 		if !isEnv {
 			return vars.value(name)
 		}
-		// A token that was read from a file often ends in a line feed.
-		value := strings.TrimSpace(os.Getenv(variable))
-		if value == "" {
-			return "", fmt.Errorf("the environment variable %s is empty or not set; set it where Lockstep runs", variable)
+		value, err := fromEnvironment(variable)
+		if err == nil {
+			r.secrets = append(r.secrets, value)
 		}
-		r.secrets = append(r.secrets, value)
-		return value, nil
+		return value, err
 	})
+}
+
+func fromEnvironment(variable string) (string, error) {
+	// A token that was read from a file often ends in a line feed.
+	value := strings.TrimSpace(os.Getenv(variable))
+	if value == "" {
+		return "", fmt.Errorf("the environment variable %s is empty or not set; set it where Lockstep runs", variable)
+	}
+	return value, nil
+}
+
+// CheckEnvironment says which variable a probe's headers lack, if any.
+func CheckEnvironment(p Probe) error {
+	var headers map[string]string
+	switch p := p.(type) {
+	case HTTP:
+		headers = p.Headers
+	case Prometheus:
+		headers = p.Headers
+	}
+	for _, template := range headers {
+		for _, name := range References(template) {
+			if variable, isEnv := strings.CutPrefix(name, "env."); isEnv {
+				if _, err := fromEnvironment(variable); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
 }
 
 // get follows no redirect: one to a login page would pass for health, and one
