@@ -32,7 +32,7 @@ func TestFleet_StatusTellsALiveSoakFromADeadOne(t *testing.T) {
 	before := f.installed()
 	p := f.upgrade("--lock-ttl=5s")
 	p.await("soaking for 1h")
-	f.run("status", "--exit-code").exits(0, "is at wave canary, run by")
+	f.run("status", "--exit-code").exits(0, "is at wave canary", "run by")
 
 	_ = p.Process.Kill()
 	_ = p.Wait()

@@ -20,7 +20,7 @@ func TestFleet_AClusterLostInItsWaveOwesItsRevert(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, twoWaves("", ""))
 	before := f.installed()
-	f.cutUpgrade("north", midway("north"), true).exits(1, "wave prod failed on north", "back at fleet revision 1 on the other clusters",
+	f.cutUpgrade("north", midway("north"), true).exits(1, "wave prod failed on north", "back at fleet revision 1 everywhere, except",
 		"north owes its revert of fleet revision 2.", "lockstep recover app")
 	f.colours("red red blue")
 	f.run("status", "--exit-code").exits(2, "north owes its revert")

@@ -150,7 +150,7 @@ func TestFleet_Tolerate(t *testing.T) {
 
 	// One that is lost midway is left out too, and owes its revert.
 	f.cutting("north", func(context string, r kubetest.Request) bool {
-		return context == "north" && r.WritesTo("/services/web")
+		return context == "north" && r.WritesTo("/deployments/web")
 	}).
 		apply(kubetest.Before, "--tolerate=1", "--timeout=8s", "--lock-ttl=2s").exits(1, "north: left out", "north owes its revert of fleet revision 4", "lockstep recover app")
 	f.colours("red red red")
