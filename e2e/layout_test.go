@@ -25,10 +25,18 @@ var mayImport = map[string][]string{
 	"internal/kube":      {"release", "internal/render", "internal/fleet"},
 	"internal/fleetfile": {"release", "internal/render", "internal/window", "internal/probe", "internal/kube"},
 	"internal/cli": {"release", "examples", "internal/render", "internal/chart", "internal/term", "internal/kube", "internal/sandbox",
-		"internal/fleet", "internal/fleetfile", "internal/probe"},
-	"cmd/lockstep": {"internal/cli"},
-	"bench":        {"internal/sandbox"},
-	"e2e":          nil,
+		"internal/fleet", "internal/fleetfile", "internal/probe",
+		"lease", "api", "internal/hubclient", "internal/store", "internal/hub", "internal/guard", "internal/operator"},
+	"internal/hubclient": nil,
+	"lease":              {"internal/hubclient"},
+	"internal/store":     nil,
+	"internal/hub":       {"lease", "internal/store"},
+	"internal/guard":     nil,
+	"api":                nil,
+	"internal/operator":  {"api", "lease", "internal/guard"},
+	"cmd/lockstep":       {"internal/cli"},
+	"bench":              {"internal/sandbox", "lease"},
+	"e2e":                nil,
 }
 
 func partOf(path string) string {

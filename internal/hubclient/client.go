@@ -1,0 +1,176 @@
+// Package hubclient sends requests to a hub, or to whichever of several answers.
+// It imports only the standard library.
+package hubclient
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	maxReply = 64 << 20
+	// silence ends a stream. A hub sends something every few seconds.
+	silence = 15 * time.Second
+)
+
+// Client is safe for concurrent use.
+type Client struct {
+	hubs  []string
+	token func(context.Context) (string, error)
+	http  *http.Client
+	// current is the hub that is asked first.
+	current atomic.Int64
+}
+
+// New sends nothing. Without an HTTP client it makes one.
+func New(hubs []string, token func(context.Context) (string, error), client *http.Client) (*Client, error) {
+	if len(hubs) == 0 || token == nil {
+		return nil, errors.New("a client needs a hub's address and an access token")
+	}
+	c := &Client{token: token, http: client}
+	for _, hub := range hubs {
+		parsed, err := url.Parse(strings.TrimSpace(hub))
+		if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.User != nil || parsed.RawQuery != "" {
+			return nil, errors.New("a hub's address is like https://hub.example.com:8470, with no user or query")
+		}
+		c.hubs = append(c.hubs, strings.TrimSuffix(parsed.String(), "/"))
+	}
+	if client == nil {
+		c.http = &http.Client{Transport: Transport()}
+	}
+	return c, nil
+}
+
+// Transport keeps enough connections for many leases at once.
+func Transport() *http.Transport {
+	t := http.DefaultTransport.(*http.Transport).Clone()
+	t.MaxIdleConns, t.MaxIdleConnsPerHost = 1024, 256
+	// Otherwise every request would go on using a connection that has gone silent.
+	t.HTTP2 = &http.HTTP2Config{SendPingTimeout: 2 * time.Second, PingTimeout: 2 * time.Second}
+	return t
+}
+
+// Error is a hub's refusal.
+type Error struct {
+	Status  int    `json:"-"`
+	Message string `json:"error"`
+	// Field names the bad part of a request.
+	Field      string        `json:"field,omitempty"`
+	RetryAfter time.Duration `json:"-"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Temporary reports whether the same request may succeed later.
+func (e *Error) Temporary() bool {
+	return e.Status >= http.StatusInternalServerError || e.Status == http.StatusTooManyRequests || e.Status == http.StatusRequestTimeout
+}
+
+// Do sends in, if it is not nil, and decodes the reply into out, if that is not.
+// A request that gets no answer goes to the next hub, so it must be safe to repeat.
+func (c *Client) Do(ctx context.Context, method, path string, in, out any) error {
+	response, err := c.send(ctx, method, path, in)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxReply))
+	if err == nil && out != nil {
+		err = json.Unmarshal(body, out)
+	}
+	if err != nil {
+		return fmt.Errorf("read the hub's reply: %w", err)
+	}
+	return nil
+}
+
+// Stream passes on server-sent events until the stream or ctx ends, or see fails.
+// It never returns nil.
+func (c *Client) Stream(ctx context.Context, path string, see func(event string, data []byte) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	idle := time.AfterFunc(silence, func() { cancel(errors.New("the hub has gone silent")) })
+	defer idle.Stop()
+	response, err := c.send(ctx, http.MethodGet, path, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	lines, event := bufio.NewScanner(response.Body), ""
+	for lines.Buffer(nil, maxReply); lines.Scan(); idle.Reset(silence) {
+		if name, ok := bytes.CutPrefix(lines.Bytes(), []byte("event: ")); ok {
+			event = string(name)
+		} else if data, ok := bytes.CutPrefix(lines.Bytes(), []byte("data: ")); ok {
+			idle.Stop()
+			if err := see(event, data); err != nil {
+				return err
+			}
+		}
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return errors.Join(errors.New("the hub ended the stream"), lines.Err())
+}
+
+func (c *Client) send(ctx context.Context, method, path string, in any) (response *http.Response, err error) {
+	var body []byte
+	if in != nil {
+		if body, err = json.Marshal(in); err != nil {
+			return nil, err
+		}
+	}
+	token, err := c.token(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("get the access token: %w", err)
+	}
+	for range c.hubs {
+		turn := c.current.Load()
+		response, err = c.try(ctx, c.hubs[turn%int64(len(c.hubs))], method, path, token, body)
+		if refusal, ok := errors.AsType[*Error](err); err == nil || ok && !refusal.Temporary() || errors.Is(ctx.Err(), context.Canceled) {
+			break
+		}
+		// After a timeout too, so that the next request avoids a hub that hangs.
+		if c.current.CompareAndSwap(turn, turn+1); ctx.Err() != nil {
+			break
+		}
+	}
+	return response, err
+}
+
+func (c *Client) try(ctx context.Context, hub, method, path, token string, body []byte) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, hub+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+token)
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	response, err := c.http.Do(request)
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		return nil, fmt.Errorf("cannot reach the hub at %s: %w", hub, wrapped.Err)
+	} else if err != nil || response.StatusCode < http.StatusMultipleChoices {
+		return response, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	refusal := &Error{Status: response.StatusCode}
+	if json.NewDecoder(io.LimitReader(response.Body, 1<<16)).Decode(refusal) != nil || refusal.Message == "" {
+		refusal.Message = fmt.Sprintf("%s answered %s", hub, response.Status)
+	}
+	if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil {
+		refusal.RetryAfter = time.Duration(seconds) * time.Second
+	}
+	return nil, refusal
+}

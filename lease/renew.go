@@ -1,0 +1,125 @@
+package lease
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// wallCheck is how soon a machine that has slept notices.
+const wallCheck = 250 * time.Millisecond
+
+// patience bounds one request, so that there is time to try another hub.
+func (k *Keeper) patience() time.Duration { return max(k.slack()/2, 250*time.Millisecond) }
+
+// expiring ends the context if it is time, and else returns how long is left.
+func (t *Tenure) expiring(s Standing) time.Duration {
+	left := s.left() - t.keeper.margin()
+	if s.Pin != 0 {
+		return wallCheck
+	} else if left <= 0 && s.Err != nil {
+		t.end(fmt.Errorf("%w: %w", ErrExpiring, s.Err))
+	} else if left <= 0 {
+		t.end(ErrExpiring)
+	}
+	return left
+}
+
+// watchDeadline makes no request, so that nothing can hold it up.
+func (t *Tenure) watchDeadline() {
+	for t.work.Err() == nil {
+		standing, _ := t.Standing()
+		sleep(t.work, min(t.expiring(standing), wallCheck))
+	}
+}
+
+// watchHub hears of a handoff or a pin sooner than the next heartbeat would. It is
+// only a hint: the keeper believes nothing but the answers to its renewals.
+func (t *Tenure) watchHub(life context.Context) {
+	k := t.keeper
+	for life.Err() == nil {
+		_ = k.Client.Watch(life, k.Namespace, k.Name, func(now Lease) {
+			standing, _ := t.Standing()
+			if was := standing.Lease; now.Holder != was.Holder || now.FencingToken != was.FencingToken || now.HandoffTo != was.HandoffTo || now.Pin != was.Pin {
+				t.renewNow()
+			}
+		})
+		sleep(life, time.Second)
+	}
+}
+
+func (t *Tenure) renewEachHeartbeat(life context.Context, last time.Time) {
+	k := t.keeper
+	timer := time.NewTimer(k.heartbeat() - min(time.Since(last), k.heartbeat()))
+	defer timer.Stop()
+	var confirm RenewRequest
+	for {
+		select {
+		case <-life.Done():
+			return
+		case <-timer.C:
+		case <-t.hurry:
+		}
+		sent := time.Now()
+		standing := t.renew(life, sent, confirm)
+		if standing.Lost {
+			t.stop()
+			return
+		} else if standing.Err != nil {
+			timer.Reset(min(retryPause, k.heartbeat()))
+			continue
+		}
+		timer.Reset(k.heartbeat() - time.Since(sent))
+		if pin := standing.Lease; (pin.Pin == PinRequested || pin.Pin == PinLifting) && t.record(life, standing) {
+			next := RenewRequest{Pinned: standing.Pin}
+			if pin.Pin == PinLifting {
+				next = RenewRequest{Unpinned: pin.PinID}
+			}
+			if next != confirm {
+				confirm = next
+				t.renewNow()
+			}
+		}
+	}
+}
+
+func (t *Tenure) record(life context.Context, standing Standing) bool {
+	if t.keeper.Record == nil {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(life, t.keeper.patience())
+	defer cancel()
+	return t.keeper.Record(ctx, standing) == nil
+}
+
+// renew makes one request, with the confirmations that are due.
+func (t *Tenure) renew(life context.Context, sent time.Time, request RenewRequest) Standing {
+	k := t.keeper
+	t.mu.Lock()
+	request.Holder, request.TTLSeconds, request.Ready = k.Holder, k.seconds(), t.ready
+	request.FencingToken, request.Session = t.standing.Token, t.standing.Session
+	t.mu.Unlock()
+	ctx, cancel := context.WithTimeout(life, k.patience())
+	grant, err := k.Client.Renew(ctx, k.Namespace, k.Name, request)
+	cancel()
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s := &t.standing
+	switch s.Err = err; {
+	case err != nil:
+	case !grant.Acquired:
+		s.Lost, s.Lease, s.Pin, s.Deadline = true, grant.Lease, 0, sent
+		t.end(fmt.Errorf("%w: %s", ErrLost, grant.Reason))
+	default:
+		if s.Lease, s.Deadline, s.Pin = grant.Lease, k.deadline(sent), 0; grant.Pin == PinRequested || grant.Pin == Pinned {
+			s.Pin = grant.PinID
+		}
+		if grant.HandoffTo != "" {
+			t.end(fmt.Errorf("%w to %s", ErrHandoff, grant.HandoffTo))
+		}
+	}
+	close(t.changed)
+	t.changed = make(chan struct{})
+	return *s
+}
