@@ -1,0 +1,55 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+const (
+	// listenPing finds a connection that has gone silent.
+	listenPing  = 5 * time.Second
+	listenPause = 250 * time.Millisecond
+)
+
+// Listen passes on PostgreSQL's notifications on a channel until ctx ends. Each time
+// that it has connected it calls missed, since any before that are lost. On SQLite,
+// which has no other writer, it returns at once.
+func (db *DB) Listen(ctx context.Context, channel string, hear func(payload string), missed func()) {
+	for db.Shared && ctx.Err() == nil {
+		if conn, err := pgx.ConnectConfig(ctx, db.postgres); err == nil {
+			listen(ctx, conn, channel, hear, missed)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(listenPause):
+		}
+	}
+}
+
+func listen(ctx context.Context, conn *pgx.Conn, channel string, hear func(string), missed func()) {
+	bounded := func(do func(context.Context) error) error {
+		ctx, cancel := context.WithTimeout(ctx, listenPing)
+		defer cancel()
+		return do(ctx)
+	}
+	defer func() { _ = bounded(conn.Close) }()
+	if bounded(func(ctx context.Context) error {
+		_, err := conn.Exec(ctx, "LISTEN "+pgx.Identifier{channel}.Sanitize())
+		return err
+	}) != nil {
+		return
+	}
+	missed()
+	next := func(ctx context.Context) error {
+		notification, err := conn.WaitForNotification(ctx)
+		if err == nil {
+			hear(notification.Payload)
+		}
+		return err
+	}
+	for bounded(next) == nil || bounded(conn.Ping) == nil {
+		continue
+	}
+}
