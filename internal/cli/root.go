@@ -138,6 +138,8 @@ New here? Try "lockstep demo", which needs no cluster.`,
 	add("look", "Look, without writing:", a.planCommand(), each(a.renderCommand()), a.statusCommand(), a.historyCommand(),
 		a.driftCommand(), each(a.listCommand()), each(a.getCommand()))
 	add("helm", "Coming from Helm:", each(a.migrateCommand()), each(a.ejectCommand()), a.upgradeCommand(), a.installCommand(), each(a.templateCommand()))
+	add("hub", "Run a hub, and say who may use it:", a.hubCommands()...)
+	add("lease", "Run something in exactly one place:", a.leaseCommand(), a.operatorCommand())
 	add("try", "Try it locally:", a.demoCommand(), a.sandboxCommand())
 	root.AddCommand(a.versionCommand())
 	return root

@@ -1,0 +1,96 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Error is a refusal that is fit to show to the caller.
+type Error struct {
+	status  int
+	Message string `json:"error"`
+	// Field names the bad part of a request.
+	Field string `json:"field,omitempty"`
+}
+
+// Errorf makes a refusal with an HTTP status.
+func Errorf(status int, format string, args ...any) *Error {
+	return &Error{status: status, Message: fmt.Sprintf(format, args...)}
+}
+
+// Invalid refuses a field. The message follows its name.
+func Invalid(field, format string, args ...any) *Error {
+	return &Error{status: http.StatusBadRequest, Field: field, Message: field + " " + fmt.Sprintf(format, args...)}
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// GetStatus implements [huma.StatusError].
+func (e *Error) GetStatus() int { return e.status }
+
+// GetHeaders implements [huma.HeadersError].
+func (e *Error) GetHeaders() http.Header {
+	switch e.status {
+	case http.StatusUnauthorized:
+		return http.Header{"Www-Authenticate": {"Bearer"}}
+	case http.StatusTooManyRequests:
+		return http.Header{"Retry-After": {"1"}}
+	}
+	return nil
+}
+
+var lenientText = jsontext.AllowInvalidUTF8(true)
+
+// Write answers a request that is no route's.
+func (e *Error) Write(w http.ResponseWriter) {
+	for name, values := range e.GetHeaders() {
+		w.Header()[name] = values
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(e.status)
+	_ = json.MarshalWrite(w, e, lenientText)
+}
+
+var (
+	// These find the field in the library's and the decoder's own messages.
+	missingField = regexp.MustCompile(`^expected required property (\w+) `)
+	unknownField = regexp.MustCompile(`(?:unknown|duplicate) object member name "(\w{1,60})"`)
+	typedField   = regexp.MustCompile(`into Go (\S+) within "/([\w/]{1,100})"`)
+)
+
+// The library has no other place for the shape of its errors.
+func init() {
+	huma.NewError = func(status int, message string, causes ...error) huma.StatusError {
+		if status == http.StatusUnprocessableEntity {
+			status = http.StatusBadRequest
+		}
+		for _, cause := range causes {
+			// The detail's value is left out, as it may be a secret.
+			if detail, ok := errors.AsType[*huma.ErrorDetail](cause); ok && status == http.StatusBadRequest {
+				return invalidPart(detail)
+			}
+		}
+		return Errorf(status, "%s", message)
+	}
+}
+
+func invalidPart(detail *huma.ErrorDetail) *Error {
+	_, field, _ := strings.Cut(detail.Location, ".")
+	if m := missingField.FindStringSubmatch(detail.Message); m != nil {
+		return Invalid(strings.TrimPrefix(field+"."+m[1], "."), "is required")
+	} else if m := unknownField.FindStringSubmatch(detail.Message); m != nil {
+		return Invalid(m[1], "is an unknown or repeated field")
+	} else if m := typedField.FindStringSubmatch(detail.Message); m != nil {
+		return Invalid(strings.ReplaceAll(m[2], "/", "."), "is not a valid %s", m[1])
+	} else if field == "" {
+		return Invalid("body", "is not one JSON object of the expected shape")
+	}
+	return Invalid(field, "is not valid: %s", detail.Message)
+}

@@ -1,0 +1,90 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// Verb is something that a right allows.
+type Verb string
+
+// The verbs.
+const (
+	LeaseRead   Verb = "lease.read"
+	LeaseHold   Verb = "lease.hold"
+	LeaseManage Verb = "lease.manage"
+	TokenManage Verb = "token.manage"
+	AuditRead   Verb = "audit.read"
+	MetricsRead Verb = "metrics.read"
+)
+
+// Verbs lists them all.
+var Verbs = []Verb{LeaseRead, LeaseHold, LeaseManage, TokenManage, AuditRead, MetricsRead}
+
+// Right allows verbs in a scope, which is a namespace. A scope or a verb that ends
+// in * stands for all that start that way.
+type Right struct {
+	Scope string   `json:"scope"`
+	Verbs []string `json:"verbs"`
+}
+
+// Everywhere is the scope of what belongs to no namespace.
+const Everywhere = "*"
+
+// Matches reports whether a pattern covers a text, which may be a pattern itself.
+func Matches(pattern, text string) bool {
+	prefix, open := strings.CutSuffix(pattern, "*")
+	return pattern == text || open && strings.HasPrefix(text, prefix)
+}
+
+// Identity is who has made a request.
+type Identity struct {
+	// Name is for the audit log.
+	Name   string `json:"name"`
+	Tenant string `json:"tenant"`
+	// Admin has every right, in every tenant.
+	Admin  bool    `json:"admin,omitempty"`
+	Rights []Right `json:"rights,omitempty"`
+}
+
+// Can reports whether the identity has a right within its tenant.
+func (id *Identity) Can(verb Verb, scope string) bool {
+	return id.Admin || slices.ContainsFunc(id.Rights, func(r Right) bool {
+		return Matches(r.Scope, scope) && slices.ContainsFunc(r.Verbs, func(pattern string) bool { return Matches(pattern, string(verb)) })
+	})
+}
+
+// Require is Can as a refusal.
+func (id *Identity) Require(verb Verb, scope string) error {
+	if id.Can(verb, scope) {
+		return nil
+	}
+	return Errorf(http.StatusForbidden, "%s does not have the right %s in %s", id.Name, verb, scope)
+}
+
+// Authenticator finds the identity behind an access token.
+type Authenticator interface {
+	// Authenticate refuses with an [*Error] of status 401. Any other error means
+	// that it could not tell. The identity may be shared, and must not be changed.
+	Authenticate(ctx context.Context, token string) (*Identity, error)
+}
+
+type caller struct {
+	identity      *Identity
+	token         string
+	authenticator Authenticator
+}
+
+type callerKey struct{}
+
+// Caller returns the identity of the request that ctx belongs to.
+func Caller(ctx context.Context) *Identity { return ctx.Value(callerKey{}).(*caller).identity }
+
+// StillValid authenticates again, for a request that lasts.
+func StillValid(ctx context.Context) error {
+	c := ctx.Value(callerKey{}).(*caller)
+	_, err := c.authenticator.Authenticate(ctx, c.token)
+	return err
+}

@@ -1,0 +1,61 @@
+package leases
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/lockstep-fleet/lockstep/internal/hub/audit"
+	"github.com/lockstep-fleet/lockstep/internal/store"
+)
+
+type sqlite struct {
+	db         *store.DB
+	put, audit *sql.Stmt
+}
+
+func openSQLite(ctx context.Context, db *store.DB) (table, error) {
+	put, putErr := db.Write.PrepareContext(ctx, `INSERT INTO leases (name, version, state) VALUES ($1, $2, $3)
+		ON CONFLICT (name) DO UPDATE SET version = excluded.version, state = excluded.state WHERE version = excluded.version - 1`)
+	entry, err := db.Write.PrepareContext(ctx, audit.Insert)
+	return &sqlite{db, put, entry}, errors.Join(putErr, err)
+}
+
+// load reads through the writer, whose cache has the pages.
+func (t *sqlite) load(ctx context.Context, keys []string) (map[string]row, error) {
+	list, err := json.Marshal(keys)
+	if err != nil {
+		return nil, err
+	}
+	rows := make(map[string]row, len(keys))
+	return rows, store.Each(context.WithoutCancel(ctx), t.db.Write, scanRow(rows),
+		`SELECT name, version, state FROM json_each($1) AS keys CROSS JOIN leases ON name = keys.value`, string(list))
+}
+
+// swap cannot be cancelled, since for that the driver starts a goroutine per statement.
+func (t *sqlite) swap(ctx context.Context, writes []*write) (map[string]bool, error) {
+	ctx, lost := context.WithoutCancel(ctx), map[string]bool{}
+	return lost, t.db.Transact(ctx, func(tx *sql.Tx) error {
+		put, add := tx.StmtContext(ctx, t.put), tx.StmtContext(ctx, t.audit)
+		for _, w := range writes {
+			result, err := put.ExecContext(ctx, w.key, w.version+1, w.encode())
+			if err != nil {
+				return err
+			}
+			if changed, err := result.RowsAffected(); err != nil {
+				return err
+			} else if changed == 0 {
+				lost[w.key] = true
+				continue
+			}
+			for _, entry := range w.entries {
+				if _, err := add.ExecContext(ctx, entry.Values()...); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
