@@ -1,0 +1,12 @@
+//go:build !unix
+
+package storetest
+
+import (
+	"fmt"
+	"syscall"
+)
+
+func own(string) (*syscall.SysProcAttr, error) {
+	return nil, fmt.Errorf("%w, on Linux, macOS or WSL 2", ErrMissing)
+}
