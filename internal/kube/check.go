@@ -52,4 +52,5 @@ var annotationValues = map[string][]string{
 	annotationReplace: {"true", "false"}, annotationIrreversible: {"true", "false"},
 	annotationIgnore: nil, annotationHookRun: nil, health.AnnotationHealthy: nil, health.AnnotationFailed: nil,
 	annotationDependsOn: nil, annotationToken: nil, "lockstep.dev/sandbox": nil,
+	annotationLease: nil, "lockstep.dev/guard": {"true", "false"},
 }

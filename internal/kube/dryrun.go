@@ -56,7 +56,7 @@ func (s *survey) dryRun(ctx context.Context, it *item) error {
 	it.diff = object.Diff(unstamp(before), result)
 	// Another's object that is as we want it need not gain us as an owner, and
 	// neither need an ignored field.
-	if len(it.diff) == 0 && (it.shared && !it.recorded || len(it.ignored) > 0 && !adopting) {
+	if len(it.diff) == 0 && (it.shared && !it.recorded || len(it.leftAlone(l)) > 0 && !adopting) {
 		it.content = release.ContentMatches
 	}
 	return nil

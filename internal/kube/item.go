@@ -118,9 +118,9 @@ func (it *item) body(l *live, owner release.OwnedBy, token string) object.Map {
 			object.Set(m, object.Get[any](now, "spec", "replicas"), "spec", "replicas")
 		}
 	}
-	if len(it.ignored) > 0 && l != nil {
+	if paths := it.leftAlone(l); len(paths) > 0 && l != nil {
 		now := l.object()
-		for _, path := range it.ignored {
+		for _, path := range paths {
 			path.Carry(m, now)
 		}
 	}
@@ -130,9 +130,20 @@ func (it *item) body(l *live, owner release.OwnedBy, token string) object.Map {
 	return m
 }
 
-// ignores reports a change to a field that the object asks to have left alone.
+var operatorsFields, _ = object.ParsePaths("spec.replicas, spec.suspend")
+
+// leftAlone returns the fields that the object asks to have ignored and, while a
+// lease runs it, those that the operator decides.
+func (it *item) leftAlone(l *live) []object.Path {
+	if l != nil && l.leased {
+		return slices.Concat(it.ignored, operatorsFields)
+	}
+	return it.ignored
+}
+
+// ignores reports a change to a field that is left alone.
 func (it *item) ignores(c object.Change) bool {
-	return slices.ContainsFunc(it.ignored, func(path object.Path) bool { return path.Covers(c) })
+	return slices.ContainsFunc(it.leftAlone(it.live.Load()), func(path object.Path) bool { return path.Covers(c) })
 }
 
 // scrub hides a Secret's values, old and new, in an error about it.

@@ -13,9 +13,11 @@ const (
 	// deletes a token Secret whose ServiceAccount is missing.
 	stageIdentities    = 200
 	stageConfiguration = 300
-	stageWorkloads     = 400
-	stageWebhooks      = 500
-	stageCustom        = 600
+	// stageLeases precedes workloads, since the operator enrols a target as it is created.
+	stageLeases    = 350
+	stageWorkloads = 400
+	stageWebhooks  = 500
+	stageCustom    = 600
 )
 
 const (
@@ -35,7 +37,7 @@ var stageByKind = map[string]int{
 	"StorageClass.storage.k8s.io": stageIdentities, "IngressClass.networking.k8s.io": stageIdentities,
 
 	"Pod": stageWorkloads, "ReplicationController": stageWorkloads, "Ingress.networking.k8s.io": stageWorkloads,
-	"ControllerRevision.apps": stageConfiguration,
+	"ControllerRevision.apps": stageConfiguration, "BerthLease.lockstep.dev": stageLeases,
 }
 
 // stageByGroup lists every built-in group. Any other holds custom resources.

@@ -20,7 +20,9 @@ const (
 	// labelFence is on an object only between the two writes of a revert.
 	labelFence        = "lockstep.dev/fence"
 	annotationHookRun = "lockstep.dev/hook-run"
-	fieldManager      = "lockstep"
+	// annotationLease is the operator's, on a workload that it starts and stops.
+	annotationLease = "lockstep.dev/lease"
+	fieldManager    = "lockstep"
 )
 
 // What users write on an object.
@@ -53,7 +55,7 @@ func stamp(m object.Map, owner release.OwnedBy, token string) {
 // is of no interest in a diff, and must not be applied from an exported object.
 var bookkeeping = map[string][]string{
 	"labels": {labelRelease, labelNamespace, labelFence},
-	"annotations": {annotationToken, annotationHookRun, "kubectl.kubernetes.io/last-applied-configuration",
+	"annotations": {annotationToken, annotationHookRun, annotationLease, "kubectl.kubernetes.io/last-applied-configuration",
 		"deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation",
 		"pv.kubernetes.io/bind-completed", "pv.kubernetes.io/bound-by-controller"},
 }
@@ -87,6 +89,7 @@ type live struct {
 	reclaim      release.Reclaim
 	terminating  bool
 	noWait       bool
+	leased       bool
 	// hook is set on a hook of ours or Helm's, and hookRun says which run made it.
 	hook        bool
 	hookRun     string
@@ -112,6 +115,7 @@ func observe(raw []byte, manager func(name string) string) (*live, error) {
 		reclaim:     release.Reclaim(cmp.Or(annotation(annotationReclaim), label(annotationReclaim))),
 		terminating: meta["deletionTimestamp"] != nil, noWait: annotation(annotationWait) == "false",
 		hook: annotation(annotationHook) != "", hookRun: annotation(annotationHookRun), health: health.Of(m),
+		leased: annotation(annotationLease) != "",
 	}
 	l.fingerprint = object.Fingerprint(m, manager(l.name))
 	if l.reclaim == "" && strings.EqualFold(strings.TrimSpace(annotation(annotationKeep)), "keep") {
