@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -74,7 +75,11 @@ func Env(dir string) (map[string]string, error) {
 	if _, err := os.Stat(f.kubeconfig()); err != nil {
 		return nil, fmt.Errorf("the sandbox in %s is not ready yet: wait for lockstep sandbox up to finish", f.path)
 	}
-	return map[string]string{"KUBECONFIG": f.kubeconfig()}, nil
+	env := map[string]string{"KUBECONFIG": f.kubeconfig()}
+	if text, err := os.ReadFile(f.env()); err == nil {
+		return env, json.Unmarshal(text, &env)
+	}
+	return env, nil
 }
 
 // listen calls stop for each request to stop, until the listener is closed.

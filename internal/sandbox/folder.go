@@ -60,6 +60,8 @@ func (f *folder) kubeconfig() string         { return filepath.Join(f.path, kube
 func (f *folder) log() string                { return filepath.Join(f.path, logName) }
 func (f *folder) state() string              { return filepath.Join(f.path, stateName) }
 func (f *folder) control() string            { return filepath.Join(f.state(), "control.sock") }
+func (f *folder) companions() string         { return filepath.Join(f.state(), "_companions") }
+func (f *folder) env() string                { return filepath.Join(f.companions(), "env.json") }
 func (f *folder) cluster(name string) string { return filepath.Join(f.state(), name) }
 
 // claimFolder locks a folder, and clears what a killed sandbox left in it. The

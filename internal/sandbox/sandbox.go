@@ -31,6 +31,9 @@ type Options struct {
 	Clusters []string
 	// Progress, if set, receives lines for a person, one call at a time.
 	Progress func(line string)
+	// Companions, if set, is called by Serve once the clusters are up, to start what
+	// runs beside them. It gets a folder of its own, and returns variables for Env.
+	Companions func(ctx context.Context, s *Sandbox, dir string) (env map[string]string, stop func(), err error)
 }
 
 // complete checks the options, and fills in the defaults other than Dir.
@@ -119,6 +122,15 @@ func (s *Sandbox) start(ctx context.Context, o Options) error {
 // Kubeconfig returns the path of a file with an administrator's context for each
 // cluster, named for it. The first is current.
 func (s *Sandbox) Kubeconfig() string { return s.folder.kubeconfig() }
+
+// Clusters returns the names of the clusters.
+func (s *Sandbox) Clusters() []string {
+	names := make([]string, len(s.clusters))
+	for i, c := range s.clusters {
+		names[i] = c.name
+	}
+	return names
+}
 
 // Config returns an administrator's configuration, without a client-side rate
 // limit, that the caller may change. The empty name means the first cluster. It

@@ -2,8 +2,10 @@ package sandbox
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 )
 
 // Serve runs a sandbox until ctx ends or Down is called, then removes its files.
@@ -46,12 +48,35 @@ func serve(ctx context.Context, o Options, ready func()) error {
 	if err := s.start(ctx, o); err != nil {
 		return errors.Join(err, s.Stop())
 	}
+	stopCompanions, err := s.startCompanions(ctx, o)
+	if err != nil {
+		return errors.Join(err, s.Stop())
+	}
 	ready()
-	if err := s.watchPrograms(ctx); err != nil {
+	err = s.watchPrograms(ctx)
+	if stopCompanions(); err != nil {
 		s.halt()
 		return errors.Join(err, f.lock.Close())
 	}
 	return s.Stop()
+}
+
+func (s *Sandbox) startCompanions(ctx context.Context, o Options) (stop func(), err error) {
+	if o.Companions == nil {
+		return func() {}, nil
+	}
+	if err := os.Mkdir(s.folder.companions(), 0o700); err != nil {
+		return nil, err
+	}
+	env, stop, err := o.Companions(ctx, s, s.folder.companions())
+	if err != nil {
+		return nil, err
+	}
+	text, err := json.Marshal(env)
+	if err = errors.Join(err, os.WriteFile(s.folder.env(), text, 0o600)); err != nil {
+		stop()
+	}
+	return stop, err
 }
 
 // watchPrograms returns an error when a program dies, or nil when ctx ends.

@@ -137,7 +137,7 @@ func takeOrder(o Options) (Options, reporter) {
 	r := reporter{os.NewFile(reportFD, "reports")}
 
 	show := o.Progress
-	return Options{Dir: from.Dir, Clusters: from.Clusters, Progress: func(line string) {
+	return Options{Dir: from.Dir, Clusters: from.Clusters, Companions: o.Companions, Progress: func(line string) {
 		r.send(report{Progress: line})
 		if show != nil {
 			show(line)
