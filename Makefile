@@ -20,8 +20,8 @@ lint: ## Run gofmt, go vet, golangci-lint and shellcheck
 generate: ## Rewrite generated files
 	go generate ./...
 
-bench: ## Measure beside Helm and kubectl, which must be on PATH; CHART adds a real chart
-	go run ./bench -scale $(if $(CHART),-chart $(CHART)) && go run ./bench -fleet
+bench: ## Measure beside Helm, kubectl and etcd, which must be on PATH; CHART adds a real chart
+	go run ./bench -scale $(if $(CHART),-chart $(CHART)) && go run ./bench -fleet && go run ./bench/leases
 
 dist: ## Build a binary per platform in dist/, with checksums
 	rm -rf dist

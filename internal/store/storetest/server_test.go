@@ -3,20 +3,22 @@ package storetest
 import (
 	"os"
 	"testing"
+
+	"github.com/lockstep-fleet/lockstep/internal/store/storetest/pgserver"
 )
 
 func TestServer_KeepsCommitsThroughACrashAndLeavesNothing(t *testing.T) {
-	s, err := Start("")
+	s, err := pgserver.Start("")
 	require(t, err)
-	require(t, s.execute("CREATE TABLE kept (n int)"))
+	require(t, execute(s, "CREATE TABLE kept (n int)"))
 	require(t, s.Crash())
-	if s.execute("SELECT 1") == nil {
+	if execute(s, "SELECT 1") == nil {
 		t.Error("it answers after a crash")
 	}
 	require(t, s.Restart())
-	require(t, s.execute("SELECT n FROM kept"))
+	require(t, execute(s, "SELECT n FROM kept"))
 	require(t, s.Close())
-	if _, err := os.Stat(s.dir); !os.IsNotExist(err) {
+	if _, err := os.Stat(s.Dir()); !os.IsNotExist(err) {
 		t.Errorf("its folder is still there: %v", err)
 	}
 }

@@ -1,5 +1,5 @@
-// Package storetest gives tests real databases. Only tests and benchmarks may
-// import it, and it imports nothing else of Lockstep.
+// Package storetest gives tests real databases. Only tests may import it, and it
+// imports nothing else of Lockstep.
 package storetest
 
 import (
@@ -13,10 +13,12 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/lockstep-fleet/lockstep/internal/store/storetest/pgserver"
 )
 
 // shared does not wait for the disk, as no test crashes it.
-var shared = sync.OnceValues(func() (*Server, error) { return Start("", "fsync=off", "max_connections=400") })
+var shared = sync.OnceValues(func() (*pgserver.Server, error) { return pgserver.Start("", "fsync=off", "max_connections=400") })
 
 // Postgres returns the URL of an empty database, on a server that this process's
 // tests share. Without PostgreSQL it skips the test, or fails it under CI=true.
@@ -25,9 +27,9 @@ func Postgres(t testing.TB) string {
 	server, err := shared()
 	require(t, err)
 	name := "test_" + strings.ToLower(rand.Text())
-	require(t, server.execute("CREATE DATABASE "+name))
-	t.Cleanup(func() { require(t, server.execute("DROP DATABASE "+name+" WITH (FORCE)")) })
-	return server.url(name)
+	require(t, execute(server, "CREATE DATABASE "+name))
+	t.Cleanup(func() { require(t, execute(server, "DROP DATABASE "+name+" WITH (FORCE)")) })
+	return server.URLOf(name)
 }
 
 // Each runs a test on an empty database of each kind.
@@ -38,9 +40,9 @@ func Each(t *testing.T, test func(t *testing.T, location string)) {
 }
 
 // Private starts a server that the test may crash, and skips as [Postgres] does.
-func Private(t testing.TB) *Server {
+func Private(t testing.TB) *pgserver.Server {
 	t.Helper()
-	server, err := Start("")
+	server, err := pgserver.Start("")
 	require(t, err)
 	t.Cleanup(func() { require(t, server.Close()) })
 	return server
@@ -48,14 +50,14 @@ func Private(t testing.TB) *Server {
 
 func require(t testing.TB, err error) {
 	t.Helper()
-	if errors.Is(err, ErrMissing) && os.Getenv("CI") != "true" {
+	if errors.Is(err, pgserver.ErrMissing) && os.Getenv("CI") != "true" {
 		t.Skip(err)
 	} else if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func (s *Server) execute(statement string) error {
+func execute(s *pgserver.Server, statement string) error {
 	ctx := context.Background()
 	conn, err := pgx.Connect(ctx, s.URL())
 	if err != nil {

@@ -1,4 +1,6 @@
-package storetest
+// Package pgserver runs a PostgreSQL for a test or a benchmark. It imports only the
+// standard library.
+package pgserver
 
 import (
 	"errors"
@@ -104,9 +106,10 @@ func (s *Server) run(program string, args ...string) error {
 }
 
 // URL is that of a database that starts empty.
-func (s *Server) URL() string { return s.url("postgres") }
+func (s *Server) URL() string { return s.URLOf("postgres") }
 
-func (s *Server) url(database string) string {
+// URLOf is that of a database by name.
+func (s *Server) URLOf(database string) string {
 	return "postgres://postgres@/" + database + "?" + url.Values{"host": {s.dir}, "port": {"5432"}, "sslmode": {"disable"}}.Encode()
 }
 
@@ -121,3 +124,12 @@ func (s *Server) Restart() error {
 
 // Close ends the server and removes its files.
 func (s *Server) Close() error { return errors.Join(s.input.Close(), s.janitor.Wait()) }
+
+// Dir is the folder that Close removes. Its data folder is "data".
+func (s *Server) Dir() string { return s.dir }
+
+// Version is the line that the server prints about itself.
+func (s *Server) Version() (string, error) {
+	out, err := s.command(filepath.Join(s.bin, "postgres"), "--version").Output()
+	return strings.TrimSpace(string(out)), err
+}

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lockstep-fleet/lockstep/lease"
+)
+
+const renewEvery = 10 * time.Second
+
+type held struct {
+	// lost counts the leases that were not in their first tenure at the end.
+	lost, renewals, refused int
+	// failed counts the batches that got no answer, or an error.
+	failed             int
+	acquiring, slowest time.Duration
+	cores, peakMiB     float64
+}
+
+// holding is a measurement under way.
+type holding struct {
+	client *lease.Client
+	mu     sync.Mutex
+	held
+}
+
+func (r *rig) holdAll(ctx context.Context, s server) (held, error) {
+	client, disconnect, err := hubClient(s, r.clients)
+	if err != nil {
+		return held{}, err
+	}
+	defer disconnect()
+	h, start := &holding{client: client}, time.Now()
+	var renewers sync.WaitGroup
+	renewing, stop := context.WithCancel(ctx)
+	defer renewers.Wait()
+	defer stop()
+	// The first leases are due before the last are acquired.
+	for first := 0; first < r.leases; first += lease.MaxBatch {
+		batch, err := h.acquire(ctx, first, min(lease.MaxBatch, r.leases-first), r.clients)
+		if err != nil {
+			return held{}, err
+		}
+		renewers.Go(func() { h.renew(renewing, batch) })
+	}
+	acquiring, cpu := time.Since(start), s.cpuSeconds()
+	log.Printf("%s: holding them for %s", titles[s.name], r.hold)
+	select {
+	case <-ctx.Done():
+		return held{}, ctx.Err()
+	case <-time.After(r.hold):
+	}
+	cores := (s.cpuSeconds() - cpu) / r.hold.Seconds()
+	all, err := client.List(ctx, namespace)
+	stop()
+	renewers.Wait()
+	h.acquiring, h.cores, h.peakMiB, h.lost = acquiring, cores, peakMiB(s.pid), r.leases
+	for _, l := range all {
+		if l.Holder != "" && l.FencingToken == 1 {
+			h.lost--
+		}
+	}
+	return h.held, err
+}
+
+func (h *holding) acquire(ctx context.Context, first, count, clients int) ([]lease.Renewal, error) {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(clients)
+	batch := make([]lease.Renewal, count)
+	for i := range batch {
+		group.Go(func() error {
+			name, ask := fmt.Sprint("workload-", first+i), lease.AcquireRequest{Holder: fmt.Sprint("cluster-", first), TTLSeconds: ttlSeconds, Session: rand.Text()}
+			grant, err := h.client.Acquire(ctx, namespace, name, ask)
+			if err == nil && !grant.Acquired {
+				err = fmt.Errorf("lease %s was refused: %s", name, grant.Reason)
+			}
+			batch[i] = lease.Renewal{Namespace: namespace, Name: name,
+				RenewRequest: lease.RenewRequest{Holder: ask.Holder, FencingToken: grant.FencingToken, TTLSeconds: ttlSeconds, Session: ask.Session}}
+			return err
+		})
+	}
+	return batch, group.Wait()
+}
+
+// renew does not retry, so that a failure costs what it would cost a plain client.
+func (h *holding) renew(ctx context.Context, batch []lease.Renewal) {
+	ticker := time.NewTicker(renewEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		start := time.Now()
+		results, err := h.client.RenewAll(ctx, batch)
+		if ctx.Err() == nil {
+			h.count(results, err, time.Since(start))
+		}
+	}
+}
+
+func (h *holding) count(results []lease.Renewed, err error, took time.Duration) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.slowest, h.renewals = max(h.slowest, took), h.renewals+len(results); err != nil {
+		h.failed++
+		log.Printf("a batch of renewals failed: %v", err)
+	}
+	for _, result := range results {
+		if !result.Acquired {
+			h.refused++
+		}
+	}
+}
