@@ -1,7 +1,103 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lockstep-fleet/lockstep/lease"
+)
+
+const (
+	// leaseRequestTimeout bounds a command that does not wait for anything.
+	leaseRequestTimeout = 15 * time.Second
+	leaseReconnect      = 500 * time.Millisecond
+)
 
 func (a *app) leaseCommand() *cobra.Command {
-	return &cobra.Command{Use: "lease", Short: "Acquire, hand off and run under leases"}
+	cmd := &cobra.Command{
+		Use: "lease", Short: "Acquire, hand off and run under leases",
+		Long: `A lease has one holder at a time, and each tenure has a higher fencing token
+than the one before. Leases are kept by a hub, and need no cluster. Their
+namespace is that of -n, or $LOCKSTEP_NAMESPACE, or "default".`,
+		Example: `  lockstep lease run billing -- ./billing-worker
+  lockstep lease handoff billing --to west`,
+		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(a.leaseRunCommand(), a.leaseAcquireCommand(), a.leaseRenewCommand(), a.leaseReleaseCommand(),
+		a.leaseGetCommand(), a.leaseListCommand(), a.leaseWatchCommand(), a.leaseCheckCommand(),
+		a.leaseHandoffCommand(), a.leasePinCommand(), a.leaseUnpinCommand(), a.leaseEnrolCommand(), a.leaseGuardCommand(), leaseWatchdogCommand())
+	return cmd
+}
+
+// namedLease is the lease that a command is for.
+type namedLease struct {
+	client          *lease.Client
+	namespace, name string
+}
+
+func (l namedLease) String() string { return l.namespace + "/" + l.name }
+
+func (a *app) openLease(name string) (namedLease, error) {
+	namespace := cmp.Or(a.cluster.namespace, os.Getenv("LOCKSTEP_NAMESPACE"), "default")
+	client, err := a.leaseClient()
+	return namedLease{client, namespace, name}, err
+}
+
+// onLease makes a command of one argument, the lease's name.
+func (a *app) onLease(cmd *cobra.Command, run func(context.Context, namedLease) error) *cobra.Command {
+	cmd.Args, cmd.ValidArgsFunction = arguments(1, 1), cobra.NoFileCompletions
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		l, err := a.openLease(args[0])
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), l)
+	}
+	return cmd
+}
+
+func briefly(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, leaseRequestTimeout, fmt.Errorf("no answer in %s", leaseRequestTimeout))
+}
+
+func addHolderFlag(cmd *cobra.Command, holder *string) {
+	cmd.Flags().StringVar(holder, "holder", "", "the holder's name (default: user@host)")
+}
+
+func holderOr(given string) string {
+	if given != "" {
+		return given
+	}
+	return actor()
+}
+
+func ttlSeconds(ttl time.Duration) (int32, error) {
+	if ttl < time.Second || ttl%time.Second != 0 || ttl > 24*time.Hour {
+		return 0, fmt.Errorf("--ttl is %s; it must be a whole number of seconds, from 1s to the hub's --max-ttl", ttl)
+	}
+	return int32(ttl / time.Second), nil
+}
+
+// follow watches until ctx ends or the hub refuses for good, and tells broken of
+// each break in between.
+func (l namedLease) follow(ctx context.Context, see func(lease.Lease), broken func(error)) error {
+	for {
+		err := l.client.Watch(ctx, l.namespace, l.name, see)
+		if refusal, ok := errors.AsType[*lease.Error](err); ok && !refusal.Temporary() {
+			return err
+		} else if ctx.Err() == nil {
+			broken(err)
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(leaseReconnect):
+		}
+	}
 }

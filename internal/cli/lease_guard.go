@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lockstep-fleet/lockstep/internal/guard"
+	"github.com/lockstep-fleet/lockstep/internal/term"
+)
+
+var watchdogArgs = []string{"lease", "watchdog"}
+
+func leaseWatchdogCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "watchdog COMMAND...", Hidden: true, DisableFlagParsing: true,
+		RunE: func(_ *cobra.Command, args []string) error { return guard.Watch(args) },
+	}
+}
+
+func (a *app) leaseGuardCommand() *cobra.Command {
+	var install string
+	cmd := &cobra.Command{
+		Use:   "guard {--install DIR | -- COMMAND...}",
+		Short: "Stop a pod's command in time, even if the operator is dead",
+		Long: `The operator puts the guard in front of a container's command. It asks the
+operator how long the pod may run, and stops the command before that time is up.
+It reads LOCKSTEP_GUARD_URL, LOCKSTEP_GUARD_CA, LOCKSTEP_GUARD_GRACE and
+LOCKSTEP_POD_UID, and needs no hub or kubeconfig.`,
+		Example: `  lockstep lease guard --install /lockstep
+  /lockstep/lockstep lease guard -- ./billing-worker`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if (install == "") == (len(args) == 0) {
+				return errors.New("usage: " + cmd.CommandPath() + " --install DIR, or -- COMMAND...")
+			} else if install != "" {
+				return a.installGuard(install)
+			}
+			pod, err := guard.PodFrom(os.Getenv)
+			if err != nil {
+				return err
+			}
+			exit, err := guard.RunInPod(pod, guard.Options{Watchdog: watchdogArgs, Command: args, Env: os.Environ()},
+				func(format string, args ...any) { a.log.Line(term.Plain, "lockstep guard: "+format, args...) })
+			if err == nil && exit.Stopped {
+				a.log.Line(term.Plain, "lockstep guard: Stopped %s, as this pod's time under its lease is up.", args[0])
+			}
+			return exitAs(exit, err)
+		},
+	}
+	cmd.Flags().SetInterspersed(false)
+	cmd.Flags().StringVar(&install, "install", "", "copy this program to DIR/lockstep, and exit")
+	return cmd
+}
+
+func (a *app) installGuard(dir string) error {
+	path, err := guard.Install(dir)
+	if err != nil {
+		return fmt.Errorf("install the guard in %s: %w", dir, err)
+	} else if a.json() {
+		a.printJSON(map[string]string{"path": path})
+	} else {
+		a.out.Line(term.Plain, "%s", path)
+	}
+	return nil
+}
+
+// exitAs ends this process with a command's status. One that was stopped has not
+// finished its work, so that is never a success, or a Job would count it as done.
+func exitAs(exit guard.Exit, err error) error {
+	if err == nil && exit.Status != 0 {
+		os.Exit(exit.Status)
+	} else if err == nil && exit.Stopped {
+		os.Exit(exitFailure)
+	}
+	return err
+}
