@@ -5,7 +5,6 @@ import (
 	"errors"
 	"log/slog"
 	"os"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -23,17 +22,21 @@ func (a *app) hubCommand() *cobra.Command {
 		Short:   "Serve leases to many clusters",
 		Example: "  lockstep hub\n  lockstep hub --db postgres://lockstep@db.example.com/lockstep",
 		Args:    arguments(0, 0),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return a.serveHub(cmd.Context(), config) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			config.DB = database(cmd)
+			return a.serveHub(cmd.Context(), config)
+		},
 	}
 	cmd.Flags().StringVar(&config.Listen, "listen", hub.DefaultListen, "address to listen on")
-	cmd.PersistentFlags().StringVar(&config.DB, "db", "lockstep-hub.db", "SQLite file, or postgres:// URL")
-	cmd.PersistentFlags().DurationVar(&config.Leases.MaxTTL, "max-ttl", leases.DefaultMaxTTL, "longest TTL of a lease, and so how long a restored hub grants none")
+	cmd.PersistentFlags().String("db", "", "SQLite file, or postgres:// URL (default: $LOCKSTEP_DB, or "+defaultDB+")")
+	cmd.Flags().DurationVar(&config.Leases.MaxTTL, "max-ttl", leases.DefaultMaxTTL, "longest TTL of a lease, and so how long a restored hub grants none")
+	cmd.AddCommand(a.backupCommand(), a.restoreCommand())
 	return cmd
 }
 
 func (a *app) serveHub(ctx context.Context, config hub.Config) error {
-	if ttl := config.Leases.MaxTTL; ttl < time.Second || ttl > 24*time.Hour {
-		return errors.New("--max-ttl must be from 1s to 24h")
+	if err := checkMaxTTL(config.Leases.MaxTTL); err != nil {
+		return err
 	}
 	config.AdminToken, config.Version = os.Getenv("LOCKSTEP_ADMIN_TOKEN"), buildVersion().Version
 	config.Log = slog.New(slog.NewTextHandler(a.log, nil))

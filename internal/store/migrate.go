@@ -20,6 +20,11 @@ const versionTable = "lockstep_format"
 //go:embed migrations
 var migrations embed.FS
 
+func migration(version int64) (string, error) {
+	text, err := migrations.ReadFile(fmt.Sprintf("migrations/%d.sql", version))
+	return string(text), err
+}
+
 func (db *DB) dialect() (goose.Dialect, *strings.Replacer) {
 	if db.Shared {
 		return goose.DialectPostgres, strings.NewReplacer(
@@ -29,19 +34,19 @@ func (db *DB) dialect() (goose.Dialect, *strings.Replacer) {
 }
 
 // format is 0 for a database that no hub has used.
-func (db *DB) format(ctx context.Context) (format int64, err error) {
+func (db *DB) format(ctx context.Context, q Querier) (format int64, err error) {
 	tables := `SELECT count(*) FROM sqlite_master WHERE name = $1`
 	if db.Shared {
 		tables = `SELECT count(to_regclass($1))`
 	}
-	if err = db.Write.QueryRowContext(ctx, tables, versionTable).Scan(&format); err == nil && format > 0 {
-		err = db.Write.QueryRowContext(ctx, `SELECT coalesce(max(version_id), 0) FROM `+versionTable).Scan(&format)
+	if err = q.QueryRowContext(ctx, tables, versionTable).Scan(&format); err == nil && format > 0 {
+		err = q.QueryRowContext(ctx, `SELECT coalesce(max(version_id), 0) FROM `+versionTable).Scan(&format)
 	}
 	return format, err
 }
 
 func (db *DB) migrate(ctx context.Context, o Options) error {
-	switch found, err := db.format(ctx); {
+	switch found, err := db.format(ctx, db.Write); {
 	case err != nil:
 		return err
 	case found > Format:
@@ -54,12 +59,12 @@ func (db *DB) migrate(ctx context.Context, o Options) error {
 	dialect, words := db.dialect()
 	var steps []*goose.Migration
 	for version := int64(1); version <= Format; version++ {
-		text, err := migrations.ReadFile(fmt.Sprintf("migrations/%d.sql", version))
+		text, err := migration(version)
 		if err != nil {
 			return err
 		}
 		steps = append(steps, goose.NewGoMigration(version, &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error {
-			_, err := tx.ExecContext(ctx, words.Replace(string(text)))
+			_, err := tx.ExecContext(ctx, words.Replace(text))
 			return err
 		}}, nil))
 	}

@@ -18,6 +18,9 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/store"
 )
 
+// DefaultTenant is in every database.
+const DefaultTenant = "default"
+
 // cacheTime is how long a token that another hub has revoked still works here.
 const cacheTime = time.Second
 

@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lockstep-fleet/lockstep/internal/hub"
+	"github.com/lockstep-fleet/lockstep/internal/term"
+)
+
+const defaultDB = "lockstep-hub.db"
+
+// database reads LOCKSTEP_DB only now, as a flag's default would be shown by --help.
+func database(cmd *cobra.Command) string {
+	if flag := cmd.Flag("db"); flag.Changed {
+		return flag.Value.String()
+	}
+	return cmp.Or(os.Getenv("LOCKSTEP_DB"), defaultDB)
+}
+
+func checkMaxTTL(ttl time.Duration) error {
+	if ttl < time.Second || ttl > 24*time.Hour {
+		return errors.New("--max-ttl must be from 1s to 24h")
+	}
+	return nil
+}
+
+func (a *app) backupCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "backup FILE",
+		Short:   "Write a hub's database to a file, while hubs go on using it",
+		Example: "  lockstep hub backup hub.backup --db /var/lib/lockstep/hub.db",
+		Args:    arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			backup, err := hub.Backup(cmd.Context(), database(cmd), args[0])
+			if err != nil {
+				return err
+			} else if a.json() {
+				a.printJSON(backup)
+			} else {
+				a.out.Line(term.Green, "Backed up %s to %s", plural(int(backup.Rows), "row"), args[0])
+			}
+			return nil
+		},
+	}
+}
+
+func (a *app) restoreCommand() *cobra.Command {
+	var options hub.RestoreOptions
+	cmd := &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Fill a new database from a backup",
+		Long: `Fill a database that no hub has used from a backup of either kind of database.
+Stop every hub of the old database first. Leases may have been granted since the
+backup, so fencing tokens go on from a floor above theirs, and a hub grants
+nothing for one maximum TTL after it starts.`,
+		Example: "  lockstep hub restore hub.backup --db postgres://lockstep@db.example.com/lockstep",
+		Args:    arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := checkMaxTTL(options.MaxTTL); err != nil && cmd.Flags().Changed("max-ttl") {
+				return err
+			} else if options.TokenFloor < 1 && cmd.Flags().Changed("token-floor") {
+				return errors.New("--token-floor must be above zero, and above every fencing token so far")
+			}
+			restored, err := hub.Restore(cmd.Context(), database(cmd), args[0], options)
+			if err != nil {
+				return err
+			}
+			a.log.Line(term.Yellow, "Warning: access tokens that were revoked, and trust rules that were removed, since the backup work again; check `lockstep token list`")
+			if a.json() {
+				a.printJSON(restored)
+				return nil
+			}
+			a.out.Line(term.Green, "Restored %s from the backup of %s", plural(int(restored.Rows), "row"), timeText(restored.TakenAt))
+			a.out.Line(term.Plain, "Fencing tokens go on above %d. A hub grants no lease for %s after it starts.",
+				restored.TokenFloor, time.Duration(restored.EmbargoSeconds*float64(time.Second)))
+			return nil
+		},
+	}
+	cmd.Flags().Int64Var(&options.TokenFloor, "token-floor", 0, "a number above every fencing token so far (default: the seconds since 2026 began)")
+	cmd.Flags().DurationVar(&options.MaxTTL, "max-ttl", 0, "longest TTL that a hub has allowed since the backup, if that is more than it records")
+	return cmd
+}

@@ -1,0 +1,130 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/lockstep-fleet/lockstep/internal/hub/audit"
+	"github.com/lockstep-fleet/lockstep/internal/hub/auth"
+	"github.com/lockstep-fleet/lockstep/internal/hub/leases"
+	"github.com/lockstep-fleet/lockstep/internal/store"
+)
+
+// Backup writes a database, which hubs may be using, to a file that only its owner
+// can read. The file appears whole or not at all.
+func Backup(ctx context.Context, location, path string) (store.Backup, error) {
+	db, err := store.Open(ctx, location, store.Options{Existing: true})
+	if err != nil {
+		return store.Backup{}, err
+	}
+	defer func() { _ = db.Close() }()
+	var backup store.Backup
+	if err = replaceable(path); err == nil {
+		err = writeWhole(path, func(w io.Writer) (err error) {
+			backup, err = db.Dump(ctx, w, time.Now())
+			return err
+		})
+	}
+	if err != nil {
+		return backup, fmt.Errorf("back up to %s: %w", path, err)
+	}
+	return backup, nil
+}
+
+// replaceable keeps a slip of the arguments from costing the database itself.
+func replaceable(path string) error {
+	info, err := os.Stat(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	} else if !info.Mode().IsRegular() {
+		return errors.New("it is not a plain file; choose another name")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	if _, err := store.Verify(io.LimitReader(file, 4<<10)); info.Size() > 0 && errors.Is(err, store.ErrNoBackup) {
+		return errors.New("it exists, and is not a backup; choose another name")
+	}
+	return nil
+}
+
+func writeWhole(path string, write func(io.Writer) error) error {
+	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(file.Name()) }()
+	if err := cmp.Or(write(file), file.Sync(), file.Close()); err != nil {
+		return err
+	} else if err := os.Rename(file.Name(), path); err != nil {
+		return err
+	}
+	// Not every system can sync a folder.
+	if folder, err := os.Open(filepath.Dir(path)); err == nil {
+		_, _ = folder.Sync(), folder.Close()
+	}
+	return nil
+}
+
+// RestoreOptions say what a backup cannot know.
+type RestoreOptions struct {
+	// TokenFloor is above every fencing token so far. Zero takes it from the clock.
+	TokenFloor int64
+	// MaxTTL matters if a hub has allowed a longer TTL since the backup.
+	MaxTTL time.Duration
+}
+
+// Restored is the outcome of a restore.
+type Restored struct {
+	store.Backup
+	TokenFloor int64 `json:"tokenFloor"`
+	// EmbargoSeconds is how long a hub grants nothing after it starts.
+	EmbargoSeconds float64 `json:"embargoSeconds"`
+}
+
+// Restore fills a database that no hub has used, in one transaction.
+func Restore(ctx context.Context, location, path string, o RestoreOptions) (r Restored, err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("restore %s: %w", path, err)
+		}
+	}()
+	file, err := os.Open(path)
+	if err != nil {
+		return r, errors.Unwrap(err)
+	}
+	defer func() { _ = file.Close() }()
+	// First, so that a bad file leaves no empty database for a hub to start on.
+	if _, err := store.Verify(file); err != nil {
+		return r, err
+	} else if _, err := file.Seek(0, io.SeekStart); err != nil {
+		return r, err
+	}
+	db, err := store.Open(ctx, location, store.Options{})
+	if err != nil {
+		return r, err
+	}
+	r.Backup, err = db.Load(ctx, file, func(tx *sql.Tx, b store.Backup) error {
+		now := time.Now()
+		r.TokenFloor = cmp.Or(o.TokenFloor, leases.ClockFloor(now))
+		embargo, err := leases.Restored(ctx, tx, r.TokenFloor, o.MaxTTL)
+		if err != nil {
+			return err
+		}
+		r.EmbargoSeconds = embargo.Seconds()
+		return audit.Add(ctx, tx, audit.Entry{At: now, Tenant: auth.DefaultTenant, Actor: "hub", Action: "hub.restore", Subject: b.TakenAt.Format(time.RFC3339),
+			Detail: fmt.Sprintf("fencing tokens above %d, after %s", r.TokenFloor, embargo)})
+	})
+	return r, errors.Join(err, db.Close())
+}
