@@ -35,7 +35,7 @@ var mayImport = map[string][]string{
 	"api":                nil,
 	"internal/operator":  {"api", "lease", "internal/guard"},
 	"cmd/lockstep":       {"internal/cli"},
-	"bench":              {"internal/sandbox", "lease"},
+	"bench":              {"internal/sandbox", "internal/store", "lease"},
 	"e2e":                nil,
 }
 
