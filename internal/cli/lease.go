@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -43,10 +44,17 @@ type namedLease struct {
 
 func (l namedLease) String() string { return l.namespace + "/" + l.name }
 
-func (a *app) openLease(name string) (namedLease, error) {
+// openLease takes a name, or none for a whole namespace.
+func (a *app) openLease(names ...string) (namedLease, error) {
 	namespace := cmp.Or(a.cluster.namespace, os.Getenv("LOCKSTEP_NAMESPACE"), "default")
+	for _, part := range append([]string{namespace}, names...) {
+		// The hub judges names, but these would not reach it as part of a path.
+		if strings.Trim(part, "./") == "" {
+			return namedLease{}, fmt.Errorf("%q is not a name; use lower-case letters, digits, '-' and '.'", part)
+		}
+	}
 	client, err := a.leaseClient()
-	return namedLease{client, namespace, name}, err
+	return namedLease{client, namespace, strings.Join(names, "")}, err
 }
 
 // onLease makes a command of one argument, the lease's name.

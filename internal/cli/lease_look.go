@@ -39,7 +39,7 @@ func (a *app) leaseListCommand() *cobra.Command {
 		Use: "list", Aliases: []string{"ls"}, Short: "List leases", Example: "  lockstep lease list -A",
 		Args: arguments(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			l, err := a.openLease("")
+			l, err := a.openLease()
 			if err != nil {
 				return err
 			} else if everywhere {
@@ -104,7 +104,7 @@ Changes in quick succession may show as one. With -o json, each line is a lease.
 		Example: "  lockstep lease watch billing -o json",
 		Args:    arguments(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			l, err := a.openLease(strings.Join(args, ""))
+			l, err := a.openLease(args...)
 			if err != nil {
 				return err
 			} else if everywhere && l.name != "" {
