@@ -92,6 +92,10 @@ func (t *turn) extend(o *op) {
 		o.grant.Reason = "it is being handed to " + t.HandoffTo
 		return
 	}
+	if t.Pin != "" {
+		// Nothing has been timing it.
+		t.left = max(t.left, t.hold())
+	}
 	t.TTL, t.RenewedAt, o.grant.Acquired = o.TTLSeconds, t.now.UnixMilli(), true
 	t.beat(max(time.Duration(t.TTL)*time.Second, t.left))
 }

@@ -12,26 +12,36 @@ import (
 )
 
 type sqlite struct {
-	db         *store.DB
-	put, audit *sql.Stmt
+	db              *store.DB
+	get, put, audit *sql.Stmt
 }
 
 func openSQLite(ctx context.Context, db *store.DB) (table, error) {
+	// It reads through the writer, whose cache has the pages.
+	get, getErr := db.Write.PrepareContext(ctx, `SELECT name, version, state FROM json_each($1) AS keys CROSS JOIN leases ON name = keys.value`)
 	put, putErr := db.Write.PrepareContext(ctx, `INSERT INTO leases (name, version, state) VALUES ($1, $2, $3)
 		ON CONFLICT (name) DO UPDATE SET version = excluded.version, state = excluded.state WHERE version = excluded.version - 1`)
 	entry, err := db.Write.PrepareContext(ctx, audit.Insert)
-	return &sqlite{db, put, entry}, errors.Join(putErr, err)
+	return &sqlite{db, get, put, entry}, errors.Join(getErr, putErr, err)
 }
 
-// load reads through the writer, whose cache has the pages.
 func (t *sqlite) load(ctx context.Context, keys []string) (map[string]row, error) {
 	list, err := json.Marshal(keys)
 	if err != nil {
 		return nil, err
 	}
+	found, err := t.get.QueryContext(context.WithoutCancel(ctx), string(list))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = found.Close() }()
 	rows := make(map[string]row, len(keys))
-	return rows, store.Each(context.WithoutCancel(ctx), t.db.Write, scanRow(rows),
-		`SELECT name, version, state FROM json_each($1) AS keys CROSS JOIN leases ON name = keys.value`, string(list))
+	for add := scanRow(rows); found.Next(); {
+		if err := add(found); err != nil {
+			return nil, err
+		}
+	}
+	return rows, found.Err()
 }
 
 // swap cannot be cancelled, since for that the driver starts a goroutine per statement.
