@@ -1,0 +1,31 @@
+// Package v1alpha1 has the custom resources of the group lockstep.dev, and their
+// definitions. It imports only Kubernetes' apimachinery.
+//
+// +groupName=lockstep.dev
+// +kubebuilder:object:generate=true
+package v1alpha1
+
+import (
+	_ "embed"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+//go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 object crd paths=. output:crd:dir=.
+
+// GroupVersion is that of every kind in this package.
+var GroupVersion = schema.GroupVersion{Group: "lockstep.dev", Version: "v1alpha1"}
+
+// BerthLeaseCRD is the definition of [BerthLease], in YAML.
+//
+//go:embed lockstep.dev_berthleases.yaml
+var BerthLeaseCRD string
+
+// AddToScheme registers the kinds.
+func AddToScheme(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(GroupVersion, &BerthLease{}, &BerthLeaseList{})
+	metav1.AddToGroupVersion(scheme, GroupVersion)
+	return nil
+}

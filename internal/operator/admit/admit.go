@@ -1,0 +1,118 @@
+// Package admit has the operator's admission webhooks. Every replica serves them, and
+// they read past all caches, since a stale answer would let a pod run ungated. It may
+// import api, the operator's target, and controller-runtime.
+package admit
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/lockstep-fleet/lockstep/api/v1alpha1"
+	"github.com/lockstep-fleet/lockstep/internal/operator/target"
+)
+
+// Webhooks answers the API server.
+type Webhooks struct {
+	// Client must not read from a cache.
+	Client client.Client
+	// Namespace is the operator's own. URL, if set, is used in place of its Service.
+	Namespace, URL string
+	GuardImage     string
+	// Authority returns, in PEM, the certificate that vouches for the operator.
+	Authority func() []byte
+}
+
+// Route adds the webhooks to a server.
+func (w *Webhooks) Route(mux *http.ServeMux) {
+	for path, handle := range map[string]admission.HandlerFunc{podsPath: w.pod, targetsPath: w.target, leasesPath: w.lease, probePath: probe} {
+		mux.Handle("POST "+path, &admission.Webhook{Handler: handle})
+	}
+}
+
+func (w *Webhooks) leases(ctx context.Context, namespace string) ([]v1alpha1.BerthLease, error) {
+	var list v1alpha1.BerthLeaseList
+	if err := w.Client.List(ctx, &list, client.InNamespace(namespace)); err != nil {
+		return nil, fmt.Errorf("list the BerthLeases of namespace %s: %w", namespace, err)
+	}
+	return list.Items, nil
+}
+
+func failed(err error) admission.Response {
+	return admission.Errored(http.StatusInternalServerError, err)
+}
+
+// target records the UID of a new target, which is final once validation begins.
+func (w *Webhooks) target(ctx context.Context, request admission.Request) admission.Response {
+	object := &unstructured.Unstructured{}
+	if err := object.UnmarshalJSON(request.Object.Raw); err != nil {
+		return admission.Errored(http.StatusBadRequest, err)
+	}
+	leases, err := w.leases(ctx, request.Namespace)
+	if err != nil {
+		return failed(err)
+	}
+	l := target.Governor(leases, schema.GroupKind{Group: request.Kind.Group, Kind: request.Kind.Kind}, object.GetName())
+	if l == nil {
+		return admission.Allowed("")
+	}
+	if err := target.Check(target.TimesOf(l, target.TemplateGrace(object))); err != nil {
+		return admission.Denied(fmt.Sprintf("BerthLease %s could not stop it in time: %v", l.Name, err))
+	}
+	if request.DryRun == nil || !*request.DryRun {
+		if err := target.Admit(ctx, w.Client, client.ObjectKeyFromObject(l), object.GetUID()); client.IgnoreNotFound(err) != nil {
+			return failed(fmt.Errorf("record the target of BerthLease %s: %w", l.Name, err))
+		}
+	}
+	return admission.Allowed("")
+}
+
+// lease refuses a spec that the controller could only report.
+func (w *Webhooks) lease(ctx context.Context, request admission.Request) admission.Response {
+	l := &v1alpha1.BerthLease{}
+	if err := json.Unmarshal(request.Object.Raw, l); err != nil {
+		return admission.Errored(http.StatusBadRequest, err)
+	} else if l.Spec.Target == nil {
+		return admission.Allowed("")
+	}
+	leases, err := w.leases(ctx, request.Namespace)
+	if err != nil {
+		return failed(err)
+	}
+	if other := target.Governor(leases, target.Kind(l.Spec.Target).GroupKind(), l.Spec.Target.Name); other != nil && other.Name != l.Name {
+		return admission.Denied(fmt.Sprintf("%s is already the target of BerthLease %s", target.Name(l), other.Name))
+	}
+	object, err := target.Get(ctx, w.Client, l)
+	if err != nil {
+		return failed(err)
+	} else if object == nil {
+		return admission.Allowed("")
+	}
+	if err := target.Check(target.TimesOf(l, target.TemplateGrace(object))); err != nil {
+		return admission.Denied(fmt.Sprintf("%s could not be stopped in time: %v", target.Name(l), err))
+	}
+	if request.Operation == "CREATE" {
+		return admission.Allowed("").WithWarnings(fmt.Sprintf("%s exists, and is left alone until `lockstep lease enrol %s -n %s`", target.Name(l), l.Name, l.Namespace))
+	}
+	return admission.Allowed("")
+}
+
+// probe is called by both configurations in turn, and owns up only the second time.
+func probe(_ context.Context, request admission.Request) admission.Response {
+	var object metav1.PartialObjectMetadata
+	if err := json.Unmarshal(request.Object.Raw, &object); err != nil {
+		return admission.Errored(http.StatusBadRequest, err)
+	} else if object.Labels[probeLabel] == probeAnswer {
+		return admission.Denied(probeAnswer)
+	}
+	return admission.PatchResponseFromRaw(
+		fmt.Appendf(nil, `{"metadata":{"labels":{%q:%q}}}`, probeLabel, object.Labels[probeLabel]),
+		fmt.Appendf(nil, `{"metadata":{"labels":{%q:%q}}}`, probeLabel, probeAnswer))
+}

@@ -1,0 +1,72 @@
+package operator
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/url"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
+
+	"github.com/lockstep-fleet/lockstep/internal/operator/admit"
+	"github.com/lockstep-fleet/lockstep/lease"
+)
+
+// The defaults of [Options].
+const (
+	DefaultNamespace = "lockstep-system"
+	// DefaultGuardImage names no registry. The sandbox runs it; a real cluster needs its own.
+	DefaultGuardImage = "lockstep.invalid/lockstep"
+	DefaultLeaderTTL  = 15 * time.Second
+)
+
+// servicePort is where the operator's Service must send port 443.
+const servicePort = "9443"
+
+// Options say how to run an operator. Config, Hub and Cluster are required.
+type Options struct {
+	Config *rest.Config
+	Hub    *lease.Client
+	// Cluster stands for $(CLUSTER) in a holder's identity.
+	Cluster string
+	// Namespace is the operator's own.
+	Namespace string
+	// WebhookURL is where to listen and be reached, in place of the Service.
+	WebhookURL string
+	// Install makes the CRD, the namespace and the webhook configurations.
+	Install bool
+	// LeaderTTL is how long other replicas wait for a leader that has died.
+	LeaderTTL time.Duration
+	// GuardImage has lockstep on its PATH.
+	GuardImage string
+	Log        *slog.Logger
+	// Ready is called once this replica leads, and the API server reaches its webhooks.
+	Ready func()
+}
+
+// complete fills in the defaults, and returns the webhooks' name and where to listen.
+func (o *Options) complete() (host, listen string, err error) {
+	o.Namespace, o.LeaderTTL = cmp.Or(o.Namespace, DefaultNamespace), cmp.Or(o.LeaderTTL, DefaultLeaderTTL)
+	o.Log, o.WebhookURL = cmp.Or(o.Log, slog.New(slog.DiscardHandler)), strings.TrimSuffix(o.WebhookURL, "/")
+	o.GuardImage = cmp.Or(o.GuardImage, DefaultGuardImage)
+	switch {
+	case o.Config == nil || o.Hub == nil:
+		return "", "", errors.New("an operator needs a cluster and a hub")
+	case o.Cluster == "" || len(validation.IsValidLabelValue(o.Cluster)) > 0:
+		return "", "", fmt.Errorf("--cluster is %q; it must be this cluster's name, in up to 63 letters, digits, '-', '_' and '.'", o.Cluster)
+	case o.LeaderTTL < time.Second || o.LeaderTTL > time.Hour || o.LeaderTTL%time.Second != 0:
+		return "", "", errors.New("--leader-ttl must be a whole number of seconds, from 1s to 1h")
+	case o.WebhookURL == "":
+		return admit.ServiceHost(o.Namespace), ":" + servicePort, nil
+	}
+	u, err := url.Parse(o.WebhookURL)
+	if err != nil || o.WebhookURL != "https://"+u.Host || u.Hostname() == "" || u.Port() == "0" {
+		return "", "", errors.New("--webhook-url must be https://HOST:PORT, with nothing after it")
+	}
+	return u.Hostname(), net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443")), nil
+}

@@ -1,0 +1,83 @@
+// Package target reads and changes the workload of a BerthLease, for the webhooks
+// and the controller alike. It may import api, lease and controller-runtime's client.
+package target
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+
+	"github.com/lockstep-fleet/lockstep/api/v1alpha1"
+)
+
+// NewClient returns a client that reads past every cache, and writes as the operator.
+func NewClient(config *rest.Config) (client.Client, error) {
+	scheme := runtime.NewScheme()
+	kinds := runtime.NewSchemeBuilder(corev1.AddToScheme, batchv1.AddToScheme, admissionv1.AddToScheme, v1alpha1.AddToScheme)
+	if err := kinds.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	c, err := client.New(config, client.Options{Scheme: scheme})
+	if err != nil {
+		return nil, err
+	}
+	return client.WithFieldOwner(c, v1alpha1.FieldManager), nil
+}
+
+// Kind is that of a target.
+func Kind(ref *v1alpha1.TargetRef) schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind)
+}
+
+// Name is how messages speak of a lease's target.
+func Name(l *v1alpha1.BerthLease) string {
+	return fmt.Sprintf("%s %s/%s", l.Spec.Target.Kind, l.Namespace, l.Spec.Target.Name)
+}
+
+// Get returns a lease's target, or nil if it or its kind does not exist.
+func Get(ctx context.Context, c client.Reader, l *v1alpha1.BerthLease) (*unstructured.Unstructured, error) {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(Kind(l.Spec.Target))
+	err := c.Get(ctx, client.ObjectKey{Namespace: l.Namespace, Name: l.Spec.Target.Name}, object)
+	if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("read %s: %w", Name(l), err)
+	}
+	return object, nil
+}
+
+// Is reports whether a reference is to that object, in whichever version.
+func Is(ref *v1alpha1.TargetRef, kind schema.GroupKind, name string) bool {
+	return ref != nil && ref.Name == name && Kind(ref).GroupKind() == kind
+}
+
+// Governor returns the lease, of those in a namespace, that an object runs under.
+// Of several that name it, that is the oldest.
+func Governor(leases []v1alpha1.BerthLease, kind schema.GroupKind, name string) (found *v1alpha1.BerthLease) {
+	for i := range leases {
+		l := &leases[i]
+		if Is(l.Spec.Target, kind, name) && (found == nil || l.CreationTimestamp.Before(&found.CreationTimestamp) ||
+			l.CreationTimestamp.Equal(&found.CreationTimestamp) && l.Name < found.Name) {
+			found = l
+		}
+	}
+	return found
+}
+
+// Gated reports whether a pod still has the lease's gate.
+func Gated(pod *corev1.Pod) bool {
+	return slices.Contains(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: v1alpha1.Gate})
+}
