@@ -5,52 +5,90 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/lockstep-fleet/lockstep/internal/hub"
+	"github.com/lockstep-fleet/lockstep/internal/hub/audit"
 	"github.com/lockstep-fleet/lockstep/internal/hub/leases"
 	"github.com/lockstep-fleet/lockstep/internal/term"
 )
 
-func (a *app) hubCommands() []*cobra.Command { return []*cobra.Command{a.hubCommand()} }
+func (a *app) hubCommands() []*cobra.Command {
+	return []*cobra.Command{a.hubCommand(), a.loginCommand(), a.logoutCommand(), a.whoamiCommand(), a.tenantCommand(), a.tokenCommand(), a.auditCommand()}
+}
 
 func (a *app) hubCommand() *cobra.Command {
-	var config hub.Config
+	config := hub.Config{AuditKeep: audit.DefaultKeep}
 	cmd := &cobra.Command{
-		Use:     "hub",
-		Short:   "Serve leases to many clusters",
-		Example: "  lockstep hub\n  lockstep hub --db postgres://lockstep@db.example.com/lockstep",
+		Use:   "hub",
+		Short: "Serve leases to many clusters",
+		Long: `Serve leases to many clusters. A new database gets one admin token: the value
+of LOCKSTEP_ADMIN_TOKEN, or else one that is made and shown once.`,
+		Example: "  lockstep hub\n  lockstep hub --listen :8470 --tls-cert tls.crt --tls-key tls.key --db postgres://lockstep@db.example.com/lockstep",
 		Args:    arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			config.DB = database(cmd)
 			return a.serveHub(cmd.Context(), config)
 		},
 	}
-	cmd.Flags().StringVar(&config.Listen, "listen", hub.DefaultListen, "address to listen on")
 	cmd.PersistentFlags().String("db", "", "SQLite file, or postgres:// URL (default: $LOCKSTEP_DB, or "+defaultDB+")")
-	cmd.Flags().DurationVar(&config.Leases.MaxTTL, "max-ttl", leases.DefaultMaxTTL, "longest TTL of a lease, and so how long a restored hub grants none")
-	cmd.AddCommand(a.backupCommand(), a.restoreCommand())
+	flags := cmd.Flags()
+	flags.StringVar(&config.Listen, "listen", hub.DefaultListen, "address to listen on")
+	flags.DurationVar(&config.Leases.MaxTTL, "max-ttl", leases.DefaultMaxTTL, "longest TTL of a lease, and so how long a restored hub grants none")
+	flags.StringVar(&config.TLSCert, "tls-cert", "", "PEM file of the certificate chain, read again when it changes")
+	flags.StringVar(&config.TLSKey, "tls-key", "", "PEM file of the certificate's key")
+	flags.BoolVar(&config.InsecureHTTP, "insecure-http", false, "allow plain HTTP off loopback, behind a proxy that ends TLS")
+	flags.Var((*daysValue)(&config.AuditKeep), "audit-keep", "how long audit entries are kept")
+	flags.DurationVar(&config.DrainDelay, "drain-delay", 0, "how long to go on serving at shutdown, while /readyz fails")
+	cmd.AddCommand(a.backupCommand(), a.restoreCommand(), a.adminTokenCommand())
 	return cmd
 }
 
 func (a *app) serveHub(ctx context.Context, config hub.Config) error {
 	if err := checkMaxTTL(config.Leases.MaxTTL); err != nil {
 		return err
+	} else if config.DrainDelay < 0 || config.DrainDelay > 5*time.Minute {
+		return errors.New("--drain-delay must be from 0s to 5m")
 	}
-	config.AdminToken, config.Version = os.Getenv("LOCKSTEP_ADMIN_TOKEN"), buildVersion().Version
+	config.AdminToken, config.Version = strings.TrimSpace(os.Getenv("LOCKSTEP_ADMIN_TOKEN")), buildVersion().Version
 	config.Log = slog.New(slog.NewTextHandler(a.log, nil))
 	h, err := hub.Start(ctx, config)
 	if err != nil {
 		return err
 	}
-	if h.FirstToken != "" {
+	ready := a.out
+	if a.json() {
+		ready = a.log
+		a.printJSON(struct {
+			URL        string `json:"url"`
+			AdminToken string `json:"adminToken,omitempty"`
+		}{h.URL, h.FirstToken})
+	} else if h.FirstToken != "" {
 		a.out.Line(term.Bold, "This is the admin token, which is shown only once:\nexport LOCKSTEP_TOKEN=%s", h.FirstToken)
 	}
-	a.out.Line(term.Green, "The hub is ready at %s", h.URL)
+	ready.Line(term.Green, "The hub is ready at %s", h.URL)
 	select {
 	case <-ctx.Done():
 	case err = <-h.Failed():
 	}
 	return errors.Join(err, h.Stop())
+}
+
+func (a *app) adminTokenCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "admin-token",
+		Short:   "Make another admin token, with access to the database alone",
+		Example: "  export LOCKSTEP_TOKEN=$(lockstep hub admin-token --db /var/lib/lockstep/hub.db)",
+		Args:    arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			token, err := hub.AdminToken(cmd.Context(), database(cmd))
+			if err == nil {
+				a.printNewToken(token)
+			}
+			return err
+		},
+	}
 }

@@ -4,18 +4,18 @@ import (
 	"context"
 	"errors"
 	"os"
-	"strings"
+	"time"
 
+	"github.com/lockstep-fleet/lockstep/internal/hubclient/login"
 	"github.com/lockstep-fleet/lockstep/lease"
 )
 
+const askTimeout = 30 * time.Second
+
 // hubConfig says how this run reaches the hub.
 func (a *app) hubConfig() (lease.Config, error) {
-	hubs, token := os.Getenv("LOCKSTEP_HUB"), strings.TrimSpace(os.Getenv("LOCKSTEP_TOKEN"))
-	if hubs == "" || token == "" {
-		return lease.Config{}, errors.New("no hub is configured; set LOCKSTEP_HUB and LOCKSTEP_TOKEN, or run `lockstep login`")
-	}
-	return lease.Config{Hubs: strings.Split(hubs, ","), Token: func(context.Context) (string, error) { return token, nil }}, nil
+	c, err := login.Connect(os.Getenv, login.Path())
+	return lease.Config{Hubs: c.Hubs, Token: c.Token, HTTP: c.HTTP}, err
 }
 
 func (a *app) leaseClient() (*lease.Client, error) {
@@ -24,4 +24,23 @@ func (a *app) leaseClient() (*lease.Client, error) {
 		return nil, err
 	}
 	return lease.NewClient(config)
+}
+
+// askHub sends one request to the hub that is configured.
+func askHub(ctx context.Context, method, path string, in, out any) error {
+	c, err := login.Connect(os.Getenv, login.Path())
+	if err != nil {
+		return err
+	}
+	return askHubAt(ctx, c, method, path, in, out)
+}
+
+func askHubAt(ctx context.Context, c login.Connection, method, path string, in, out any) error {
+	client, err := c.Client()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, askTimeout, errors.New("no answer in "+askTimeout.String()))
+	defer cancel()
+	return client.Do(ctx, method, path, in, out)
 }

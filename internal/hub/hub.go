@@ -9,14 +9,15 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/lockstep-fleet/lockstep/internal/hub/api"
+	"github.com/lockstep-fleet/lockstep/internal/hub/audit"
 	"github.com/lockstep-fleet/lockstep/internal/hub/auth"
 	"github.com/lockstep-fleet/lockstep/internal/hub/leases"
 	"github.com/lockstep-fleet/lockstep/internal/store"
@@ -39,6 +40,14 @@ type Config struct {
 	Version    string
 	Log        *slog.Logger
 	Leases     leases.Options
+	// TLSCert and TLSKey are PEM files. Without them, only InsecureHTTP allows an
+	// address that is not loopback.
+	TLSCert, TLSKey string
+	InsecureHTTP    bool
+	// AuditKeep is how long audit entries are kept. Zero means the default.
+	AuditKeep time.Duration
+	// DrainDelay is how long Stop goes on serving after /readyz has begun to fail.
+	DrainDelay time.Duration
 }
 
 // Hub is a running server.
@@ -48,22 +57,27 @@ type Hub struct {
 	// FirstToken is set if this start has made the first admin token.
 	FirstToken string
 
-	db      *store.DB
-	server  *http.Server
-	leases  *leases.Service
-	stop    context.CancelFunc
-	running sync.WaitGroup
-	failed  chan error
+	db         *store.DB
+	server     *http.Server
+	leases     *leases.Service
+	stop       context.CancelFunc
+	running    sync.WaitGroup
+	failed     chan error
+	ready      readiness
+	drainDelay time.Duration
 }
 
 // Start returns once the hub answers. ctx bounds only the start.
 func Start(ctx context.Context, c Config) (_ *Hub, err error) {
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
-	listener, err := net.Listen("tcp", cmp.Or(c.Listen, DefaultListen))
-	if err != nil {
-		return nil, fmt.Errorf("%w; choose another address with --listen", err)
+	if err := auth.CheckAdminToken(c.AdminToken); err != nil {
+		return nil, err
 	}
-	h := &Hub{URL: "http://" + listener.Addr().String(), failed: make(chan error, 1)}
+	listener, secure, err := listen(c)
+	if err != nil {
+		return nil, err
+	}
+	h := &Hub{URL: "http://" + listener.Addr().String(), failed: make(chan error, 1), drainDelay: c.DrainDelay}
 	if h.db, err = store.Open(ctx, c.DB, store.Options{}); err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
@@ -71,17 +85,27 @@ func Start(ctx context.Context, c Config) (_ *Hub, err error) {
 	if err != nil {
 		return nil, errors.Join(err, listener.Close(), h.db.Close())
 	}
-	h.server = &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
+	h.server = &http.Server{Handler: handler, TLSConfig: secure, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
 		ErrorLog: slog.NewLogLogger(c.Log.Handler(), slog.LevelDebug)}
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	h.stop = stop
 	h.running.Go(func() { h.leases.Run(life) })
-	h.running.Go(func() { h.failed <- h.server.Serve(listener) })
+	h.running.Go(func() { audit.Prune(life, h.db, cmp.Or(c.AuditKeep, audit.DefaultKeep), c.Log) })
+	if secure == nil {
+		h.running.Go(func() { h.failed <- h.server.Serve(listener) })
+	} else {
+		h.URL = "https://" + listener.Addr().String()
+		h.running.Go(func() { h.failed <- h.server.ServeTLS(listener, "", "") })
+	}
 	return h, nil
 }
 
 func (h *Hub) routes(ctx context.Context, c Config) (_ http.Handler, err error) {
-	registry, identities := prometheus.NewRegistry(), auth.New(h.db)
+	identities, err := auth.Open(ctx, h.db, c.Log, time.Now)
+	if err != nil {
+		return nil, fmt.Errorf("read the tokens: %w", err)
+	}
+	registry := prometheus.NewRegistry()
 	c.Leases.Log, c.Leases.Metrics = c.Log, registry
 	if h.leases, err = leases.Open(ctx, h.db, c.Leases); err != nil {
 		return nil, fmt.Errorf("read the leases: %w", err)
@@ -90,8 +114,14 @@ func (h *Hub) routes(ctx context.Context, c Config) (_ http.Handler, err error) 
 		return nil, fmt.Errorf("make the first token: %w", err)
 	}
 	mux := http.NewServeMux()
-	routes := api.New(mux, cmp.Or(c.Version, "unknown"), identities, c.Log, func(string, int, time.Duration) {})
+	routes := api.New(mux, cmp.Or(c.Version, "unknown"), identities, c.Log, measure(registry))
 	h.leases.Routes(routes)
+	identities.Routes(routes)
+	audit.Routes(routes, h.db)
+	h.ready.db = h.db
+	mux.HandleFunc("GET /healthz", healthy)
+	mux.Handle("GET /readyz", &h.ready)
+	mux.Handle("GET /metrics", routes.Guard(api.MetricsRead, promhttp.HandlerFor(registry, promhttp.HandlerOpts{})))
 	return mux, nil
 }
 
@@ -100,6 +130,8 @@ func (h *Hub) Failed() <-chan error { return h.failed }
 
 // Stop ends watches and waits, lets other requests finish, and closes the database.
 func (h *Hub) Stop() error {
+	h.ready.draining.Store(true)
+	time.Sleep(h.drainDelay)
 	h.leases.Drain()
 	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
 	defer cancel()
@@ -109,4 +141,18 @@ func (h *Hub) Stop() error {
 	h.stop()
 	h.running.Wait()
 	return h.db.Close()
+}
+
+// AdminToken makes another admin token in a database, which hubs may be using.
+func AdminToken(ctx context.Context, location string) (auth.Token, error) {
+	db, err := store.Open(ctx, location, store.Options{Existing: true})
+	if err != nil {
+		return auth.Token{}, err
+	}
+	defer func() { _ = db.Close() }()
+	identities, err := auth.Open(ctx, db, slog.New(slog.DiscardHandler), time.Now)
+	if err != nil {
+		return auth.Token{}, err
+	}
+	return identities.Recover(ctx)
 }

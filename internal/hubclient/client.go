@@ -12,6 +12,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -38,7 +39,7 @@ func New(hubs []string, token func(context.Context) (string, error), client *htt
 	if len(hubs) == 0 || token == nil {
 		return nil, errors.New("a client needs a hub's address and an access token")
 	}
-	c := &Client{token: token, http: client}
+	c := &Client{token: token}
 	for _, hub := range hubs {
 		parsed, err := url.Parse(strings.TrimSpace(hub))
 		if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.User != nil || parsed.RawQuery != "" {
@@ -47,10 +48,16 @@ func New(hubs []string, token func(context.Context) (string, error), client *htt
 		c.hubs = append(c.hubs, strings.TrimSuffix(parsed.String(), "/"))
 	}
 	if client == nil {
-		c.http = &http.Client{Transport: Transport()}
+		client = &http.Client{Transport: Transport()}
 	}
+	c.http = new(*client)
+	// A redirect could take the access token to another server.
+	c.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return c, nil
 }
+
+// Hubs gives the addresses, in a form that can be compared.
+func (c *Client) Hubs() []string { return slices.Clone(c.hubs) }
 
 // Transport keeps enough connections for many leases at once.
 func Transport() *http.Transport {

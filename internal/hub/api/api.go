@@ -26,7 +26,8 @@ const bodyTimeout = 10 * time.Second
 // API is a set of routes, each of which needs an access token.
 type API struct {
 	huma.API
-	log *slog.Logger
+	log           *slog.Logger
+	authenticator Authenticator
 }
 
 // New serves the routes, and their description at /openapi.json, on mux. done is
@@ -44,7 +45,8 @@ func New(mux *http.ServeMux, version string, authenticator Authenticator, log *s
 	}
 	// curl -d calls its JSON a form.
 	config.Formats = map[string]huma.Format{"application/json": format, "json": format, "application/x-www-form-urlencoded": format}
-	a := &API{API: humago.New(mux, config), log: log}
+	a := &API{API: humago.New(mux, config), log: log, authenticator: authenticator}
+	mux.Handle("/", unrouted(mux))
 	a.UseMiddleware(func(ctx huma.Context, next func(huma.Context)) {
 		start := time.Now()
 		c, err := authenticate(ctx.Context(), authenticator, ctx.Header("Authorization"))

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Verb is something that a right allows.
@@ -47,6 +48,9 @@ type Identity struct {
 	// Admin has every right, in every tenant.
 	Admin  bool    `json:"admin,omitempty"`
 	Rights []Right `json:"rights,omitempty"`
+	// Issuer is set if the access token is not the hub's own.
+	Issuer    string    `json:"issuer,omitempty"`
+	ExpiresAt time.Time `json:"expiresAt,omitzero"`
 }
 
 // Can reports whether the identity has a right within its tenant.
@@ -62,6 +66,25 @@ func (id *Identity) Require(verb Verb, scope string) error {
 		return nil
 	}
 	return Errorf(http.StatusForbidden, "%s does not have the right %s in %s", id.Name, verb, scope)
+}
+
+// RequireAdmin refuses all but a hub's admins.
+func (id *Identity) RequireAdmin() error {
+	if id.Admin {
+		return nil
+	}
+	return Errorf(http.StatusForbidden, "only an admin of the hub may do that, and %s is not one", id.Name)
+}
+
+// TenantFilter gives the tenant that a request is confined to. Only for an admin is
+// that another's, or empty, which stands for all.
+func (id *Identity) TenantFilter(asked string) (string, error) {
+	if id.Admin {
+		return asked, nil
+	} else if asked != "" && asked != id.Tenant {
+		return "", Errorf(http.StatusForbidden, "%s belongs to tenant %s, and cannot act in another", id.Name, id.Tenant)
+	}
+	return id.Tenant, nil
 }
 
 // Authenticator finds the identity behind an access token.

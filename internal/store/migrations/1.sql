@@ -23,6 +23,8 @@ CREATE TABLE tokens (
   revoked_at BIGINT NOT NULL
 );
 
+CREATE INDEX tokens_by_tenant ON tokens (tenant);
+
 CREATE TABLE trusts (
   name       {KEY} PRIMARY KEY,
   tenant     TEXT NOT NULL,

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lockstep-fleet/lockstep/internal/hub/api"
+	"github.com/lockstep-fleet/lockstep/internal/hub/auth"
+	"github.com/lockstep-fleet/lockstep/internal/term"
+)
+
+func (a *app) tokenCommand() *cobra.Command {
+	return hubGroup("token", "Create, list and revoke a hub's access tokens", a.tokenCreateCommand(), a.tokenListCommand(), a.tokenRevokeCommand())
+}
+
+func (a *app) tokenCreateCommand() *cobra.Command {
+	var request auth.TokenRequest
+	var ttl string
+	cmd := &cobra.Command{
+		Use:   "create NAME",
+		Short: "Create an access token, and print it once",
+		Long: fmt.Sprintf(`Create an access token, and print it once. It can have no right that you lack,
+and cannot outlive your own token. A scope is a namespace. A verb or a scope may
+end in *. The verbs are:
+
+  %s`, api.Verbs),
+		Example: "  lockstep token create east --tenant shop\n  lockstep token create dashboard --allow 'lease.read@shop-*' --ttl 30d",
+		Args:    arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if request.Name, request.Forever = args[0], ttl == "never"; cmd.Flags().Changed("ttl") && !request.Forever {
+				var span daysValue
+				if err := span.Set(ttl); err != nil {
+					return fmt.Errorf("--ttl: %w, or never", err)
+				}
+				request.TTLSeconds = int64(time.Duration(span) / time.Second)
+			}
+			var token auth.Token
+			err := askHub(cmd.Context(), http.MethodPost, auth.TokensPath, request, &token)
+			if err == nil {
+				a.printNewToken(token)
+			}
+			return err
+		},
+	}
+	addAccessFlags(cmd, &request.Access)
+	cmd.Flags().StringVar(&ttl, "ttl", "90d", "how long it works, or never to expire")
+	return cmd
+}
+
+// printNewToken puts the value alone on standard output, for $(...).
+func (a *app) printNewToken(t auth.Token) {
+	if a.json() {
+		a.printJSON(t)
+		return
+	}
+	a.log.Line(term.Plain, "Created token %s in tenant %s (%s; expires: %s). It is shown only once.", t.Name, t.Tenant, t.Text(), tokenEnd(t))
+	a.out.Line(term.Plain, "%s", t.Value)
+}
+
+func tokenEnd(t auth.Token) string {
+	switch {
+	case !t.RevokedAt.IsZero():
+		return "revoked " + timeText(t.RevokedAt)
+	case t.ExpiresAt.IsZero():
+		return "never"
+	case t.ExpiresAt.Before(time.Now()):
+		return "expired " + timeText(t.ExpiresAt)
+	}
+	return timeText(t.ExpiresAt)
+}
+
+func (a *app) tokenListCommand() *cobra.Command {
+	var tenant string
+	var all bool
+	cmd := &cobra.Command{
+		Use: "list", Aliases: []string{"ls"},
+		Short:   "List access tokens",
+		Example: "  lockstep token list --tenant shop --all",
+		Args:    arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			var list auth.List[auth.Token]
+			query := url.Values{"tenant": {tenant}, "all": {strconv.FormatBool(all)}}
+			if err := askHub(cmd.Context(), http.MethodGet, auth.TokensPath+"?"+query.Encode(), nil, &list); err != nil {
+				return err
+			}
+			printHubList(a, list.Items, []string{"TENANT", "NAME", "EXPIRES", "CREATED BY", "RIGHTS"}, func(t auth.Token) []string {
+				return []string{t.Tenant, t.Name, tokenEnd(t), t.CreatedBy, t.Text()}
+			})
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&tenant, "tenant", "", "only this tenant's")
+	cmd.Flags().BoolVarP(&all, "all", "a", false, "include those that are expired or revoked")
+	return cmd
+}
+
+func (a *app) tokenRevokeCommand() *cobra.Command {
+	var tenant string
+	cmd := &cobra.Command{
+		Use:     "revoke NAME",
+		Short:   "Stop an access token from working",
+		Example: "  lockstep token revoke east --tenant shop",
+		Args:    arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			var token auth.Token
+			err := askHub(cmd.Context(), http.MethodDelete, auth.TokensPath+"/"+url.PathEscape(args[0])+"?tenant="+url.QueryEscape(tenant), nil, &token)
+			if err == nil {
+				a.printHubResult(token, "Revoked token %s of tenant %s", token.Name, token.Tenant)
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&tenant, "tenant", "", "tenant that it belongs to (default: your own)")
+	return cmd
+}

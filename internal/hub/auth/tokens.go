@@ -1,0 +1,191 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/lockstep-fleet/lockstep/internal/hub/api"
+	"github.com/lockstep-fleet/lockstep/internal/hub/audit"
+	"github.com/lockstep-fleet/lockstep/internal/store"
+)
+
+const (
+	day        = 24 * time.Hour
+	defaultTTL = 90 * day
+	maxTTL     = 3650 * day
+	// maxLive and maxDead are for each tenant. The audit log remembers older tokens.
+	maxLive, maxDead = 2000, 1000
+
+	// live takes the time as $1.
+	live = `(revoked_at = 0 AND (expires_at = 0 OR expires_at > $1))`
+)
+
+// Token describes an access token. No two that work have one tenant and name.
+type Token struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	Access
+	CreatedBy string    `json:"createdBy"`
+	CreatedAt time.Time `json:"createdAt"`
+	ExpiresAt time.Time `json:"expiresAt,omitzero"`
+	RevokedAt time.Time `json:"revokedAt,omitzero"`
+	Value     string    `json:"token,omitempty" doc:"Only when it is created."`
+}
+
+// TokenRequest asks for a token.
+type TokenRequest struct {
+	Name string `json:"name"`
+	Access
+	TTLSeconds int64 `json:"ttlSeconds,omitempty" doc:"By default 90 days, or what is left of the caller's own token if that is less."`
+	Forever    bool  `json:"forever,omitempty" doc:"It never expires."`
+}
+
+func newValue() string { return "lst_" + rand.Text() }
+
+func newID() string { return strings.ToLower(rand.Text()[:12]) }
+
+// identity has a name that a tenant cannot make look like another's.
+func (t *Token) identity() *api.Identity {
+	return &api.Identity{Name: strings.TrimPrefix(t.Tenant+"/"+t.Name, DefaultTenant+"/"), Tenant: t.Tenant, Admin: t.Admin, Rights: t.Rights, ExpiresAt: t.ExpiresAt}
+}
+
+func readTokens(ctx context.Context, q store.Querier, where string, args ...any) (tokens []Token, err error) {
+	err = store.Each(ctx, q, func(rows *sql.Rows) error {
+		var t Token
+		var rights []byte
+		var admin, created, expires, revoked int64
+		if err := rows.Scan(&t.ID, &t.Name, &t.Tenant, &admin, &rights, &t.CreatedBy, &created, &expires, &revoked); err != nil {
+			return err
+		}
+		t.Admin, t.CreatedAt, t.ExpiresAt, t.RevokedAt = admin != 0, timeOf(created), timeOf(expires), timeOf(revoked)
+		err := json.Unmarshal(rights, &t.Rights)
+		tokens = append(tokens, t)
+		return err
+	}, `SELECT id, name, tenant, admin, rights, created_by, created_at, expires_at, revoked_at FROM tokens WHERE `+where, args...)
+	return tokens, err
+}
+
+// expiry keeps a token from outliving the token that asks for it. An issuer's
+// tokens are no such limit: they are short, and their holder gets more.
+func (r *TokenRequest) expiry(caller *api.Identity, now time.Time) (end time.Time, _ error) {
+	if r.TTLSeconds < 0 || r.TTLSeconds > int64(maxTTL/time.Second) || r.Forever && r.TTLSeconds != 0 {
+		return end, api.Invalid("ttlSeconds", "must be from 1 second to %d days, and not be given with forever", maxTTL/day)
+	} else if !r.Forever {
+		end = now.Add(cmp.Or(time.Duration(r.TTLSeconds)*time.Second, defaultTTL))
+	}
+	switch limit := caller.ExpiresAt; {
+	case limit.IsZero() || caller.Issuer != "" || !r.Forever && !end.After(limit):
+		return end, nil
+	case r.Forever || r.TTLSeconds != 0:
+		return end, api.Errorf(http.StatusForbidden, "%s expires at %s, and cannot make a token that lasts longer; ask for a shorter TTL", caller.Name, limit.Format(time.RFC3339))
+	default:
+		return limit, nil
+	}
+}
+
+func (s *Service) createToken(ctx context.Context, in *api.Body[TokenRequest]) (_ *api.Body[Token], err error) {
+	caller := api.Caller(ctx)
+	t := Token{ID: newID(), Name: in.Body.Name, Access: in.Body.Access, CreatedBy: caller.Name, CreatedAt: s.now().UTC().Truncate(time.Millisecond), Value: newValue()}
+	if err := cmp.Or(caller.Require(api.TokenManage, api.Everywhere), checkName("name", t.Name), t.settle(caller)); err != nil {
+		return nil, err
+	} else if t.ExpiresAt, err = in.Body.expiry(caller, t.CreatedAt); err != nil {
+		return nil, err
+	}
+	return &api.Body[Token]{Body: t}, s.issue(ctx, &t, func(tx *sql.Tx) error { return lockTenant(ctx, tx, t.Tenant) })
+}
+
+// issue stores a token, in the transaction in which lock has secured its tenant.
+func (s *Service) issue(ctx context.Context, t *Token, lock func(*sql.Tx) error) error {
+	rights, err := json.Marshal(append([]api.Right{}, t.Rights...))
+	if err != nil {
+		return err
+	}
+	var admin int64
+	if t.Admin {
+		admin = 1
+	}
+	until, now := "for ever", s.now().UnixMilli()
+	if !t.ExpiresAt.IsZero() {
+		until = "until " + t.ExpiresAt.Format(time.RFC3339)
+	}
+	e := audit.Entry{Tenant: t.Tenant, Actor: t.CreatedBy, Action: "token.create", Subject: t.Name, Detail: fmt.Sprintf("id %s, %s, %s", t.ID, t.Text(), until)}
+	err = s.change(ctx, &e, func(tx *sql.Tx) error {
+		if err := lock(tx); err != nil {
+			return err
+		}
+		var count, namesakes int
+		switch err := tx.QueryRowContext(ctx, `SELECT count(*), count(*) FILTER (WHERE name = $3) FROM tokens WHERE `+live+` AND tenant = $2`,
+			now, t.Tenant, t.Name).Scan(&count, &namesakes); {
+		case err != nil:
+			return err
+		case namesakes > 0:
+			return api.Errorf(http.StatusConflict, "tenant %s has a token %s already; revoke it, or choose another name", t.Tenant, t.Name)
+		case count >= maxLive:
+			return api.Errorf(http.StatusConflict, "tenant %s has %d tokens, which is the limit; revoke some", t.Tenant, maxLive)
+		}
+		const dead = ` FROM tokens WHERE NOT ` + live + ` AND tenant = $2`
+		if _, err := tx.ExecContext(ctx, `DELETE`+dead+` AND id NOT IN (SELECT id`+dead+` ORDER BY created_at DESC LIMIT $3)`, now, t.Tenant, maxDead); err != nil {
+			return err
+		}
+		_, err := tx.ExecContext(ctx, `INSERT INTO tokens (id, hash, name, tenant, admin, rights, created_by, created_at, expires_at, revoked_at)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 0)`, t.ID, hashOf(t.Value), t.Name, t.Tenant, admin, string(rights), t.CreatedBy, millis(t.CreatedAt), millis(t.ExpiresAt))
+		return err
+	})
+	if err == nil {
+		s.cache.put(hashOf(t.Value), entry{})
+	}
+	return err
+}
+
+type tokenQuery struct {
+	Tenant string `query:"tenant" pattern:"^[a-z0-9._-]{1,63}$"`
+	All    bool   `query:"all" doc:"Include those that are expired or revoked."`
+}
+
+func (s *Service) listTokens(ctx context.Context, in *tokenQuery) (*api.Body[List[Token]], error) {
+	caller := api.Caller(ctx)
+	only, err := caller.TenantFilter(in.Tenant)
+	if err := cmp.Or(caller.Require(api.TokenManage, api.Everywhere), err); err != nil {
+		return nil, err
+	}
+	tokens, err := readTokens(ctx, s.db.Read, `(`+live+` OR $3) AND $2 IN ('', tenant) ORDER BY tenant, name, created_at`, s.now().UnixMilli(), only, in.All)
+	return &api.Body[List[Token]]{Body: List[Token]{tokens}}, err
+}
+
+type tokenName struct {
+	Name   string `path:"name"`
+	Tenant string `query:"tenant" doc:"By default, the caller's."`
+}
+
+func (s *Service) revokeToken(ctx context.Context, in *tokenName) (*api.Body[Token], error) {
+	caller, out := api.Caller(ctx), &api.Body[Token]{}
+	tenant, err := caller.TenantFilter(cmp.Or(in.Tenant, caller.Tenant))
+	if err := cmp.Or(caller.Require(api.TokenManage, api.Everywhere), err, checkName("name", in.Name), checkName("tenant", tenant)); err != nil {
+		return nil, err
+	}
+	e := audit.Entry{Tenant: tenant, Actor: caller.Name, Action: "token.revoke", Subject: in.Name}
+	return out, s.change(ctx, &e, func(tx *sql.Tx) error {
+		if err := lockTenant(ctx, tx, tenant); err != nil {
+			return err
+		}
+		found, err := readTokens(ctx, tx, live+` AND tenant = $2 AND name = $3`, s.now().UnixMilli(), tenant, in.Name)
+		if err != nil {
+			return err
+		} else if len(found) == 0 {
+			return api.Errorf(http.StatusNotFound, "tenant %s has no token %s that works; see `lockstep token list`", tenant, in.Name)
+		} else if err := found[0].within(caller); err != nil {
+			return err
+		}
+		out.Body, e.Detail = found[0], "id "+found[0].ID
+		out.Body.RevokedAt = s.second()
+		_, err = tx.ExecContext(ctx, `UPDATE tokens SET revoked_at = $1 WHERE id = $2`, millis(out.Body.RevokedAt), out.Body.ID)
+		return err
+	})
+}

@@ -1,0 +1,96 @@
+package login
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/oauth2"
+)
+
+// issuerTimeout bounds each request to an issuer.
+const issuerTimeout = 15 * time.Second
+
+// Device is a login that a person confirms in a browser, on any machine.
+type Device struct {
+	Issuer, ClientID string
+	Scopes           []string
+	// Show tells the person where to go, and what to enter there.
+	Show func(address, code string)
+}
+
+func withIssuerClient(ctx context.Context) context.Context {
+	return oidc.ClientContext(ctx, &http.Client{Timeout: issuerTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }})
+}
+
+func checkSecure(address string) error {
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "https" && (u.Scheme != "http" || u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback()) {
+		return fmt.Errorf("%.200q is not an https URL; http is only for loopback", address)
+	}
+	return nil
+}
+
+// Run waits for the person, and puts the issuer's tokens in s.
+func (d Device) Run(ctx context.Context, s *Stored) error {
+	if err := checkSecure(d.Issuer); err != nil {
+		return err
+	}
+	ctx = withIssuerClient(ctx)
+	provider, err := oidc.NewProvider(ctx, d.Issuer)
+	if err != nil {
+		return err
+	}
+	endpoint := provider.Endpoint()
+	if endpoint.DeviceAuthURL == "" {
+		return errors.New("it does not offer the device flow; get a token in another way, and pass it on standard input")
+	} else if err := cmp.Or(checkSecure(endpoint.DeviceAuthURL), checkSecure(endpoint.TokenURL)); err != nil {
+		return err
+	}
+	s.ClientID, s.TokenURL = d.ClientID, endpoint.TokenURL
+	config := s.config()
+	config.Endpoint.DeviceAuthURL, config.Scopes = endpoint.DeviceAuthURL, d.Scopes
+	verifier := oauth2.GenerateVerifier()
+	pending, err := config.DeviceAuth(ctx, oauth2.S256ChallengeOption(verifier))
+	if err != nil {
+		return brief(err)
+	}
+	d.Show(cmp.Or(pending.VerificationURIComplete, pending.VerificationURI), pending.UserCode)
+	tokens, err := config.DeviceAccessToken(ctx, pending, oauth2.VerifierOption(verifier))
+	if err != nil {
+		return brief(err)
+	}
+	return s.take(ctx, tokens)
+}
+
+func (s *Stored) config() *oauth2.Config {
+	return &oauth2.Config{ClientID: s.ClientID, Endpoint: oauth2.Endpoint{TokenURL: s.TokenURL, AuthStyle: oauth2.AuthStyleInParams}}
+}
+
+// brief leaves out the body of a refusal, which may repeat a token.
+func brief(err error) error {
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		return fmt.Errorf("the issuer answered %.60s", cmp.Or(refusal.ErrorCode, refusal.Response.Status))
+	}
+	return err
+}
+
+// take reads the ID token only for its expiry. It is the hub that checks it.
+func (s *Stored) take(ctx context.Context, tokens *oauth2.Token) error {
+	raw, _ := tokens.Extra("id_token").(string)
+	id, err := oidc.NewVerifier("", nil, &oidc.Config{
+		SkipClientIDCheck: true, SkipExpiryCheck: true, SkipIssuerCheck: true, InsecureSkipSignatureCheck: true,
+		SupportedSigningAlgs: []string{oidc.RS256, oidc.RS384, oidc.RS512, oidc.PS256, oidc.PS384, oidc.PS512, oidc.ES256, oidc.ES384, oidc.ES512, oidc.EdDSA},
+	}).Verify(ctx, raw)
+	if s.RefreshToken = cmp.Or(tokens.RefreshToken, s.RefreshToken); err != nil {
+		return errors.New("the issuer gave no usable ID token; the scopes must include openid")
+	}
+	s.Token, s.ExpiresAt, s.RefreshAt = raw, id.Expiry, id.Expiry.Add(-time.Until(id.Expiry)/4)
+	return nil
+}
