@@ -16,6 +16,8 @@ const (
 	// maxWait bounds one wait in the queue, and so how long a hub that hangs is
 	// waited for.
 	maxWait = 20 * time.Second
+	// maxPatience is how long any other request is waited for, however long the TTL.
+	maxPatience = 10 * time.Second
 )
 
 // Keeper acquires a lease and keeps it. Its fields must not change once it is used.
@@ -35,7 +37,8 @@ type Keeper struct {
 	Waiting func(Grant, error)
 	// Record, if set, is called before a pin or its lifting is confirmed to the
 	// hub, and stops that with an error. A holder that uses [Keeper.Resume] must
-	// store the standing here, or it might resume on a pin that has gone.
+	// store the standing here, or it might resume on a pin that has gone. It is
+	// also called after a pin was lifted by force.
 	Record func(context.Context, Standing) error
 }
 
@@ -52,7 +55,7 @@ func (k *Keeper) slack() time.Duration { return k.TTL - k.TTL/100 - k.margin() -
 // Validate says what is wrong with the keeper's times, if anything.
 func (k *Keeper) Validate() error {
 	switch {
-	case k.TTL < time.Second || k.TTL%time.Second != 0:
+	case k.TTL < time.Second || k.TTL != time.Duration(k.seconds())*time.Second:
 		return fmt.Errorf("the TTL is %s; it must be a whole number of seconds", k.TTL)
 	case k.Heartbeat < 0 || k.Margin < 0 || k.slack() <= 0:
 		return fmt.Errorf("a TTL of %s leaves no time to renew after a heartbeat of %s and %s to stop; raise it", k.TTL, k.heartbeat(), k.margin())
@@ -70,7 +73,7 @@ func (k *Keeper) Acquire(ctx context.Context) (*Tenure, error) {
 	request := AcquireRequest{Holder: k.Holder, TTLSeconds: k.seconds(), Session: strings.ToLower(rand.Text())}
 	for granted := false; ; {
 		sent := time.Now()
-		attempt, cancel := context.WithTimeout(ctx, time.Duration(request.WaitSeconds)*time.Second+max(k.slack(), time.Second))
+		attempt, cancel := context.WithTimeout(ctx, time.Duration(request.WaitSeconds)*time.Second+min(max(k.slack(), time.Second), maxPatience))
 		grant, err := k.Client.Acquire(attempt, k.Namespace, k.Name, request)
 		cancel()
 		refusal, refused := errors.AsType[*Error](err)
@@ -116,7 +119,7 @@ func (k *Keeper) Resume(stored Standing) (*Tenure, error) {
 		return nil, err
 	}
 	now := time.Now()
-	stored.Deadline = now.Add(max(0, min(stored.Deadline.Sub(now), k.TTL)))
+	stored.Deadline = now.Add(max(0, min(stored.Deadline.Sub(now), k.deadline(now).Sub(now))))
 	return k.start(stored, time.Time{}), nil
 }
 

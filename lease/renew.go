@@ -10,7 +10,9 @@ import (
 const wallCheck = 250 * time.Millisecond
 
 // patience bounds one request, so that there is time to try another hub.
-func (k *Keeper) patience() time.Duration { return max(k.slack()/2, 250*time.Millisecond) }
+func (k *Keeper) patience() time.Duration {
+	return min(max(k.slack()/2, 250*time.Millisecond), maxPatience)
+}
 
 // expiring ends the context if it is time, and else returns how long is left.
 func (t *Tenure) expiring(s Standing) time.Duration {
@@ -28,8 +30,12 @@ func (t *Tenure) expiring(s Standing) time.Duration {
 // watchDeadline makes no request, so that nothing can hold it up.
 func (t *Tenure) watchDeadline() {
 	for t.work.Err() == nil {
-		standing, _ := t.Standing()
-		sleep(t.work, min(t.expiring(standing), wallCheck))
+		standing, changed := t.Standing()
+		select {
+		case <-time.After(min(t.expiring(standing), wallCheck)):
+		case <-changed:
+		case <-t.work.Done():
+		}
 	}
 }
 
@@ -48,7 +54,7 @@ func (t *Tenure) watchHub(life context.Context) {
 	}
 }
 
-func (t *Tenure) renewEachHeartbeat(life context.Context, last time.Time) {
+func (t *Tenure) renewEachHeartbeat(life context.Context, last time.Time, recorded int32) {
 	k := t.keeper
 	timer := time.NewTimer(k.heartbeat() - min(time.Since(last), k.heartbeat()))
 	defer timer.Stop()
@@ -70,16 +76,25 @@ func (t *Tenure) renewEachHeartbeat(life context.Context, last time.Time) {
 			continue
 		}
 		timer.Reset(k.heartbeat() - time.Since(sent))
-		if pin := standing.Lease; (pin.Pin == PinRequested || pin.Pin == PinLifting) && t.record(life, standing) {
-			next := RenewRequest{Pinned: standing.Pin}
-			if pin.Pin == PinLifting {
-				next = RenewRequest{Unpinned: pin.PinID}
-			}
-			if next != confirm {
-				confirm = next
+		due := confirmationOf(standing.Lease)
+		if asked := due != (RenewRequest{}); (asked || standing.Pin != recorded) && t.record(life, standing) {
+			if recorded = standing.Pin; asked && due != confirm {
+				confirm = due
 				t.renewNow()
 			}
 		}
+	}
+}
+
+// confirmationOf is what the hub waits to hear from the holder, if anything.
+func confirmationOf(l Lease) RenewRequest {
+	switch l.Pin {
+	case PinRequested:
+		return RenewRequest{Pinned: l.PinID}
+	case PinLifting:
+		return RenewRequest{Unpinned: l.PinID}
+	default:
+		return RenewRequest{}
 	}
 }
 

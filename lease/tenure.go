@@ -62,7 +62,11 @@ func (k *Keeper) start(standing Standing, renewed time.Time) *Tenure {
 	life, stop := context.WithCancel(context.Background())
 	t.stop = stop
 	t.expiring(standing)
-	t.tasks.Go(func() { t.renewEachHeartbeat(life, renewed) })
+	if standing.Lease.HandoffTo != "" || standing.Lease.Pin != "" {
+		// The watch would see nothing new in these.
+		t.renewNow()
+	}
+	t.tasks.Go(func() { t.renewEachHeartbeat(life, renewed, standing.Pin) })
 	t.tasks.Go(func() { t.watchDeadline() })
 	t.tasks.Go(func() { t.watchHub(life) })
 	return t

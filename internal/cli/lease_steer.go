@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -63,6 +64,16 @@ func (a *app) steerLease(ctx context.Context, l namedLease, timeout time.Duratio
 	return nil
 }
 
+// handOff tries twice, as a holder is out of the queue for a moment between two waits.
+func (l namedLease) handOff(ctx context.Context, to string, force bool) (lease.Lease, error) {
+	asked, err := l.client.Handoff(ctx, l.namespace, l.name, to, force)
+	if refusal, ok := errors.AsType[*lease.Error](err); ok && refusal.Status == http.StatusConflict && !force {
+		time.Sleep(leaseReconnect)
+		return l.client.Handoff(ctx, l.namespace, l.name, to, force)
+	}
+	return asked, err
+}
+
 func (a *app) leaseHandoffCommand() *cobra.Command {
 	var to string
 	var force bool
@@ -80,9 +91,7 @@ the lease for one TTL.`,
 		Example: "  lockstep lease handoff billing --to west",
 	}, func(ctx context.Context, l namedLease) error {
 		return a.steerLease(ctx, l, timeout, leaseSteering{
-			ask: func(ctx context.Context) (lease.Lease, error) {
-				return l.client.Handoff(ctx, l.namespace, l.name, to, force)
-			},
+			ask: func(ctx context.Context) (lease.Lease, error) { return l.handOff(ctx, to, force) },
 			judge: func(asked, now lease.Lease) (string, error) {
 				switch {
 				case now.Holder == to:
@@ -159,7 +168,7 @@ once. Use it only when you know that the holder has stopped.`,
 				case lease.PinLifting:
 					return "", nil
 				default:
-					return "", errors.New("lease " + l.String() + " was pinned again meanwhile")
+					return "", fmt.Errorf("lease %s was pinned again meanwhile", l)
 				}
 			},
 			pending: "its holder to confirm the unpin", stuck: "if you know that the holder has stopped, pass --force",
