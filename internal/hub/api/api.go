@@ -43,18 +43,22 @@ func New(mux *http.ServeMux, version string, authenticator Authenticator, log *s
 		Marshal:   func(w io.Writer, v any) error { return json.MarshalWrite(w, v, lenientText) },
 		Unmarshal: func(data []byte, v any) error { return json.Unmarshal(data, v, json.RejectUnknownMembers(true)) },
 	}
-	// curl -d calls its JSON a form.
-	config.Formats = map[string]huma.Format{"application/json": format, "json": format, "application/x-www-form-urlencoded": format}
+	config.Formats = map[string]huma.Format{"application/json": format, "json": format}
 	a := &API{API: humago.New(mux, config), log: log, authenticator: authenticator}
 	mux.Handle("/", unrouted(mux))
 	a.UseMiddleware(func(ctx huma.Context, next func(huma.Context)) {
 		start := time.Now()
 		c, err := authenticate(ctx.Context(), authenticator, ctx.Header("Authorization"))
+		r, w := humago.Unwrap(ctx)
+		// Every body is JSON, whatever it is called: curl -d calls it a form.
+		r.Header.Del("Content-Type")
+		if limit := ctx.Operation().MaxBodyBytes; err == nil && r.ContentLength > limit {
+			err = Errorf(http.StatusRequestEntityTooLarge, "the request's body has %d bytes, and the limit is %d", r.ContentLength, limit)
+		}
 		if err == nil {
 			ctx = huma.WithValue(ctx, callerKey{}, c)
 			next(ctx)
 		} else {
-			_, w := humago.Unwrap(ctx)
 			refusal := a.refusal(ctx.Context(), ctx.Operation().OperationID, err)
 			refusal.Write(w)
 			done(ctx.Operation().OperationID, refusal.status, time.Since(start))

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/go-json-experiment/json"
@@ -50,6 +51,8 @@ var lenientText = jsontext.AllowInvalidUTF8(true)
 
 // Write answers a request that is no route's.
 func (e *Error) Write(w http.ResponseWriter) {
+	// The server reads what is left of the body first, and would wait for ever.
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout))
 	for name, values := range e.GetHeaders() {
 		w.Header()[name] = values
 	}
@@ -70,6 +73,9 @@ func init() {
 	huma.NewError = func(status int, message string, causes ...error) huma.StatusError {
 		if status == http.StatusUnprocessableEntity {
 			status = http.StatusBadRequest
+		}
+		if message == "request body is required" {
+			return Invalid("body", "is required")
 		}
 		for _, cause := range causes {
 			// The detail's value is left out, as it may be a secret.
