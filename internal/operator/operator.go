@@ -18,7 +18,6 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
@@ -35,9 +34,6 @@ const (
 	// complaintInterval spaces the reports that the webhooks do not answer yet.
 	complaintInterval = 10 * time.Second
 )
-
-// quiet stops controller-runtime complaining that its global logger is not set.
-var quiet = sync.OnceFunc(func() { log.SetLogger(logr.Discard()) })
 
 // Run runs an operator until ctx ends, or it loses the lead. It stops no workload
 // then, and releases none of the hub's leases: the next leader carries them on.
@@ -70,7 +66,7 @@ func Run(ctx context.Context, o Options) error {
 	if err := store.Refresh(ctx, time.Now()); err != nil {
 		return err
 	}
-	mgr, err := newManager(config, cluster, o)
+	mgr, err := newManager(ctx, config, cluster, o)
 	if err != nil {
 		return err
 	}
@@ -108,11 +104,10 @@ func Run(ctx context.Context, o Options) error {
 	return err
 }
 
-func newManager(config *rest.Config, cluster client.Client, o Options) (manager.Manager, error) {
+func newManager(ctx context.Context, config *rest.Config, cluster client.Client, o Options) (manager.Manager, error) {
 	return manager.New(config, manager.Options{
 		Scheme: cluster.Scheme(), Metrics: metrics.Options{BindAddress: "0"},
-		// A level above 0 leaves of the library's own lines only the errors.
-		Logger: logr.FromSlogHandler(o.Log.Handler()).V(1),
+		Logger: logr.FromSlogHandler(errorsOnly{o.Log.Handler(), ctx}),
 		Cache:  cache.Options{ByObject: map[client.Object]cache.ByObject{&corev1.Pod{}: {Transform: leases.TrimPod}}},
 
 		LeaderElection: true, LeaderElectionNamespace: o.Namespace, LeaderElectionID: admit.Name, LeaderElectionReleaseOnCancel: true,

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/lockstep-fleet/lockstep/api/v1alpha1"
@@ -42,6 +43,9 @@ func (w *Webhooks) pod(ctx context.Context, request admission.Request) admission
 		l = target.Governor(leases, target.OwnerKind(owner), owner.Name)
 		return l != nil
 	})
+	if err == nil && l == nil {
+		l, err = w.formerLease(ctx, request.Namespace, pod, leases)
+	}
 	switch {
 	case err != nil:
 		return failed(fmt.Errorf("cannot tell whether the pod runs under a lease: %w", err))
@@ -61,6 +65,25 @@ func (w *Webhooks) pod(ctx context.Context, request admission.Request) admission
 	}
 	after, _ := json.Marshal(pod)
 	return admission.PatchResponseFromRaw(before, after)
+}
+
+// formerLease finds the lease of a ReplicaSet that its Deployment has left behind, by
+// the annotation that it inherited. Its pods would otherwise run beside the holder's.
+func (w *Webhooks) formerLease(ctx context.Context, namespace string, pod *corev1.Pod, leases []v1alpha1.BerthLease) (*v1alpha1.BerthLease, error) {
+	ref := metav1.GetControllerOf(pod)
+	if ref == nil || target.OwnerKind(*ref).String() != "ReplicaSet.apps" {
+		return nil, nil
+	}
+	set := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: ref.APIVersion, Kind: ref.Kind}}
+	if err := w.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: ref.Name}, set); err != nil {
+		return nil, err
+	}
+	for i, l := range leases {
+		if l.Spec.Target != nil && l.Name == set.Annotations[v1alpha1.LeaseAnnotation] && metav1.GetControllerOf(set) == nil {
+			return &leases[i], nil
+		}
+	}
+	return nil, nil
 }
 
 func gate(pod *corev1.Pod, lease string) {
