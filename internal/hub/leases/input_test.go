@@ -53,6 +53,7 @@ func TestBadInput_NamesTheField(t *testing.T) {
 			{path + "/acquire", `{"holder":`, "body"},
 			{path + "/acquire", good + good, "body"},
 			{path + "/acquire", `[]`, "body"},
+			{path + "/acquire", ``, "body"},
 			{path + "/renew", good, "fencingToken"},
 			{path + "/release", `{"fencingToken":1}`, "holder"},
 			{path + "/check", `{}`, "fencingToken"},

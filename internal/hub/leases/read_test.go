@@ -81,7 +81,9 @@ func TestList_Pages(t *testing.T) {
 	each(t, func(t *testing.T, r *rig) {
 		r.exec(`WITH RECURSIVE n (i) AS (SELECT 1000 UNION ALL SELECT i + 1 FROM n WHERE i < 3499)
 			INSERT INTO leases (name, version, state) SELECT 'many/' || i, 1, '{"tenant":"default","token":1,"beat":1}' FROM n`)
-		r.acquireAt("z", "last")
+		blue := r.as("blue", "*", "lease.*")
+		blue.acquireAt("z", "last")
+		r.wantList(keys(must(blue.List(r.ctx, ""))), "z/last")
 		if all := keys(must(r.List(r.ctx, "many"))); len(all) != 2500 || !slices.IsSorted(all) || len(slices.Compact(all)) != 2500 {
 			t.Errorf("listed %d leases; want 2500, in order and each once", len(all))
 		}
