@@ -1,11 +1,14 @@
 package e2e
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/lockstep-fleet/lockstep/internal/hub/hubtest"
 	"github.com/lockstep-fleet/lockstep/internal/kube/kubetest"
 	"github.com/lockstep-fleet/lockstep/internal/sandbox/sandboxtest"
 )
@@ -42,6 +45,19 @@ func TestDemo(t *testing.T) {
 	}
 }
 
+func TestDemoOfFailover(t *testing.T) {
+	t.Parallel()
+	p, scratch := alone(t).command("", "lockstep", "demo", "failover"), t.TempDir()
+	p.Env = append(p.Env, "TMPDIR="+scratch)
+	output := p.start().exits(0, "lease.handoff", "lease.expire")
+	if !regexp.MustCompile(`(?s)east: working with token 1.*east: stopped.*west: working with token 2.*west: stopped.*east: working with token 3`).MatchString(output) {
+		t.Errorf("the workload did not move twice, stopping first:\n%s", output)
+	}
+	if left, _ := os.ReadDir(scratch); len(left) > 0 {
+		t.Errorf("the demo left %v", left)
+	}
+}
+
 func TestSandboxCommands(t *testing.T) {
 	t.Parallel()
 	f, dir := alone(t), filepath.Join(t.TempDir(), "box")
@@ -50,9 +66,20 @@ func TestSandboxCommands(t *testing.T) {
 		down.start().exits(0)
 		f.lockstep("sandbox", "env", "--dir", dir).exits(1)
 	}()
-	f.lockstep("sandbox", "up", "--clusters", "east,west", "--dir", dir).exits(0, "export KUBECONFIG=")
-	env := f.lockstep("sandbox", "env", "--dir", dir).exits(0)
-	f.kubeconfig = strings.Trim(strings.TrimPrefix(env, "export KUBECONFIG="), "'\n")
+	f.lockstep("sandbox", "up", "--clusters", "east,west", "--hub", "--dir", dir).exits(0, "export KUBECONFIG=", "export LOCKSTEP_HUB=")
+	var env map[string]string
+	if err := json.Unmarshal([]byte(f.lockstep("sandbox", "env", "--dir", dir, "-o=json").exits(0)), &env); err != nil {
+		t.Fatal(err)
+	}
+	f.kubeconfig = env["KUBECONFIG"]
+
+	// Its operators take leases from its hub.
+	f.lockstep("apply", "ticker", "../examples/failover", "-n", "failover", "--context", "west").exits(0)
+	leases := hubtest.Client(t, env["LOCKSTEP_TOKEN"], env["LOCKSTEP_HUB"])
+	kubetest.Eventually(t, "west to hold the lease", func() bool {
+		found, _ := leases.Get(t.Context(), "failover", "ticker")
+		return found.Holder == "west"
+	})
 
 	f.apply(kubetest.Deployment("web", "web"), "--context", "west").exits(0)
 	f.lockstep("status", "app", "--context", "west").exits(0, "1 of 1 object healthy")

@@ -5,5 +5,5 @@ import "embed"
 
 // Files has a folder per example.
 //
-//go:embed shop
+//go:embed shop failover
 var Files embed.FS

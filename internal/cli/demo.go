@@ -55,7 +55,7 @@ var demoSteps = []demoStep{
 }
 
 func (a *app) demoCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch three clusters take a good rollout, a bad one, and one that is killed",
 		Long: `Demo starts three clusters of its own, and rolls a release out to them in waves.
@@ -67,23 +67,23 @@ To type the commands yourself, run "lockstep sandbox up --clusters east,west,nor
 and go to examples/shop in Lockstep's source.`,
 		Args: arguments(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if a.json() {
-				return errors.New("the demo is for watching, and has no JSON output")
-			}
-			return a.demo(cmd.Context())
+			return a.demo(cmd.Context(), "shop", []string{"east", "west", "north"}, "",
+				func(ctx context.Context, box *sandbox.Sandbox) error { return a.runSteps(ctx, box, demoSteps...) })
 		},
 	}
+	cmd.AddCommand(a.demoFailoverCommand())
+	return cmd
 }
 
-func (a *app) demo(ctx context.Context) (err error) {
-	self, err := os.Executable()
-	if err != nil {
-		return err
+// demo runs show on clusters of its own, in a copy of an example's folder. flags
+// are those that give `sandbox up` the same.
+func (a *app) demo(ctx context.Context, example string, clusters []string, flags string, show func(context.Context, *sandbox.Sandbox) error) (err error) {
+	if a.json() {
+		return errors.New("the demo is for watching, and has no JSON output")
 	}
-	a.out.Line(term.Bold, "Starting three Kubernetes clusters on this machine: east, west and north.")
+	a.out.Line(term.Bold, "Starting %d Kubernetes clusters on this machine: %s.", len(clusters), strings.Join(clusters, ", "))
 	a.out.Line(term.Plain, simulated)
-	box, err := sandbox.Start(ctx, sandbox.Options{
-		Clusters: []string{"east", "west", "north"}, Progress: func(line string) { a.log.Line(term.Faint, "%s", line) }})
+	box, err := sandbox.Start(ctx, sandbox.Options{Clusters: clusters, Progress: func(line string) { a.log.Line(term.Faint, "%s", line) }})
 	if err != nil {
 		return err
 	}
@@ -94,11 +94,22 @@ func (a *app) demo(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	if err := errors.Join(os.CopyFS(dir, examples.Files), os.Chdir(filepath.Join(dir, "shop"))); err != nil {
+	if err := errors.Join(os.CopyFS(dir, examples.Files), os.Chdir(filepath.Join(dir, example))); err != nil {
 		return err
 	}
+	if err := show(ctx, box); err != nil {
+		return err
+	}
+	a.out.Line(term.Bold, "\nThat is the demo; its clusters are now removed. For some that stay, run\n`lockstep sandbox up --clusters %s%s`.", strings.Join(clusters, ","), flags)
+	return nil
+}
 
-	for _, step := range demoSteps {
+func (a *app) runSteps(ctx context.Context, box *sandbox.Sandbox, steps ...demoStep) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	for _, step := range steps {
 		a.out.Line(term.Plain, "")
 		if step.say != "" {
 			a.out.Line(term.Bold, "# %s", step.say)
@@ -116,7 +127,6 @@ func (a *app) demo(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	a.out.Line(term.Bold, "\nThat is the demo; its clusters are now removed. For some that stay, run\n`lockstep sandbox up --clusters east,west,north`.")
 	return nil
 }
 

@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"context"
+	"fmt"
+	"log/slog"
 	"maps"
 	"os"
 	"slices"
@@ -28,6 +31,7 @@ func (a *app) sandboxCommand() *cobra.Command {
 	}
 	cmd.PersistentFlags().StringVar(&options.Dir, "dir", "", "folder for the sandbox's files (default: in the user's cache)")
 
+	var withHub bool
 	up := &cobra.Command{
 		Use: "up", Short: "Start clusters that run until sandbox down", Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -35,16 +39,36 @@ func (a *app) sandboxCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			kubeconfig, err := sandbox.Up(cmd.Context(), options, []string{self, "sandbox", "serve"})
-			if err != nil {
+			supervisor := []string{self, "sandbox", "serve", fmt.Sprint("--hub=", withHub)}
+			if _, err := sandbox.Up(cmd.Context(), options, supervisor); err != nil {
 				return err
 			}
-			a.log.Line(term.Plain, "%s\nTo use the sandbox:", simulated)
-			a.printEnv(map[string]string{"KUBECONFIG": kubeconfig})
-			return nil
+			env, err := sandbox.Env(options.Dir)
+			if err == nil {
+				a.log.Line(term.Plain, "%s\nTo use the sandbox:", simulated)
+				a.printEnv(env)
+			}
+			return err
 		},
 	}
 	up.Flags().StringSliceVar(&options.Clusters, "clusters", []string{"sandbox"}, "names of the clusters, which are also their contexts")
+	up.Flags().BoolVar(&withHub, "hub", false, "also start a hub, and an operator in each cluster")
+	serve := &cobra.Command{
+		Use: "serve", Hidden: true, Args: arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if withHub {
+				options.Companions = func(ctx context.Context, box *sandbox.Sandbox, dir string) (map[string]string, func(), error) {
+					local, err := startLocalHub(ctx, box, dir, slog.New(slog.NewTextHandler(a.log, nil)))
+					if err != nil {
+						return nil, nil, err
+					}
+					return local.env, local.stop, nil
+				}
+			}
+			return sandbox.Serve(cmd.Context(), options)
+		},
+	}
+	serve.Flags().AddFlag(up.Flags().Lookup("hub"))
 
 	cmd.AddCommand(up, &cobra.Command{
 		Use: "down", Short: "Stop the clusters, and delete their data", Args: arguments(0, 0),
@@ -68,10 +92,7 @@ func (a *app) sandboxCommand() *cobra.Command {
 			}
 			return err
 		},
-	}, &cobra.Command{
-		Use: "serve", Hidden: true, Args: arguments(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error { return sandbox.Serve(cmd.Context(), options) },
-	})
+	}, serve)
 	return cmd
 }
 

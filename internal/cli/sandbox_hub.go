@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/lockstep-fleet/lockstep/internal/hub"
+	"github.com/lockstep-fleet/lockstep/internal/hubclient"
+	"github.com/lockstep-fleet/lockstep/internal/operator"
+	"github.com/lockstep-fleet/lockstep/internal/sandbox"
+	"github.com/lockstep-fleet/lockstep/lease"
+)
+
+// localHub is a hub, and an operator for each cluster of a sandbox, in this process.
+type localHub struct {
+	// env points commands at the hub.
+	env map[string]string
+	// links holds each operator's way to the hub.
+	links map[string]*link
+	stop  func()
+}
+
+// link can be cut, to show a partition.
+type link struct {
+	http.RoundTripper
+	cut atomic.Bool
+}
+
+func (l *link) RoundTrip(r *http.Request) (*http.Response, error) {
+	if l.cut.Load() {
+		return nil, errors.New("the link is cut")
+	}
+	return l.RoundTripper.RoundTrip(r)
+}
+
+// startLocalHub returns once all are ready. ctx bounds only the start.
+func startLocalHub(ctx context.Context, box *sandbox.Sandbox, dir string, log *slog.Logger) (*localHub, error) {
+	token := rand.Text()
+	h, err := hub.Start(ctx, hub.Config{Listen: "127.0.0.1:0", DB: filepath.Join(dir, "hub.db"), AdminToken: token, Version: buildVersion().Version, Log: log})
+	if err != nil {
+		return nil, err
+	}
+	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var operators sync.WaitGroup
+	local := &localHub{env: map[string]string{"LOCKSTEP_HUB": h.URL, "LOCKSTEP_TOKEN": token}, links: map[string]*link{}, stop: func() {
+		cancel()
+		operators.Wait()
+		_ = h.Stop()
+	}}
+	// Each operator reports that it is ready, and that it has ended.
+	reports := make(chan error, 2*len(box.Clusters()))
+	for _, cluster := range box.Clusters() {
+		way := &link{RoundTripper: hubclient.Transport()}
+		local.links[cluster] = way
+		operators.Go(func() {
+			client, err := lease.NewClient(lease.Config{Hubs: []string{h.URL}, HTTP: &http.Client{Transport: way},
+				Token: func(context.Context) (string, error) { return token, nil }})
+			address, portErr := freeAddress()
+			if err = errors.Join(err, portErr); err == nil {
+				err = operator.Run(life, operator.Options{Config: box.Config(cluster), Hub: client, Cluster: cluster, Install: true,
+					WebhookURL: "https://" + address, Log: log.With("cluster", cluster), Ready: func() { reports <- nil }})
+			}
+			if life.Err() == nil {
+				log.Error("the operator has ended", "cluster", cluster, "error", err)
+			}
+			reports <- errors.Join(fmt.Errorf("the operator of %s has ended", cluster), err)
+		})
+	}
+	for range box.Clusters() {
+		select {
+		case err = <-reports:
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		}
+		if err != nil {
+			local.stop()
+			return nil, err
+		}
+	}
+	return local, nil
+}
+
+func freeAddress() (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	return listener.Addr().String(), listener.Close()
+}
