@@ -7,18 +7,23 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"github.com/lockstep-fleet/lockstep/api/v1alpha1"
 	"github.com/lockstep-fleet/lockstep/internal/hub"
@@ -54,11 +59,44 @@ func newRig(t *testing.T) *rig {
 	t.Helper()
 	r := &rig{t: t, server: hubtest.Start(t, hub.Config{}), config: rest.CopyConfig(sandboxtest.Shared(t).Config("")), url: freeURL(t)}
 	r.hub, r.config.QPS = hubtest.Client(t, hubtest.AdminToken, r.server.URL), -1
-	r.start()
 	var err error
 	r.cluster, err = client.NewWithWatch(r.config, client.Options{})
 	must(t, err)
+	r.grantRights()
+	r.start()
 	return r
+}
+
+// grantRights applies the manual's RBAC, which is all that the tests' operators have.
+func (r *rig) grantRights() {
+	manual, err := os.ReadFile("../../docs/operator.md")
+	must(r.t, err)
+	_, rights, _ := strings.Cut(string(manual), "## Rights")
+	_, rights, _ = strings.Cut(strings.Replace(rights, "# - {apiGroups: [example.com]", "- {apiGroups: [example.com]", 1), "```yaml\n")
+	rights, _, _ = strings.Cut(rights, "```")
+	for text := range strings.SplitSeq(rights, "---\n") {
+		must(r.t, client.IgnoreAlreadyExists(r.cluster.Create(r.t.Context(), parse(r.t, text))))
+	}
+	// The authorizer learns of new roles through a cache.
+	c, err := client.New(r.asOperator(), client.Options{})
+	must(r.t, err)
+	must(r.t, wait.PollUntilContextTimeout(r.t.Context(), 25*time.Millisecond, patience, true, func(ctx context.Context) (bool, error) {
+		return c.List(ctx, &corev1.NamespaceList{}) == nil &&
+			!apierrors.IsForbidden(c.Get(ctx, client.ObjectKey{Namespace: operator.DefaultNamespace, Name: "lockstep-operator"}, &corev1.Secret{})), nil
+	}))
+}
+
+func (r *rig) asOperator() *rest.Config {
+	config := rest.CopyConfig(r.config)
+	config.Impersonate.UserName = "system:serviceaccount:lockstep-system:lockstep-operator"
+	return config
+}
+
+func parse(t *testing.T, text string) *unstructured.Unstructured {
+	t.Helper()
+	object := &unstructured.Unstructured{}
+	must(t, yaml.Unmarshal([]byte(text), object))
+	return object
 }
 
 func freeURL(t *testing.T) string {
@@ -78,7 +116,7 @@ func (r *rig) launch(url string) (await, stop func()) {
 	}
 	go func() {
 		defer close(done)
-		if err := operator.Run(ctx, operator.Options{Config: r.config, Hub: r.hub, Cluster: "east", WebhookURL: url, Install: true,
+		if err := operator.Run(ctx, operator.Options{Config: r.asOperator(), Hub: r.hub, Cluster: "east", WebhookURL: url, Install: true,
 			LeaderTTL: time.Minute, Log: log, Ready: func() { close(ready) }}); err != nil {
 			r.t.Errorf("the operator failed: %v", err)
 		}

@@ -123,6 +123,14 @@ func TestHubOutage(t *testing.T) {
 	}
 	pinned.ask(r.url, pinnedPod.UID)
 	pinned.until("the pin has gone", func() bool { return pinned.onHub().Pin == "" })
+
+	// A pin that is lifted by force must not stay in the status either.
+	_, err = r.hub.Pin(t.Context(), pinned.ns, "app")
+	must(t, err)
+	pinned.until("the second pin is confirmed", func() bool { return pinned.onHub().Pin == lease.Pinned })
+	_, err = r.hub.Unpin(t.Context(), pinned.ns, "app", true)
+	must(t, err)
+	pinned.until("it is forgotten", func() bool { return pinned.status().Workload.Pin == 0 })
 	if pinned.awaitPods(1, "1")[0].UID != pinnedPod.UID {
 		t.Error("the pinned pod was replaced")
 	}

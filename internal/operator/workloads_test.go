@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
 	"github.com/lockstep-fleet/lockstep/api/v1alpha1"
 	"github.com/lockstep-fleet/lockstep/internal/operator/target"
@@ -228,16 +227,10 @@ func cronJob(s *scene) {
 	s.until("both are resumed", func() bool { return !cronSuspended() && !s.suspended(run) })
 }
 
-func (s *scene) parse(text string) *unstructured.Unstructured {
-	object := &unstructured.Unstructured{}
-	must(s.T, yaml.Unmarshal([]byte(text), object))
-	return object
-}
-
 func customResource(s *scene) {
 	s.create(s.berthLease("example.com/v1", "Herd"))
 	s.awaitReason("Eligible", "TargetMissing")
-	must(s.T, client.IgnoreAlreadyExists(s.cluster.Create(s.Context(), s.parse(`
+	must(s.T, client.IgnoreAlreadyExists(s.cluster.Create(s.Context(), parse(s.T, `
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: herds.example.com}
@@ -248,7 +241,7 @@ spec:
   versions:
   - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}},
      subresources: {scale: {specReplicasPath: .spec.size, statusReplicasPath: .status.size}}}`))))
-	herd := s.parse(`{apiVersion: example.com/v1, kind: Herd, metadata: {name: app, namespace: ` + s.ns + `}, spec: {size: 4}}`)
+	herd := parse(s.T, `{apiVersion: example.com/v1, kind: Herd, metadata: {name: app, namespace: `+s.ns+`}, spec: {size: 4}}`)
 	s.until("the kind is served", func() bool { return s.cluster.Create(s.Context(), herd) == nil })
 	s.awaitState("held")
 	// The kind has no template, so the tenure learns the grace period from this pod.

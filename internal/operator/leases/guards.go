@@ -54,7 +54,7 @@ func (h *holder) record(ctx context.Context, s lease.Standing) error {
 	for {
 		h.mu.Lock()
 		done := h.stored.Session == s.Session && h.stored.Pin == s.Pin &&
-			(s.Pin != 0 || h.stored.LiftedPin == s.Lease.PinID && h.guards.heardOfUnpin())
+			(s.Lease.Pin != lease.PinLifting || h.stored.LiftedPin == s.Lease.PinID && h.guards.heardOfUnpin())
 		changed := h.changed
 		h.mu.Unlock()
 		if done {
