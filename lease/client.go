@@ -109,9 +109,9 @@ func (c *Client) List(ctx context.Context, namespace string) ([]Lease, error) {
 }
 
 // Watch calls see with each lease that matches, and again after each change but a
-// renewal. Changes in quick succession may be seen as one. An empty name or
-// namespace matches all. It always returns an error, after which it can be called
-// again.
+// renewal. Changes in quick succession may be seen as one. An empty name matches
+// all in the namespace, and then an empty namespace matches all. It always returns an
+// error, after which it can be called again.
 func (c *Client) Watch(ctx context.Context, namespace, name string, see func(Lease)) error {
 	query := url.Values{"namespace": {namespace}, "name": {name}}
 	return c.hub.Stream(ctx, "/v1alpha1/watch/leases?"+query.Encode(), func(_ string, data []byte) error {

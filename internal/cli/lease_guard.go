@@ -66,13 +66,13 @@ func (a *app) installGuard(dir string) error {
 	return nil
 }
 
-// exitAs ends this process with a command's status. One that was stopped has not
+// exitAs ends the run with a command's status. One that was stopped has not
 // finished its work, so that is never a success, or a Job would count it as done.
 func exitAs(exit guard.Exit, err error) error {
 	if err == nil && exit.Status != 0 {
-		os.Exit(exit.Status)
+		return exitStatus(exit.Status)
 	} else if err == nil && exit.Stopped {
-		os.Exit(exitFailure)
+		return exitStatus(exitFailure)
 	}
 	return err
 }

@@ -2,9 +2,7 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -64,16 +62,6 @@ func (a *app) steerLease(ctx context.Context, l namedLease, timeout time.Duratio
 	return nil
 }
 
-// handOff tries twice, as a holder is out of the queue for a moment between two waits.
-func (l namedLease) handOff(ctx context.Context, to string, force bool) (lease.Lease, error) {
-	asked, err := l.client.Handoff(ctx, l.namespace, l.name, to, force)
-	if refusal, ok := errors.AsType[*lease.Error](err); ok && refusal.Status == http.StatusConflict && !force {
-		time.Sleep(leaseReconnect)
-		return l.client.Handoff(ctx, l.namespace, l.name, to, force)
-	}
-	return asked, err
-}
-
 func (a *app) leaseHandoffCommand() *cobra.Command {
 	var to string
 	var force bool
@@ -91,7 +79,7 @@ the lease for one TTL.`,
 		Example: "  lockstep lease handoff billing --to west",
 	}, func(ctx context.Context, l namedLease) error {
 		return a.steerLease(ctx, l, timeout, leaseSteering{
-			ask: func(ctx context.Context) (lease.Lease, error) { return l.handOff(ctx, to, force) },
+			ask: func(ctx context.Context) (lease.Lease, error) { return l.client.Handoff(ctx, l.namespace, l.name, to, force) },
 			judge: func(asked, now lease.Lease) (string, error) {
 				switch {
 				case now.Holder == to:

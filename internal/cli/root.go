@@ -53,8 +53,13 @@ const gcPercent = 200
 // jsonFlag finds -o json where a bad flag before it has stopped the parser.
 var jsonFlag = regexp.MustCompile(`(^| )(-o[ =]?|--output[ =])json( |$)`)
 
+// exitStatus ends a command that has nothing more to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
+
 // errDifferent ends a command that was asked to report differences by its status.
-var errDifferent = errors.New("there are differences")
+const errDifferent = exitStatus(exitDifferent)
 
 // Main runs the process's command line, and returns its exit status.
 func Main() int {
@@ -77,11 +82,11 @@ func (a *app) run(ctx context.Context, args []string) int {
 	if err == nil && a.out.Err() != nil && !errors.Is(a.out.Err(), syscall.EPIPE) {
 		err = fmt.Errorf("write the result: %w", a.out.Err())
 	}
-	switch {
+	switch status, bare := errors.AsType[exitStatus](err); {
 	case err == nil:
 		return 0
-	case errors.Is(err, errDifferent):
-		return exitDifferent
+	case bare:
+		return int(status)
 	case !a.printed && (a.json() || jsonFlag.MatchString(strings.Join(args, " "))):
 		a.printJSON(failureOf(err))
 	}

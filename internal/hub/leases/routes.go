@@ -110,12 +110,7 @@ func (s *Service) Routes(a *api.API) {
 		grant, err := s.run(ctx, in.Named, api.LeaseRead, op{verb: opLook})
 		return &api.Body[checkReply]{Body: checkReply{grant.Holder != "" && grant.FencingToken == in.Body.FencingToken, grant.Lease}}, err
 	})
-	api.Route(a, post("handoff", "Ask the holder to give the lease to another"), func(ctx context.Context, in *withBody[handoffRequest]) (*api.Body[lease.Lease], error) {
-		if err := checkText("to", in.Body.To, 1, maxName); err != nil {
-			return nil, err
-		}
-		return s.show(ctx, in.Named, api.LeaseManage, op{verb: opHandoff, to: in.Body.To, force: in.Body.Force})
-	})
+	api.Route(a, post("handoff", "Ask the holder to give the lease to another"), s.handoff)
 	api.Route(a, post("pin", "Keep the lease with its holder, without renewals"), func(ctx context.Context, in *Named) (*api.Body[lease.Lease], error) {
 		return s.show(ctx, *in, api.LeaseManage, op{verb: opPin})
 	})

@@ -2,8 +2,11 @@ package leases
 
 import (
 	"context"
+	"errors"
+	"net/http"
 	"time"
 
+	"github.com/lockstep-fleet/lockstep/internal/hub/api"
 	"github.com/lockstep-fleet/lockstep/lease"
 )
 
@@ -62,4 +65,21 @@ func (s *Service) await(ctx context.Context, ask op, patience time.Duration) (le
 			return last, context.Cause(ctx)
 		}
 	}
+}
+
+// betweenWaits is how long a waiter may be out of the queue between two requests.
+const betweenWaits = 250 * time.Millisecond
+
+// handoff looks twice for its successor, which may be between two waits.
+func (s *Service) handoff(ctx context.Context, in *withBody[handoffRequest]) (*api.Body[lease.Lease], error) {
+	if err := checkText("to", in.Body.To, 1, maxName); err != nil {
+		return nil, err
+	}
+	o := op{verb: opHandoff, to: in.Body.To, force: in.Body.Force}
+	out, err := s.show(ctx, in.Named, api.LeaseManage, o)
+	if refusal, ok := errors.AsType[*api.Error](err); !ok || refusal.GetStatus() != http.StatusConflict || o.force {
+		return out, err
+	}
+	time.Sleep(betweenWaits)
+	return s.show(ctx, in.Named, api.LeaseManage, o)
 }
