@@ -35,23 +35,18 @@ func newFleetProgress(fl *fleetRelease) *fleetProgress {
 		p.members[m.Name()], p.board.clusters[m.Name()] = m, &boardCluster{name: m.Name(), state: m.State}
 	}
 	if p.log.Live() {
-		go p.redraw()
+		go animate(p.redraw)
 	}
 	return p
 }
 
-func (p *fleetProgress) redraw() {
-	for frame := 0; ; frame++ {
-		time.Sleep(redrawInterval)
-		p.mu.Lock()
-		if p.stopped {
-			p.mu.Unlock()
-			return
-		} else if !p.hidden {
-			p.log.Draw(p.picture(spinner[frame%len(spinner)]))
-		}
-		p.mu.Unlock()
+func (p *fleetProgress) redraw(spin rune) (more bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.stopped && !p.hidden {
+		p.log.Draw(p.picture(spin))
 	}
+	return !p.stopped
 }
 
 // picture reads only the board, since the members are at work meanwhile.

@@ -45,28 +45,30 @@ type progress struct {
 func newProgress(log *term.Writer) *progress {
 	p := &progress{log: log, start: time.Now()}
 	if log.Live() {
-		go p.redraw()
+		go animate(p.redraw)
 	}
 	return p
 }
 
-func (p *progress) redraw() {
-	for frame := 0; ; frame++ {
+// animate turns a spinner for as long as draw wants more.
+func animate(draw func(spin rune) (more bool)) {
+	for frame, more := 0, true; more; frame++ {
 		time.Sleep(redrawInterval)
-		p.mu.Lock()
-		if p.stopped {
-			p.mu.Unlock()
-			return
-		}
-		if p.phase != "" {
-			detail := p.waiting
-			if detail == "" && p.phase != release.PhaseVerify {
-				detail = fmt.Sprintf("%d/%d", p.done, p.total)
-			}
-			p.log.Status(fmt.Sprintf("%c %s %s %s", spinner[frame%len(spinner)], time.Since(p.start).Round(time.Second), phaseTitle[p.phase], detail))
-		}
-		p.mu.Unlock()
+		more = draw(spinner[frame%len(spinner)])
 	}
+}
+
+func (p *progress) redraw(spin rune) (more bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.stopped && p.phase != "" {
+		detail := p.waiting
+		if detail == "" && p.phase != release.PhaseVerify {
+			detail = fmt.Sprintf("%d/%d", p.done, p.total)
+		}
+		p.log.Status(fmt.Sprintf("%c %s %s %s", spin, time.Since(p.start).Round(time.Second), phaseTitle[p.phase], detail))
+	}
+	return !p.stopped
 }
 
 func (p *progress) line(style term.Style, format string, args ...any) {

@@ -19,7 +19,8 @@ func checkObject(it *item) string {
 			return err.Error()
 		}
 	}
-	if kindOf(it.ref) == "Secret" && (strings.HasPrefix(it.ref.Name, "lockstep-head.") || strings.HasPrefix(it.ref.Name, "lockstep-chunk.")) {
+	prefix, _, dotted := strings.Cut(it.ref.Name, ".")
+	if kindOf(it.ref) == "Secret" && slices.Contains([]string{"lockstep-head", "lockstep-chunk", "lockstep-fleet"}, prefix) && dotted {
 		return "its name is reserved for Lockstep's own records"
 	}
 	for _, key := range slices.Sorted(maps.Keys(it.source.Annotations)) {
