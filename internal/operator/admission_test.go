@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/lockstep-fleet/lockstep/api/v1alpha1"
+	"github.com/lockstep-fleet/lockstep/internal/operator"
 	"github.com/lockstep-fleet/lockstep/internal/operator/target"
 	"github.com/lockstep-fleet/lockstep/internal/sandbox/sandboxtest"
 )
@@ -166,4 +167,19 @@ func TestWebhooksFailClosedOnlyWhereOptedIn(t *testing.T) {
 	if d := elsewhere.liveDeployment(); *d.Spec.Replicas != 0 || elsewhere.onHub().FencingToken != 0 {
 		t.Errorf("a target that cannot be gated has %d replicas, and the hub has %+v", *d.Spec.Replicas, elsewhere.onHub())
 	}
+}
+
+func TestWebhooksAreReachedThroughTheService(t *testing.T) {
+	r := newRig(t)
+	r.stop()
+	r.url, r.listen = "", strings.TrimPrefix(freeURL(t), "https://")
+	must(t, client.IgnoreAlreadyExists(r.cluster.Create(t.Context(), &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Namespace: operator.DefaultNamespace, Name: "lockstep-operator"},
+		Spec:       corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 443}}},
+	})))
+	t.Cleanup(sandboxtest.Shared(t).Route("", operator.DefaultNamespace, "lockstep-operator", 443, r.listen))
+	r.start()
+	s := r.scene(t)
+	s.create(s.berthLease("apps/v1", "Deployment"), s.deployment(1, template(1)))
+	s.awaitPods(1, "1")
 }

@@ -52,6 +52,7 @@ type rig struct {
 	cluster client.WithWatch
 	config  *rest.Config
 	url     string
+	listen  string
 	stop    func()
 }
 
@@ -116,7 +117,7 @@ func (r *rig) launch(url string) (await, stop func()) {
 	}
 	go func() {
 		defer close(done)
-		if err := operator.Run(ctx, operator.Options{Config: r.asOperator(), Hub: r.hub, Cluster: "east", WebhookURL: url, Install: true,
+		if err := operator.Run(ctx, operator.Options{Config: r.asOperator(), Hub: r.hub, Cluster: "east", WebhookURL: url, Listen: r.listen, Install: true,
 			LeaderTTL: time.Minute, Log: log, Ready: func() { close(ready) }}); err != nil {
 			r.t.Errorf("the operator failed: %v", err)
 		}

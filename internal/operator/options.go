@@ -23,10 +23,9 @@ const (
 	// DefaultGuardImage names no registry. The sandbox runs it; a real cluster needs its own.
 	DefaultGuardImage = "lockstep.invalid/lockstep"
 	DefaultLeaderTTL  = 15 * time.Second
+	// DefaultListen is where the operator's Service must send port 443.
+	DefaultListen = ":9443"
 )
-
-// servicePort is where the operator's Service must send port 443.
-const servicePort = "9443"
 
 // Options say how to run an operator. Config, Hub and Cluster are required.
 type Options struct {
@@ -38,6 +37,8 @@ type Options struct {
 	Namespace string
 	// WebhookURL is where to listen and be reached, in place of the Service.
 	WebhookURL string
+	// Listen is where to listen, if that is not what WebhookURL or the default says.
+	Listen string
 	// Install makes the CRD, the namespace and the webhook configurations.
 	Install bool
 	// LeaderTTL is how long other replicas wait for a leader that has died.
@@ -62,11 +63,11 @@ func (o *Options) complete() (host, listen string, err error) {
 	case o.LeaderTTL < time.Second || o.LeaderTTL > time.Hour || o.LeaderTTL%time.Second != 0:
 		return "", "", errors.New("--leader-ttl must be a whole number of seconds, from 1s to 1h")
 	case o.WebhookURL == "":
-		return admit.ServiceHost(o.Namespace), ":" + servicePort, nil
+		return admit.ServiceHost(o.Namespace), cmp.Or(o.Listen, DefaultListen), nil
 	}
 	u, err := url.Parse(o.WebhookURL)
 	if err != nil || o.WebhookURL != "https://"+u.Host || u.Hostname() == "" || u.Port() == "0" {
 		return "", "", errors.New("--webhook-url must be https://HOST:PORT, with nothing after it")
 	}
-	return u.Hostname(), net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443")), nil
+	return u.Hostname(), cmp.Or(o.Listen, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443"))), nil
 }

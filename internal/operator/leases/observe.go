@@ -144,7 +144,7 @@ func (h *holder) retime(times v1alpha1.Times, overlaps bool) error {
 	v := h.look()
 	grip, standing := gripOf(v, overlaps)
 	if grip != live || standing.Err != nil {
-		return nil
+		return nil //nolint:nilerr // What cannot be read is reported with the sight.
 	}
 	if standing.Pin == 0 && time.Until(standing.Deadline) < target.Keeper(times).Margin+time.Second/2 {
 		// A longer margin would end the tenure now, so the longer TTL goes first.
