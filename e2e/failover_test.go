@@ -5,6 +5,7 @@ package e2e
 import (
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -59,7 +60,7 @@ func TestFailover(t *testing.T) {
 			one.movesOn(holder)
 			r.in[holder.cluster].Await(object, "kind", "<absent>")
 			one.release(holder.cluster, "two", "--detach").exits(0, "lockstep lease enrol one")
-			r.lockstep("lease", "enrol", "one", "--context", holder.cluster).exits(0)
+			r.lockstep("lease", "enrol", "one", "--fleet", r.file).exits(0, "Enrolled", "already enrolled")
 		}},
 		{"a recreated target", func(holder spell) {
 			r.in[holder.cluster].Delete("Deployment/one")
@@ -113,6 +114,16 @@ func (w workload) releasedAgain(holder spell) {
 	if now := w.in[standby].Field("Deployment/"+w.name, "metadata.generation"); atoi(now) > atoi(generation)+1 {
 		w.t.Errorf("the standby went from generation %s to %s, so it was scaled up and down", generation, now)
 	}
+	w.lockstep("status", w.name, "--context", standby).exits(0, "standing by; "+holder.cluster+" holds it")
+
+	// Mistakes that would stop it everywhere, or leave it ungoverned, are refused or undone.
+	mistaken := func(name, right, wrong string) *process {
+		source := strings.Replace(workload{w.failoverRig, name, w.semantics, false}.source(standby, "two"), right, wrong, 1)
+		return w.command(source, "lockstep", "apply", name, "-", "--context", standby, "--grace=1s").start()
+	}
+	mistaken(w.name, "ttlSeconds: 10", "ttlSeconds: 900").exits(1, "the hub would refuse it", "Nothing was changed.")
+	mistaken("other", "$(CLUSTER)", "${CLUSTER}").exits(1, "its only variable is $(CLUSTER)")
+	mistaken("other", "kind: Deployment, name: other", "kind: Deployment, name: misspelt").exits(1, "misspelt does not exist", "Reverted")
 	w.undisturbed(holder, "the release")
 }
 

@@ -37,7 +37,7 @@ type clusterFlags struct {
 
 func (a *app) addClusterFlags(root *cobra.Command) {
 	flags := root.PersistentFlags()
-	flags.StringVarP(&a.cluster.namespace, "namespace", "n", "", "the release's namespace (default: the context's)")
+	flags.StringVarP(&a.cluster.namespace, "namespace", "n", "", "namespace (default: the context's, or for the hub's leases $LOCKSTEP_NAMESPACE)")
 	flags.StringVar(&a.cluster.kubeconfig, "kubeconfig", "", "kubeconfig file (default: $KUBECONFIG, or ~/.kube/config)")
 	flags.StringArrayVar(&a.cluster.contexts, "context", nil, "kubeconfig context (default: the current one); several make a fleet, whose home is the first")
 	flags.StringVar(&a.cluster.fleet, "fleet", "", "file that names a fleet's clusters and waves")

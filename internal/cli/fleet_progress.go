@@ -23,14 +23,14 @@ type fleetProgress struct {
 	mu          sync.Mutex
 	board       board
 	lastWaiting time.Time
-	said        map[string]bool
+	said        map[string]int
 	hidden      bool
 	stopped     bool
 }
 
 func newFleetProgress(fl *fleetRelease) *fleetProgress {
 	p := &fleetProgress{fl: fl, members: map[string]*kube.Member{}, log: fl.log, start: time.Now(),
-		said: map[string]bool{}, board: board{clusters: map[string]*boardCluster{}}}
+		said: map[string]int{}, board: board{clusters: map[string]*boardCluster{}}}
 	for _, m := range fl.members {
 		p.members[m.Name()], p.board.clusters[m.Name()] = m, &boardCluster{name: m.Name(), state: m.State}
 	}
@@ -126,15 +126,16 @@ func (fl *fleetRelease) whileWaiting(rollout *fleet.Rollout) string {
 	return text + "This process waits. If it exits, the rollout stays parked for `lockstep resume`."
 }
 
-// note says what many clusters may have to say just once.
+// note does not repeat for each cluster of a large fleet what they all say.
 func (p *fleetProgress) note(cluster, text string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if cluster == "" {
 		p.line(term.Yellow, "%s", text)
-	} else if !p.said[text] {
-		p.said[text] = true
+	} else if p.said[text]++; p.said[text] <= fewNotes {
 		p.line(term.Yellow, "%s: %s", cluster, text)
+	} else if p.said[text] == fewNotes+1 {
+		p.line(term.Yellow, "More clusters: %s", text)
 	}
 }
 

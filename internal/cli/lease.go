@@ -32,7 +32,7 @@ namespace is that of -n, or $LOCKSTEP_NAMESPACE, or "default".`,
 	}
 	cmd.AddCommand(a.leaseRunCommand(), a.leaseAcquireCommand(), a.leaseRenewCommand(), a.leaseReleaseCommand(),
 		a.leaseGetCommand(), a.leaseListCommand(), a.leaseWatchCommand(), a.leaseCheckCommand(),
-		a.leaseHandoffCommand(), a.leasePinCommand(), a.leaseUnpinCommand(), a.leaseEnrolCommand(), a.leaseGuardCommand(), leaseWatchdogCommand())
+		a.leaseHandoffCommand(), a.leasePinCommand(), a.leaseUnpinCommand(), a.onEachCluster(a.leaseEnrolCommand()), a.leaseGuardCommand(), leaseWatchdogCommand())
 	return cmd
 }
 
@@ -49,7 +49,9 @@ func (a *app) openLease(names ...string) (namedLease, error) {
 	namespace := cmp.Or(a.cluster.namespace, os.Getenv("LOCKSTEP_NAMESPACE"), "default")
 	for _, part := range append([]string{namespace}, names...) {
 		// The hub judges names, but these would not reach it as part of a path.
-		if strings.Trim(part, "./") == "" {
+		if inside, name, found := strings.Cut(part, "/"); found && inside != "" && name != "" {
+			return namedLease{}, fmt.Errorf("%q is not a name; for a lease in a namespace, write %s -n %s", part, name, inside)
+		} else if strings.Trim(part, "./") == "" {
 			return namedLease{}, fmt.Errorf("%q is not a name; use lower-case letters, digits, '-' and '.'", part)
 		}
 	}

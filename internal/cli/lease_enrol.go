@@ -14,8 +14,9 @@ func (a *app) leaseEnrolCommand() *cobra.Command {
 		Short: "Put a workload that already exists under its BerthLease",
 		Long: `A target that is created after its BerthLease is enrolled by the operator. One
 that was there before is left alone until this command is run. The operator then
-stops its pods, and starts new ones when this cluster holds the lease.`,
-		Example: "  lockstep lease enrol billing -n shop",
+stops its pods, and starts new ones when this cluster holds the lease. Run it for
+each cluster, or give it the fleet.`,
+		Example: "  lockstep lease enrol billing -n shop --context east --context west",
 		Args:    arguments(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			_, namespace, err := a.connect()

@@ -164,7 +164,7 @@ func (a *app) leaseReleaseCommand() *cobra.Command {
 		} else if a.json() {
 			a.printJSON(map[string]any{"namespace": l.namespace, "name": l.name, "released": true})
 		} else {
-			a.out.Line(term.Green, "Lease %s is released.", l)
+			a.out.Line(term.Green, "Lease %s is released, if it was held.", l)
 		}
 		return nil
 	})

@@ -79,7 +79,9 @@ the lease for one TTL.`,
 		Example: "  lockstep lease handoff billing --to west",
 	}, func(ctx context.Context, l namedLease) error {
 		return a.steerLease(ctx, l, timeout, leaseSteering{
-			ask: func(ctx context.Context) (lease.Lease, error) { return l.client.Handoff(ctx, l.namespace, l.name, to, force) },
+			ask: func(ctx context.Context) (lease.Lease, error) {
+				return l.client.Handoff(ctx, l.namespace, l.name, to, force)
+			},
 			judge: func(asked, now lease.Lease) (string, error) {
 				switch {
 				case now.Holder == to:

@@ -24,6 +24,7 @@ const (
 	kindCRD         = "CustomResourceDefinition.apiextensions.k8s.io"
 	kindJob         = "Job.batch"
 	kindClaim       = "PersistentVolumeClaim"
+	kindLease       = "BerthLease.lockstep.dev"
 	kindNamespace   = "Namespace"
 	kindClusterRole = "ClusterRole.rbac.authorization.k8s.io"
 	groupAdmission  = "admissionregistration.k8s.io"
@@ -37,7 +38,7 @@ var stageByKind = map[string]int{
 	"StorageClass.storage.k8s.io": stageIdentities, "IngressClass.networking.k8s.io": stageIdentities,
 
 	"Pod": stageWorkloads, "ReplicationController": stageWorkloads, "Ingress.networking.k8s.io": stageWorkloads,
-	"ControllerRevision.apps": stageConfiguration, "BerthLease.lockstep.dev": stageLeases,
+	"ControllerRevision.apps": stageConfiguration, kindLease: stageLeases,
 }
 
 // stageByGroup lists every built-in group. Any other holds custom resources.

@@ -105,6 +105,9 @@ func (s *survey) validatePrunes(ctx context.Context, plan *release.Plan) error {
 			return nil
 		}
 		it := s.items[change.Ref]
+		if kindOf(it.ref) == kindLease && s.wants(func(other *item) bool { return other.live.Load() != nil && other.live.Load().leased }) {
+			s.warn("%s leaves the release, which stops its target; that stays stopped unless its source sets replicas or suspend, and is applied again", it.ref)
+		}
 		_, err := s.client.Delete(ctx, it.target(), client.Preconditions{}, true)
 		// A webhook may refuse only until other objects have gone.
 		if client.IsForbidden(err) && !isPolicyDenial(err) {

@@ -71,7 +71,7 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	controller := &leases.Controller{Client: cluster, Hub: o.Hub, Cluster: o.Cluster, Namespace: o.Namespace, Log: o.Log}
-	webhooks := &admit.Webhooks{Client: cluster, Namespace: o.Namespace, URL: o.WebhookURL, GuardImage: o.GuardImage, Authority: store.Authority}
+	webhooks := &admit.Webhooks{Client: cluster, Hub: o.Hub, Namespace: o.Namespace, URL: o.WebhookURL, GuardImage: o.GuardImage, Authority: store.Authority}
 	if err := errors.Join(controller.Add(mgr), mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return lead(ctx, webhooks, o) }))); err != nil {
 		return err
 	}

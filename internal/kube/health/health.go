@@ -55,7 +55,7 @@ func standard(m object.Map) Report {
 	u := &unstructured.Unstructured{Object: m}
 	kind := u.GroupVersionKind().GroupKind().String()
 	// Most objects have no status, and no rule that would miss one.
-	if m["status"] == nil && u.GetDeletionTimestamp() == nil && status.GetLegacyConditionsFn(u) == nil {
+	if m["status"] == nil && u.GetDeletionTimestamp() == nil && status.GetLegacyConditionsFn(u) == nil && kind != kindLease {
 		return r
 	}
 	result, err := compute(u)
@@ -72,6 +72,8 @@ func standard(m object.Map) Report {
 	switch kind {
 	case "Job.batch":
 		r.judgeJob(m)
+	case kindLease:
+		r.judgeLease(m)
 	case "Pod":
 		r.template = r.uid
 		if object.Get[string](m, "status", "phase") == "Failed" {

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,7 +34,7 @@ func podOf(m object.Map) *pod {
 	}
 	p := &pod{
 		name: object.Get[string](m, "metadata", "name"), uid: object.Get[string](m, "metadata", "uid"),
-		labels: object.Get[object.Map](m, "metadata", "labels"), problem: podProblem(m), ended: phase == "Failed",
+		labels: object.Get[object.Map](m, "metadata", "labels"), problem: cmp.Or(podProblem(m), heldBackByLease(m)), ended: phase == "Failed",
 	}
 	for _, owner := range object.Maps(m, "metadata", "ownerReferences") {
 		if owner["controller"] == true {

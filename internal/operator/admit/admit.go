@@ -1,13 +1,16 @@
 // Package admit has the operator's admission webhooks. Every replica serves them, and
 // they read past all caches, since a stale answer would let a pod run ungated. It may
-// import api, the operator's target, and controller-runtime.
+// import api, lease, the operator's target, and controller-runtime.
 package admit
 
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
+	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -17,12 +20,16 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/api/v1alpha1"
 	"github.com/lockstep-fleet/lockstep/internal/operator/target"
+	"github.com/lockstep-fleet/lockstep/lease"
 )
+
+const hubTimeout = time.Second
 
 // Webhooks answers the API server.
 type Webhooks struct {
 	// Client must not read from a cache.
 	Client client.Client
+	Hub    *lease.Client
 	// Namespace is the operator's own. URL, if set, is used in place of its Service.
 	Namespace, URL string
 	GuardImage     string
@@ -79,6 +86,8 @@ func (w *Webhooks) lease(ctx context.Context, request admission.Request) admissi
 	l := &v1alpha1.BerthLease{}
 	if err := json.Unmarshal(request.Object.Raw, l); err != nil {
 		return admission.Errored(http.StatusBadRequest, err)
+	} else if err := w.askHub(ctx, l); err != nil {
+		return admission.Denied(err.Error())
 	} else if l.Spec.Target == nil {
 		return admission.Allowed("")
 	}
@@ -102,6 +111,26 @@ func (w *Webhooks) lease(ctx context.Context, request admission.Request) admissi
 		return admission.Allowed("").WithWarnings(fmt.Sprintf("%s exists, and is left alone until `lockstep lease enrol %s -n %s`", target.Name(l), l.Name, l.Namespace))
 	}
 	return admission.Allowed("")
+}
+
+// askHub finds a name or a TTL that the hub would refuse, which would stop the
+// workload in every cluster. It sends a renewal that can match no tenure. A hub
+// that does not answer holds up no edit.
+func (w *Webhooks) askHub(ctx context.Context, l *v1alpha1.BerthLease) error {
+	if l.DeletionTimestamp != nil {
+		return nil
+	}
+	holder := strings.ReplaceAll(l.Spec.HolderIdentity, "$(CLUSTER)", "cluster")
+	if strings.Contains(holder, "$") {
+		return errors.New("spec.holderIdentity has a $, and its only variable is $(CLUSTER)")
+	}
+	ctx, cancel := context.WithTimeout(ctx, hubTimeout)
+	defer cancel()
+	_, err := w.Hub.Renew(ctx, l.Namespace, l.Spec.LeaseName, lease.RenewRequest{Holder: holder, FencingToken: 1, TTLSeconds: l.Spec.TTLSeconds, Session: "admission"})
+	if refusal, ok := errors.AsType[*lease.Error](err); ok && refusal.Status == http.StatusBadRequest {
+		return fmt.Errorf("the hub would refuse it: %w", refusal)
+	}
+	return nil
 }
 
 // probe is called by both configurations in turn, and owns up only the second time.
