@@ -38,6 +38,11 @@ func (l *Ledger) Debts() []Debt {
 	return debts
 }
 
+// owesFor reports whether some member has yet to carry out the revision's verdict.
+func (l *Ledger) owesFor(r *Revision) bool {
+	return slices.ContainsFunc(l.Debts(), func(d Debt) bool { return d.Revision == r.Number })
+}
+
 // verdict is what a member that is enlisted in the revision must do.
 func (r *Revision) verdict(p *Part) (verdict Verdict, decided bool) {
 	if p != nil && p.LeftOut != "" {

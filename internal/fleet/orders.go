@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -79,7 +78,5 @@ func (c *Coordinator) Abort(ctx context.Context, reason string) (*Result, error)
 		return r.finish(err)
 	}
 	r.result.Revision = revision
-	return r.finish(r.recover(ctx, func(l *Ledger) bool {
-		return slices.ContainsFunc(l.Debts(), func(d Debt) bool { return d.Revision == revision.Number })
-	}))
+	return r.finish(r.recover(ctx, func(l *Ledger) bool { return l.owesFor(revision) }))
 }

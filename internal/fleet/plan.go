@@ -24,8 +24,9 @@ func (c *Coordinator) Plan(ctx context.Context, change Change) (*Result, error) 
 // plan has some members plan, and drafts the revision from what all have said.
 func (r *run) plan(ctx context.Context, change Change, members []*member) (*Revision, error) {
 	r.emit(Event{Kind: EventPlanning})
-	if draft := r.draft(change); r.admit(draft) != nil {
-		return draft, r.admit(draft)
+	draft := r.draft(change)
+	if err := r.admit(draft); err != nil {
+		return draft, err
 	}
 	err := each(members, 0, func(m *member) error {
 		proposal, err := m.Plan(ctx)
@@ -36,7 +37,7 @@ func (r *run) plan(ctx context.Context, change Change, members []*member) (*Revi
 		m.proposal = &proposal
 		return err
 	})
-	draft := r.draft(change)
+	draft = r.draft(change)
 	if err = cmp.Or(context.Cause(ctx), err, r.admit(draft)); err == nil && change.Confirm != nil {
 		err = change.Confirm()
 	}

@@ -47,9 +47,7 @@ func (r *run) finish(err error) (*Result, error) {
 	if revision := r.revision(); revision != nil {
 		result.Revision = revision
 		if err == nil && revision.Status != StatusPending &&
-			slices.ContainsFunc(result.Ledger.Debts(), func(d Debt) bool {
-				return d.Revision == revision.Number || r.overtaken != nil && d.Revision == r.overtaken.Number
-			}) {
+			(result.Ledger.owesFor(revision) || r.overtaken != nil && result.Ledger.owesFor(r.overtaken)) {
 			err = errors.Join(ErrOwed, result.Unsettled.orNil())
 		}
 	}

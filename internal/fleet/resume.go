@@ -43,8 +43,7 @@ func (r *run) follow(ctx context.Context) error {
 	workToDo := func(l *Ledger) bool {
 		revision := l.Find(r.id)
 		if revision == nil || revision.Rollout == nil {
-			return revision != nil && revision.Status != StatusOvertaken &&
-				slices.ContainsFunc(l.Debts(), func(d Debt) bool { return d.Revision == revision.Number })
+			return revision != nil && revision.Status != StatusOvertaken && l.owesFor(revision)
 		}
 		return !revision.Rollout.Parked || !revision.Rollout.Next(time.Now()).Waits()
 	}
