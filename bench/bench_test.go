@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/lockstep-fleet/lockstep/bench/internal/markdown"
 )
 
 func TestUpgradeChangesATenthEvenly(t *testing.T) {
@@ -71,7 +73,7 @@ func TestTargets(t *testing.T) {
 	got := map[string]string{}
 	for _, target := range targets(1000, base, large) {
 		if verdict := target.verdict(); verdict != "not measured" {
-			got[target.what] = number(target.measured, 2) + " " + verdict
+			got[target.what] = markdown.Number(target.measured, 2) + " " + verdict
 		}
 	}
 	want := map[string]string{

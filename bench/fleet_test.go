@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lockstep-fleet/lockstep/bench/internal/markdown"
 	"github.com/lockstep-fleet/lockstep/bench/simulated"
 )
 
@@ -89,7 +90,7 @@ func TestFleetTargets(t *testing.T) {
 	got := map[string]string{}
 	for _, target := range append(realFleetTargets(all), simulatedTargets(fleetOptions{endpoints: []int{100, 1000}}, all)...) {
 		if verdict := target.verdict(); verdict != "not measured" {
-			got[target.row+": "+target.what] = number(target.measured, 1) + " " + verdict
+			got[target.row+": "+target.what] = markdown.Number(target.measured, 1) + " " + verdict
 		}
 	}
 	want := map[string]string{

@@ -2,11 +2,10 @@ package main
 
 import (
 	"fmt"
-	"math"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/lockstep-fleet/lockstep/bench/internal/markdown"
 )
 
 type report struct {
@@ -41,9 +40,9 @@ func describeRuns(runs int) string {
 func targetTable(all []target) string {
 	var lines [][]string
 	for _, t := range all {
-		lines = append(lines, []string{t.row, t.what, number(t.measured, 2), fmt.Sprintf("%s %g", t.bound, t.limit), t.verdict()})
+		lines = append(lines, []string{t.row, t.what, markdown.Number(t.measured, 2), fmt.Sprintf("%s %g", t.bound, t.limit), t.verdict()})
 	}
-	return table([]string{"Work", "Measure", "Measured", "Target", "Result"}, lines)
+	return markdown.Table([]string{"Work", "Measure", "Measured", "Target", "Result"}, lines)
 }
 
 func measurements(title string, who []contender, all results) []string {
@@ -70,30 +69,15 @@ func measurements(title string, who []contender, all results) []string {
 			}
 			lines = append(lines, line)
 		}
-		parts = append(parts, table(header, lines))
+		parts = append(parts, markdown.Table(header, lines))
 	}
 	return parts
 }
 
 func (s spread) format(decimals int) string {
-	median, low, high := number(s.median, decimals), number(s.min, decimals), number(s.max, decimals)
+	median, low, high := markdown.Number(s.median, decimals), markdown.Number(s.min, decimals), markdown.Number(s.max, decimals)
 	if low == high {
 		return median
 	}
 	return fmt.Sprintf("%s (%s–%s)", median, low, high)
-}
-
-func number(v float64, decimals int) string {
-	if math.IsNaN(v) {
-		return "–"
-	}
-	return strconv.FormatFloat(v, 'f', decimals, 64)
-}
-
-func table(header []string, lines [][]string) string {
-	var text []string
-	for _, cells := range slices.Concat([][]string{header, slices.Repeat([]string{"---"}, len(header))}, lines) {
-		text = append(text, "| "+strings.Join(cells, " | ")+" |")
-	}
-	return strings.Join(text, "\n")
 }

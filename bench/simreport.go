@@ -5,6 +5,8 @@ import (
 	"math"
 	"strings"
 	"time"
+
+	"github.com/lockstep-fleet/lockstep/bench/internal/markdown"
 )
 
 const (
@@ -67,8 +69,8 @@ func simulatedReport(hardware string, o options, all results) string {
 		} {
 			add(q.title, func(row string) string { return all.spread(name, row, q.quantity).format(q.decimals) })
 		}
-		add("Lapses of a lock, in all runs", func(row string) string { return number(lapses(all, name, row), 0) })
-		parts = append(parts, table(append([]string{name}, rows...), lines))
+		add("Lapses of a lock, in all runs", func(row string) string { return markdown.Number(lapses(all, name, row), 0) })
+		parts = append(parts, markdown.Table(append([]string{name}, rows...), lines))
 	}
 	if o.fleet.largest() != targetEndpoints || o.fleet.latency != targetLatency {
 		parts = append(parts, fmt.Sprintf("The targets are set for %s with %s, and this run had %d with %s.",

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/lockstep-fleet/lockstep/bench/internal/markdown"
 )
 
 // The targets, and the load that they are set for.
@@ -78,16 +80,16 @@ func (r report) cycleTable() string {
 		}
 		cell := func(decimals int, quantity func(cycled) float64) string {
 			median, low, high := r.spread(name, quantity)
-			if number(low, decimals) == number(high, decimals) {
-				return number(median, decimals)
+			if markdown.Number(low, decimals) == markdown.Number(high, decimals) {
+				return markdown.Number(median, decimals)
 			}
-			return fmt.Sprintf("%s (%s–%s)", number(median, decimals), number(low, decimals), number(high, decimals))
+			return fmt.Sprintf("%s (%s–%s)", markdown.Number(median, decimals), markdown.Number(low, decimals), markdown.Number(high, decimals))
 		}
 		lines = append(lines, []string{titles[name], cell(0, rate),
 			cell(1, func(c cycled) float64 { return c.median * 1e3 }), cell(1, func(c cycled) float64 { return c.p99 * 1e3 }),
 			cell(0, func(c cycled) float64 { return c.serverCPU * 1e6 }), cell(0, func(c cycled) float64 { return c.clientCPU * 1e6 })})
 	}
-	return table([]string{"Server", "Cycles a second", "Median, ms", "99th percentile, ms", "Servers' CPU a cycle, µs", "Clients' CPU a cycle, µs"}, lines)
+	return markdown.Table([]string{"Server", "Cycles a second", "Median, ms", "99th percentile, ms", "Servers' CPU a cycle, µs", "Clients' CPU a cycle, µs"}, lines)
 }
 
 func (r report) holdTable() string {
@@ -95,10 +97,10 @@ func (r report) holdTable() string {
 	for _, name := range r.contenders {
 		if h, found := r.held[name]; found {
 			lines = append(lines, []string{titles[name], strconv.Itoa(h.lost), strconv.Itoa(h.renewals), strconv.Itoa(h.refused), strconv.Itoa(h.failed),
-				number(h.slowest.Seconds(), 2), number(h.acquiring.Seconds(), 1), number(h.cores, 2), number(h.peakMiB, 0)})
+				markdown.Number(h.slowest.Seconds(), 2), markdown.Number(h.acquiring.Seconds(), 1), markdown.Number(h.cores, 2), markdown.Number(h.peakMiB, 0)})
 		}
 	}
-	return table([]string{"Server", "Lost", "Renewals", "Refused", "Failed batches", "Slowest batch, s", "Acquiring all, s", "Cores in use", "Peak memory, MiB"}, lines)
+	return markdown.Table([]string{"Server", "Lost", "Renewals", "Refused", "Failed batches", "Slowest batch, s", "Acquiring all, s", "Cores in use", "Peak memory, MiB"}, lines)
 }
 
 func (r report) targetTable() string {
@@ -111,7 +113,7 @@ func (r report) targetTable() string {
 			} else if met {
 				verdict = "met"
 			}
-			lines = append(lines, []string{titles[name], what, number(measured, decimals), target, verdict})
+			lines = append(lines, []string{titles[name], what, markdown.Number(measured, decimals), target, verdict})
 		}
 		if name != etcd && len(r.cycles[name]) > 0 && len(r.cycles[etcd]) > 0 {
 			ours, _, _ := r.spread(name, rate)
@@ -123,20 +125,5 @@ func (r report) targetTable() string {
 			add("Peak memory, MiB", h.peakMiB, 0, fmt.Sprint("under ", targetMiB), h.peakMiB < targetMiB)
 		}
 	}
-	return table([]string{"Server", "Measure", "Measured", "Target", "Result"}, lines)
-}
-
-func number(v float64, decimals int) string {
-	if math.IsNaN(v) {
-		return "–"
-	}
-	return strconv.FormatFloat(v, 'f', decimals, 64)
-}
-
-func table(header []string, lines [][]string) string {
-	var text []string
-	for _, cells := range slices.Concat([][]string{header, slices.Repeat([]string{"---"}, len(header))}, lines) {
-		text = append(text, "| "+strings.Join(cells, " | ")+" |")
-	}
-	return strings.Join(text, "\n")
+	return markdown.Table([]string{"Server", "Measure", "Measured", "Target", "Result"}, lines)
 }
