@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	maxReply = 64 << 20
+	maxReply = 192 << 20
 	// silence ends a stream. A hub sends something every few seconds.
 	silence = 15 * time.Second
 )
@@ -114,8 +114,8 @@ func (c *Client) Stream(ctx context.Context, path string, see func(event string,
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()
-	lines, event := bufio.NewScanner(response.Body), ""
-	for lines.Buffer(nil, maxReply); lines.Scan(); idle.Reset(silence) {
+	lines, event := bufio.NewScanner(heard{response.Body, idle}), ""
+	for lines.Buffer(nil, maxReply); lines.Scan(); {
 		if name, ok := bytes.CutPrefix(lines.Bytes(), []byte("event: ")); ok {
 			event = string(name)
 		} else if data, ok := bytes.CutPrefix(lines.Bytes(), []byte("data: ")); ok {
@@ -129,6 +129,17 @@ func (c *Client) Stream(ctx context.Context, path string, see func(event string,
 		return context.Cause(ctx)
 	}
 	return errors.Join(errors.New("the hub ended the stream"), lines.Err())
+}
+
+// heard keeps a long event on a slow link from counting as silence.
+type heard struct {
+	io.Reader
+	idle *time.Timer
+}
+
+func (h heard) Read(p []byte) (int, error) {
+	h.idle.Reset(silence)
+	return h.Reader.Read(p)
 }
 
 func (c *Client) send(ctx context.Context, method, path string, in any) (response *http.Response, err error) {

@@ -81,7 +81,7 @@ func authenticate(ctx context.Context, authenticator Authenticator, header strin
 // Route adds a route. An error of its handler that is no [*Error] is logged, and
 // answered with a 503 that does not repeat it.
 func Route[In, Out any](a *API, op huma.Operation, handle func(context.Context, *In) (*Out, error)) {
-	op.MaxBodyBytes, op.BodyReadTimeout = cmp.Or(op.MaxBodyBytes, MaxBody), bodyTimeout
+	op.MaxBodyBytes, op.BodyReadTimeout = cmp.Or(op.MaxBodyBytes, MaxBody), cmp.Or(op.BodyReadTimeout, bodyTimeout)
 	huma.Register(a.API, op, func(ctx context.Context, in *In) (*Out, error) {
 		out, err := handle(ctx, in)
 		if err != nil {

@@ -19,13 +19,26 @@ const (
 	TokenManage Verb = "token.manage"
 	AuditRead   Verb = "audit.read"
 	MetricsRead Verb = "metrics.read"
+
+	UnitRead      Verb = "unit.read"
+	UnitPropose   Verb = "unit.propose"
+	UnitEdit      Verb = "unit.edit"
+	UnitApprove   Verb = "unit.approve"
+	UnitApply     Verb = "unit.apply"
+	SecretRead    Verb = "secret.read"
+	SpaceManage   Verb = "space.manage"
+	WorkerRead    Verb = "worker.read"
+	WorkerManage  Verb = "worker.manage"
+	WorkerConnect Verb = "worker.connect"
+	WebhookManage Verb = "webhook.manage"
 )
 
 // Verbs lists them all.
-var Verbs = []Verb{LeaseRead, LeaseHold, LeaseManage, TokenManage, AuditRead, MetricsRead}
+var Verbs = []Verb{LeaseRead, LeaseHold, LeaseManage, TokenManage, AuditRead, MetricsRead,
+	UnitRead, UnitPropose, UnitEdit, UnitApprove, UnitApply, SecretRead, SpaceManage, WorkerRead, WorkerManage, WorkerConnect, WebhookManage}
 
-// Right allows verbs in a scope, which is a namespace. A scope or a verb that ends
-// in * stands for all that start that way.
+// Right allows verbs in a scope, which is a namespace, a space or a worker. A scope
+// or a verb that ends in * stands for all that start that way.
 type Right struct {
 	Scope string   `json:"scope"`
 	Verbs []string `json:"verbs"`

@@ -14,14 +14,14 @@ import (
 
 const (
 	maxRights = 32
-	maxVerbs  = 16
+	maxVerbs  = 32
 )
 
 var (
 	namePattern  = regexp.MustCompile(`^[a-z0-9]([a-z0-9._-]{0,61}[a-z0-9])?$`)
 	scopePattern = regexp.MustCompile(`^[a-z0-9.-]{0,63}\*?$`)
 	// unscoped verbs have nothing to do with any one namespace.
-	unscoped = []api.Verb{api.TokenManage, api.AuditRead, api.MetricsRead}
+	unscoped = []api.Verb{api.TokenManage, api.AuditRead, api.MetricsRead, api.WebhookManage}
 )
 
 func checkName(field, name string) error {
@@ -69,7 +69,7 @@ func (a *Access) settle(caller *api.Identity) error {
 
 func checkRight(field string, right api.Right) error {
 	if right.Scope == "" || !scopePattern.MatchString(right.Scope) {
-		return api.Invalid(field+".scope", "must be a namespace, the start of one followed by *, or *")
+		return api.Invalid(field+".scope", "must be a namespace, a space or a worker, the start of one followed by *, or *")
 	} else if len(right.Verbs) == 0 || len(right.Verbs) > maxVerbs {
 		return api.Invalid(field+".verbs", "must be from 1 to %d verbs", maxVerbs)
 	}

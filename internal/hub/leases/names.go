@@ -16,27 +16,15 @@ const (
 
 // keyOf joins with a character that neither part may have.
 func keyOf(namespace, name string) (string, error) {
-	if err := checkName("namespace", namespace, maxNamespace); err != nil {
+	if err := api.CheckName("namespace", namespace, maxNamespace); err != nil {
 		return "", err
 	}
-	return namespace + "/" + name, checkName("name", name, maxName)
+	return namespace + "/" + name, api.CheckName("name", name, maxName)
 }
 
 func splitKey(key string) (namespace, name string) {
 	namespace, name, _ = strings.Cut(key, "/")
 	return namespace, name
-}
-
-func checkName(field, name string, limit int) error {
-	valid := len(name) <= limit
-	for label := range strings.SplitSeq(name, ".") {
-		valid = valid && label != "" && label[0] != '-' && label[len(label)-1] != '-' &&
-			!strings.ContainsFunc(label, func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '-' })
-	}
-	if !valid {
-		return api.Invalid(field, "must be up to %d lower-case letters, digits, '-' and '.', with a letter or digit at each end and beside each '.'", limit)
-	}
-	return nil
 }
 
 func checkText(field, text string, least, most int) error {

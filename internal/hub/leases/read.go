@@ -2,25 +2,15 @@ package leases
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/danielgtaylor/huma/v2/adapters/humago"
-	"github.com/go-json-experiment/json"
 
 	"github.com/lockstep-fleet/lockstep/internal/hub/api"
 	"github.com/lockstep-fleet/lockstep/lease"
-)
-
-const (
-	// keepAlive is also how soon a watch ends after its access token has.
-	keepAlive = 5 * time.Second
-	// sendTimeout ends a watch whose client has stopped reading.
-	sendTimeout = 30 * time.Second
 )
 
 type listQuery struct {
@@ -52,14 +42,14 @@ func (s *Service) readRoutes(a *api.API) {
 }
 
 func mayRead(caller *api.Identity, view *lease.Lease) bool {
-	return (caller.Admin || caller.Tenant == view.Tenant) && caller.Can(api.LeaseRead, view.Namespace)
+	return !isReserved(view.Namespace) && (caller.Admin || caller.Tenant == view.Tenant) && caller.Can(api.LeaseRead, view.Namespace)
 }
 
 // scopeOf gives the prefix of a namespace's keys.
 func scopeOf(ctx context.Context, namespace string) (string, error) {
 	if namespace == "" {
 		return "", nil
-	} else if err := checkName("namespace", namespace, maxNamespace); err != nil {
+	} else if err := api.CheckName("namespace", namespace, maxNamespace); err != nil {
 		return "", err
 	}
 	return namespace + "/", api.Caller(ctx).Require(api.LeaseRead, namespace)
@@ -84,8 +74,8 @@ func (s *Service) list(ctx context.Context, in *listQuery) (*api.Body[leasePage]
 
 func (s *Service) watch(ctx context.Context, in *watchQuery) (*huma.StreamResponse, error) {
 	scope, err := scopeOf(ctx, in.Namespace)
-	if err == nil && in.Name != "" {
-		scope, err = keyOf(in.Namespace, in.Name)
+	if in.Name != "" {
+		scope, err = s.allow(api.Caller(ctx), Named{in.Namespace, in.Name}, api.LeaseRead)
 	}
 	if err != nil {
 		return nil, err
@@ -94,29 +84,16 @@ func (s *Service) watch(ctx context.Context, in *watchQuery) (*huma.StreamRespon
 	if err != nil {
 		return nil, err
 	}
-	return &huma.StreamResponse{Body: func(hc huma.Context) {
+	return api.Stream(func(events *api.Events) {
 		defer remove()
-		hc.SetHeader("Content-Type", "text/event-stream")
-		hc.SetHeader("Cache-Control", "no-store")
-		_, out := humago.Unwrap(hc)
-		control := http.NewResponseController(out)
-		var failed error
-		send := func(format string, args ...any) bool {
-			if _ = control.SetWriteDeadline(time.Now().Add(sendTimeout)); failed == nil {
-				_, failed = fmt.Fprintf(out, format, args...)
-			}
-			return failed == nil
-		}
-		ticker := time.NewTicker(keepAlive)
+		ticker := time.NewTicker(api.KeepAlive)
 		defer ticker.Stop()
-		for s.changed(ctx, w, scope, in.Name != "", func(view lease.Lease) bool {
-			data, _ := json.Marshal(view)
-			return send("event: lease\ndata: %s\n\n", data)
-		}) == nil && failed == nil && control.Flush() == nil {
+		show := func(view lease.Lease) bool { return events.Send("lease", view) == nil }
+		for s.changed(ctx, w, scope, in.Name != "", show) == nil && events.Flush() == nil {
 			select {
 			case <-w.woken:
 			case <-ticker.C:
-				if api.StillValid(ctx) != nil || !send(":\n\n") {
+				if api.StillValid(ctx) != nil || events.Comment() != nil {
 					return
 				}
 			case <-s.draining:
@@ -125,7 +102,7 @@ func (s *Service) watch(ctx context.Context, in *watchQuery) (*huma.StreamRespon
 				return
 			}
 		}
-	}}, nil
+	}), nil
 }
 
 // changed shows a watcher the leases that it has been woken for.
@@ -147,7 +124,7 @@ func (s *Service) changed(ctx context.Context, w *watcher, scope string, single 
 		}
 		for _, key := range some {
 			if row, found := rows[key]; found {
-				if view := row.state.view(key); mayRead(caller, &view) && !show(view) {
+				if view := row.state.view(key); (single && isReserved(key) || mayRead(caller, &view)) && !show(view) {
 					return nil
 				}
 			}

@@ -65,11 +65,8 @@ func byHolder(op huma.Operation) huma.Operation {
 
 // admit names an op's lease and caller, and checks the right to it.
 func (s *Service) admit(ctx context.Context, at Named, verb api.Verb, o *op) (err error) {
-	if o.key, err = keyOf(at.Namespace, at.Name); err != nil {
-		return err
-	}
 	o.caller = api.Caller(ctx)
-	if err := o.caller.Require(verb, at.Namespace); err != nil || verb != api.LeaseHold {
+	if o.key, err = s.allow(o.caller, at, verb); err != nil || verb != api.LeaseHold {
 		return err
 	}
 	return s.check(o)

@@ -50,6 +50,7 @@ type Service struct {
 	// embargoEnds is on the monotonic clock, or 0.
 	embargoEnds time.Duration
 
+	reserved  map[string]func(*api.Identity, string) error
 	inbox     inbox
 	sightings sightings
 	watchers  watchers
@@ -69,7 +70,7 @@ func Open(ctx context.Context, db *store.DB, o Options) (*Service, error) {
 	if start := time.Now(); o.Monotonic == nil {
 		o.Monotonic = func() time.Duration { return time.Since(start) }
 	}
-	s := &Service{Options: o, db: db, id: rand.Text(), draining: make(chan struct{})}
+	s := &Service{Options: o, db: db, id: rand.Text(), draining: make(chan struct{}), reserved: map[string]func(*api.Identity, string) error{}}
 	s.drain = sync.OnceFunc(func() { close(s.draining) })
 	s.inbox.arrived, s.sightings.byKey = make(chan struct{}, 1), map[string]sighting{}
 	s.measure()

@@ -66,7 +66,9 @@ type turn struct {
 }
 
 func (t *turn) log(actor, action, format string, args ...any) {
-	t.written, t.noticed = true, true
+	if t.written, t.noticed = true, true; isReserved(t.key) {
+		return
+	}
 	t.entries = append(t.entries, audit.Entry{At: t.now, Tenant: t.Tenant, Actor: actor, Action: "lease." + action, Subject: t.key, Detail: fmt.Sprintf(format, args...)})
 }
 

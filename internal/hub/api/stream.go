@@ -1,0 +1,70 @@
+package api
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/go-json-experiment/json"
+)
+
+const (
+	// KeepAlive is how often a stream sends something, and so how soon it ends after
+	// its access token has.
+	KeepAlive = 5 * time.Second
+	// sendTimeout ends a stream whose client has stopped reading.
+	sendTimeout = 30 * time.Second
+	// sendPart is how much must get through in that time.
+	sendPart = 256 << 10
+)
+
+// Events is a stream of server-sent events. After one error, it repeats that.
+type Events struct {
+	out     http.ResponseWriter
+	control *http.ResponseController
+	failed  error
+}
+
+// Stream answers with the events that serve sends.
+func Stream(serve func(*Events)) *huma.StreamResponse {
+	return &huma.StreamResponse{Body: func(hc huma.Context) {
+		hc.SetHeader("Content-Type", "text/event-stream")
+		hc.SetHeader("Cache-Control", "no-store")
+		_, out := humago.Unwrap(hc)
+		events := &Events{out: out, control: http.NewResponseController(out)}
+		serve(events)
+		_ = events.Flush()
+	}}
+}
+
+// Send adds an event, whose data is JSON.
+func (e *Events) Send(event string, value any) error {
+	data, err := json.Marshal(value, lenientText)
+	if err != nil {
+		return err
+	}
+	return e.write(fmt.Appendf(nil, "event: %s\ndata: %s\n\n", event, data))
+}
+
+// Comment adds something that a client passes over.
+func (e *Events) Comment() error { return e.write([]byte(":\n\n")) }
+
+func (e *Events) write(text []byte) error {
+	for e.failed == nil && len(text) > 0 {
+		part := min(len(text), sendPart)
+		_ = e.control.SetWriteDeadline(time.Now().Add(sendTimeout))
+		_, e.failed = e.out.Write(text[:part])
+		text = text[part:]
+	}
+	return e.failed
+}
+
+// Flush sends what has been added.
+func (e *Events) Flush() error {
+	if e.failed == nil {
+		e.failed = e.control.Flush()
+	}
+	return e.failed
+}

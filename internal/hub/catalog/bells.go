@@ -1,0 +1,102 @@
+package catalog
+
+import (
+	"context"
+	"database/sql"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// channel carries the keys that a transaction has rung, to every hub.
+	channel = "lockstep_catalog"
+	// keysInNotice keeps a notification under PostgreSQL's 8,000 bytes.
+	keysInNotice = 100
+)
+
+// bells wake those who wait for a change. They are only hints: each waiter also
+// looks from time to time.
+type bells struct {
+	mu    sync.Mutex
+	byKey map[string]map[chan struct{}]bool
+}
+
+func (b *bells) ring(key string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for bell := range b.byKey[key] {
+		select {
+		case bell <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// Ring wakes, after the commit, those who wait on a key: the ID of a worker, a batch
+// of operations or a rollout, or the name of a duty.
+func (tx *Tx) Ring(key string) { tx.rung[key] = true }
+
+// Bell returns a channel that gets a value when its key is rung, until stop is called.
+func (c *Catalog) Bell(key string) (_ <-chan struct{}, stop func()) {
+	b, bell := &c.bells, make(chan struct{}, 1)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.byKey == nil {
+		b.byKey = map[string]map[chan struct{}]bool{}
+	}
+	if b.byKey[key] == nil {
+		b.byKey[key] = map[chan struct{}]bool{}
+	}
+	b.byKey[key][bell] = true
+	return bell, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if delete(b.byKey[key], bell); len(b.byKey[key]) == 0 {
+			delete(b.byKey, key)
+		}
+	}
+}
+
+// Until calls look at once, whenever key is rung, and at each interval, until it is
+// done or fails, or ctx ends.
+func (c *Catalog) Until(ctx context.Context, key string, interval time.Duration, look func() (done bool, err error)) error {
+	bell, stop := c.Bell(key)
+	defer stop()
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		if done, err := look(); done || err != nil {
+			return err
+		}
+		select {
+		case <-bell:
+		case <-ticker.C:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (c *Catalog) announce(ctx context.Context, tx *sql.Tx, keys map[string]bool) error {
+	if !c.DB.Shared || len(keys) == 0 {
+		return nil
+	}
+	var notices []string
+	for some := range slices.Chunk(slices.Collect(maps.Keys(keys)), keysInNotice) {
+		notices = append(notices, strings.Join(some, " "))
+	}
+	_, err := tx.ExecContext(ctx, `SELECT pg_notify('`+channel+`', notice) FROM unnest($1::text[]) AS notice`, notices)
+	return err
+}
+
+// Listen rings this hub's bells for other hubs' changes, until ctx ends.
+func (c *Catalog) Listen(ctx context.Context) {
+	c.DB.Listen(ctx, channel, func(notice string) {
+		for key := range strings.FieldsSeq(notice) {
+			c.bells.ring(key)
+		}
+	}, func() {})
+}

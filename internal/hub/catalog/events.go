@@ -1,0 +1,60 @@
+package catalog
+
+import (
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/lockstep-fleet/lockstep/internal/hub/api"
+	"github.com/lockstep-fleet/lockstep/internal/hub/audit"
+)
+
+// BellDeliveries is rung when a webhook has an event to take.
+const BellDeliveries = "deliveries"
+
+var (
+	auditTable      = &Table{"audit", 0, []string{"at", "tenant", "actor", "action", "subject", "detail"}}
+	deliveriesTable = &Table{"deliveries", 0, []string{"id", "webhook_id", "turn", "body"}}
+)
+
+// Subscription is the part of a webhook that says what it hears of.
+type Subscription struct {
+	ID string `json:"id"`
+	// Events holds types, each of which may end in *. With none, it hears of all.
+	Events []string `json:"events,omitempty"`
+}
+
+// Event is the body of a webhook's request.
+type Event struct {
+	Type      string    `json:"type"`
+	Timestamp time.Time `json:"timestamp"`
+	Data      EventData `json:"data"`
+}
+
+// EventData says who did what.
+type EventData struct {
+	Tenant  string `json:"tenant"`
+	Actor   string `json:"actor"`
+	Subject string `json:"subject"`
+	Detail  string `json:"detail,omitempty"`
+}
+
+// Record adds an entry to the audit log, and an event for the webhooks, which are
+// therefore told of exactly what is committed. None of it may be secret.
+func (tx *Tx) Record(actor, action, subject, detail string) (err error) {
+	detail = Brief(detail)
+	tx.Put(auditTable, audit.Entry{At: tx.Now, Tenant: tx.Tenant, Actor: actor, Action: action, Subject: subject, Detail: detail}.Values()...)
+	if tx.hooks == nil {
+		if tx.hooks, err = All[Subscription](&tx.Reader, `SELECT state FROM webhooks WHERE tenant = $1`, tx.Tenant); err != nil {
+			return err
+		}
+	}
+	for _, hook := range tx.hooks {
+		if len(hook.Events) == 0 || slices.ContainsFunc(hook.Events, func(pattern string) bool { return api.Matches(pattern, action) }) {
+			tx.Put(deliveriesTable, uuid.NewString(), hook.ID, tx.turn(), Encode(Event{action, tx.Now, EventData{tx.Tenant, actor, subject, detail}}))
+			tx.Ring(BellDeliveries)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+package catalog
+
+import (
+	"database/sql"
+	"time"
+
+	"github.com/go-json-experiment/json"
+)
+
+// Revision is one state of a unit's data. Only its approvals and verdicts change.
+type Revision struct {
+	Number    int64     `json:"revisionNum"`
+	Author    string    `json:"author"`
+	Reason    string    `json:"reason,omitempty"`
+	CreatedAt time.Time `json:"createdAt"`
+	Size      int       `json:"size"`
+	// HasSecrets says that the data is encrypted, and masked when it is shown.
+	HasSecrets bool     `json:"hasSecrets,omitzero"`
+	ApprovedBy []string `json:"approvedBy,omitempty"`
+	// Verdicts holds those of the triggers, by their IDs.
+	Verdicts map[string]Verdict `json:"verdicts,omitempty"`
+
+	Data []byte `json:"-"`
+}
+
+// Verdict is what a validation has found. It has passed if there are no failures.
+type Verdict struct {
+	Failures []string `json:"failures,omitempty"`
+	// Unsure marks a function that did not finish, so that it is tried again.
+	Unsure bool `json:"unsure,omitzero"`
+}
+
+var revisionsTable = &Table{"revisions", 0, []string{"unit_id", "number", "state", "content", "data"}}
+
+// Revision returns one with its data.
+func (r *Reader) Revision(u *Unit, number int64) (*Revision, error) {
+	var found *Revision
+	var blob []byte
+	err := r.Each(func(rows *sql.Rows) error {
+		var state sql.RawBytes
+		if err := rows.Scan(&state, &blob); err != nil {
+			return err
+		}
+		return json.Unmarshal(state, &found)
+	}, `SELECT state, data FROM revisions WHERE unit_id = $1 AND number = $2`, u.ID, number)
+	if err != nil {
+		return nil, err
+	} else if found == nil {
+		return nil, noRevision(u, number)
+	}
+	found.Data, err = r.Unpack(u.ID, blob)
+	return found, err
+}
+
+func noRevision(u *Unit, number int64) error {
+	return NotFound("%s has no revision %d; its head is %d", u.Path(), number, u.HeadRevisionNum)
+}
+
+// Review returns a revision without its data.
+func (r *Reader) Review(u *Unit, number int64) (*Revision, error) {
+	return One[Revision](r, noRevision(u, number), `SELECT state FROM revisions WHERE unit_id = $1 AND number = $2`, u.ID, number)
+}
+
+// History returns revisions below a number, newest first, without their data.
+func (r *Reader) History(u *Unit, below int64, limit int) ([]*Revision, error) {
+	return All[Revision](r, `SELECT state FROM revisions WHERE unit_id = $1 AND number < $2 ORDER BY number DESC LIMIT $3`, u.ID, below, limit)
+}
+
+// AddRevision makes it the head of a unit, which the caller then saves. blob is its
+// data, from [Catalog.Pack].
+func (tx *Tx) AddRevision(u *Unit, revision *Revision, content string, blob []byte) {
+	u.HeadRevisionNum++
+	revision.Number, revision.CreatedAt = u.HeadRevisionNum, tx.Now
+	tx.Put(revisionsTable, u.ID, revision.Number, Encode(revision), content, blob)
+}
+
+// SaveReview writes a revision's approvals and verdicts.
+func (tx *Tx) SaveReview(u *Unit, revision *Revision) error {
+	return tx.Exec([]string{`UPDATE revisions SET state = $1 WHERE unit_id = $2 AND number = $3`}, Encode(revision), u.ID, revision.Number)
+}

@@ -1,0 +1,207 @@
+package catalog
+
+import (
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/lockstep-fleet/lockstep/worker"
+)
+
+// Unit is a piece of configuration, without its data.
+type Unit struct {
+	ID    string `json:"id"`
+	Space string `json:"space"`
+	Name  string `json:"name"`
+	// Toolchain and Secret never change. Secret says that every value is.
+	Toolchain worker.ToolchainType `json:"toolchain"`
+	Secret    bool                 `json:"secret,omitzero"`
+	Meta
+	Target    string    `json:"target,omitempty"`
+	CreatedAt time.Time `json:"createdAt"`
+
+	// The head is the newest revision. The last applied may have failed. The live one
+	// is in place, and was healthy.
+	HeadRevisionNum        int64 `json:"headRevisionNum"`
+	LastAppliedRevisionNum int64 `json:"lastAppliedRevisionNum"`
+	LiveRevisionNum        int64 `json:"liveRevisionNum"`
+	// Blocked says why the head may not be applied, and ApprovedBy who has approved it.
+	Blocked    []string `json:"blocked,omitempty"`
+	ApprovedBy []string `json:"approvedBy,omitempty"`
+
+	Upstream  *Upstream  `json:"upstream,omitempty"`
+	Proposals []Proposal `json:"proposals,omitempty"`
+	// Proposed counts the proposals there have been, and Operations the operations.
+	Proposed   int64 `json:"proposed,omitzero"`
+	Operations int64 `json:"operations,omitzero"`
+	// Last is the latest operation that changes the target.
+	Last *Outcome `json:"lastOperation,omitempty"`
+	// Drift says how the target differed when it was last compared.
+	Drift    string    `json:"drift,omitempty"`
+	DriftDue time.Time `json:"driftDue,omitzero"`
+	// Rollout names the one that has the unit to itself.
+	Rollout string `json:"rollout,omitempty"`
+	// Imported lets the next apply adopt what exists.
+	Imported bool `json:"imported,omitzero"`
+	// Delivered is set while a bridge may have records of it.
+	Delivered bool `json:"delivered,omitzero"`
+	// Deleted is set while it waits for its Finalize.
+	Deleted bool `json:"deleted,omitzero"`
+}
+
+// Upstream is the revision that a clone has last taken in.
+type Upstream struct {
+	ID          string `json:"id"`
+	Unit        string `json:"unit"`
+	RevisionNum int64  `json:"revisionNum"`
+}
+
+// Proposal is an edit that waits for someone who may make it.
+type Proposal struct {
+	Number    int64     `json:"number"`
+	Base      int64     `json:"baseRevisionNum"`
+	Author    string    `json:"author"`
+	Reason    string    `json:"reason,omitempty"`
+	CreatedAt time.Time `json:"createdAt"`
+}
+
+// Path is SPACE/UNIT.
+func (u *Unit) Path() string { return u.Space + "/" + u.Name }
+
+var (
+	unitsTable     = &Table{"units", 1, []string{"id", "tenant", "path", "target", "head", "live", "drift_due", "state"}}
+	unitBlobsTable = &Table{"unit_blobs", 2, []string{"unit_id", "name", "data"}}
+)
+
+// deletedMark starts the path of a deleted unit, which frees its name, and sorts
+// before every other.
+const deletedMark = "!"
+
+// SaveUnit writes a unit that this transaction has read or made.
+func (tx *Tx) SaveUnit(u *Unit) {
+	path, due := u.Path(), int64(0)
+	if u.Deleted {
+		path = deletedMark + u.ID
+	} else if u.LiveRevisionNum > 0 && !u.DriftDue.IsZero() {
+		due = u.DriftDue.UnixMilli()
+	}
+	tx.Put(unitsTable, u.ID, tx.Tenant, path, u.Target, u.HeadRevisionNum, u.LiveRevisionNum, due, Encode(u))
+}
+
+// NoUnit refuses a path that the tenant does not have.
+func NoUnit(path string) error {
+	return NotFound("there is no unit %s; see `lockstep unit list`", path)
+}
+
+// Unit refuses a path that the tenant does not have.
+func (r *Reader) Unit(path string) (*Unit, error) {
+	return One[Unit](r, NoUnit(path), `SELECT state FROM units WHERE tenant = $1 AND path = $2`, r.Tenant, path)
+}
+
+// UnitsAt returns those of the paths that exist.
+func (r *Reader) UnitsAt(paths ...string) (map[string]*Unit, error) {
+	units, err := among[Unit](r, `SELECT state FROM units WHERE tenant = $1 AND path IN`, paths)
+	return Index(units, (*Unit).Path), err
+}
+
+// UnitsByID returns those that exist, even if they are being deleted.
+func (r *Reader) UnitsByID(ids ...string) (map[string]*Unit, error) {
+	// The concatenation keeps SQLite from walking the tenant's index.
+	units, err := among[Unit](r, `SELECT state FROM units WHERE tenant || '' = $1 AND id IN`, ids)
+	return Index(units, func(u *Unit) string { return u.ID }), err
+}
+
+// UnitsOn returns the units of a target, even those that are being deleted.
+func (r *Reader) UnitsOn(target string) ([]*Unit, error) {
+	return All[Unit](r, `SELECT state FROM units WHERE tenant = $1 AND target = $2`, r.Tenant, target)
+}
+
+// Scan says which units to visit.
+type Scan struct {
+	// Prefix and After limit the paths.
+	Prefix, After string
+	// Content brings that of the head or, with Live, of the live revision. Live
+	// passes over the units that have none.
+	Content, Live bool
+}
+
+// ErrStop ends a scan without an error.
+var ErrStop = errors.New("the scan is over")
+
+const scanPage = 500
+
+// ScanUnits visits units in the order of their paths. The content is a JSON array of
+// resources, and lasts only for the call. A page at a time frees the connection
+// for others.
+func (r *Reader) ScanUnits(s Scan, visit func(u *Unit, content []byte) error) error {
+	revision, content := "head", "''"
+	if s.Live {
+		revision = "live"
+	}
+	if s.Content {
+		content = `(SELECT content FROM revisions WHERE unit_id = id AND number = ` + revision + `)`
+	}
+	query := `SELECT state, ` + content + ` FROM units WHERE tenant = $1 AND path > $2 AND path < $3 AND ` + revision + ` > 0 ORDER BY path LIMIT $4`
+	for after, count := max(s.After, s.Prefix, deletedMark+"~"), scanPage; count == scanPage; {
+		count = 0
+		if err := r.Each(func(rows *sql.Rows) error {
+			var state, content sql.RawBytes
+			u := &Unit{}
+			if err := rows.Scan(&state, &content); err != nil {
+				return err
+			} else if err := json.Unmarshal(state, u); err != nil {
+				return err
+			}
+			after, count = u.Path(), count+1
+			return visit(u, content)
+		}, query, r.Tenant, after, s.Prefix+"~", scanPage); errors.Is(err, ErrStop) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// The names of a unit's blobs, beside its proposals'.
+const (
+	BlobLiveData  = "live-data"
+	BlobLiveState = "live-state"
+)
+
+// UnitBlob is empty if there is none.
+func (r *Reader) UnitBlob(u *Unit, name string) ([]byte, error) {
+	return r.blob(`SELECT data FROM unit_blobs WHERE unit_id = $1 AND name = $2`, u.ID, name)
+}
+
+// SaveUnitBlob removes one that is empty.
+func (tx *Tx) SaveUnitBlob(u *Unit, name string, data []byte) error {
+	if len(data) == 0 {
+		return tx.Exec([]string{`DELETE FROM unit_blobs WHERE unit_id = $1 AND name = $2`}, u.ID, name)
+	}
+	return tx.saveBlob(unitBlobsTable, u.ID, name, data)
+}
+
+func (r *Reader) blob(query, owner, name string) ([]byte, error) {
+	blobs, err := Column[[]byte](r, query, owner, name)
+	if err != nil || len(blobs) == 0 {
+		return nil, err
+	}
+	return r.Unpack(owner, blobs[0])
+}
+
+// saveBlob seals whenever it can, since the hub cannot tell what a bridge puts there.
+func (tx *Tx) saveBlob(t *Table, owner, name string, data []byte) error {
+	blob, err := tx.keys.Pack(owner, data, tx.keys.Any())
+	tx.Put(t, owner, name, blob)
+	return err
+}
+
+// Purge removes a unit with all that is its own. Its last operation stays for
+// whoever waits on it, until it is swept.
+func (tx *Tx) Purge(u *Unit) error {
+	return tx.Exec([]string{`DELETE FROM units WHERE id = $1`, `DELETE FROM revisions WHERE unit_id = $1`, `DELETE FROM unit_blobs WHERE unit_id = $1`,
+		`DELETE FROM operation_blobs WHERE id IN (SELECT id FROM operations WHERE unit_id = $1)`}, u.ID)
+}
