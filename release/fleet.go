@@ -22,6 +22,16 @@ type FleetChange struct {
 	Member string `json:"member,omitempty"`
 	// NamedBy is how the author named the fleet, for messages that say what to run.
 	NamedBy string `json:"namedBy,omitempty"`
+	// Rollout is the change's name if its home is a hub, which gives it no number.
+	Rollout string `json:"rollout,omitempty"`
+}
+
+// String gives the form used in messages, such as "fleet revision 7".
+func (c FleetChange) String() string {
+	if c.Rollout != "" {
+		return "rollout " + c.Rollout
+	}
+	return fmt.Sprint("fleet revision ", c.Revision)
 }
 
 // Undecided reports a part of a [FleetChange] that has not heard the decision.

@@ -41,7 +41,7 @@ func (a *app) historyCommand() *cobra.Command {
 			for i, r := range history {
 				description := r.Description
 				if r.Fleet != nil {
-					description += fmt.Sprintf(" (fleet revision %d)", r.Fleet.Revision)
+					description += fmt.Sprintf(" (%s)", r.Fleet)
 				}
 				description = withCause(description, r.Cause)
 				rows[i] = term.Row{Style: statusStyle(r), Cells: []string{

@@ -45,7 +45,7 @@ that has their contexts. It leaves a parked rollout parked.
 				if err != nil {
 					return err
 				}
-				if history, err := rel.Revisions(ctx); err != nil || !history[len(history)-1].Undecided() {
+				if history, err := rel.Revisions(ctx); err != nil || !history[len(history)-1].Undecided() || history[len(history)-1].Fleet.Rollout != "" {
 					return a.change(ctx, rel, &f, name, rel.Recover)
 				}
 			}

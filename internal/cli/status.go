@@ -36,7 +36,7 @@ func (a *app) statusCommand() *cobra.Command {
 			} else {
 				a.printStatus(status)
 			}
-			if !exitCode || !status.Unfinished || status.Latest.Undecided() && a.waitsInGoodOrder(cmd.Context(), args[0]) {
+			if !exitCode || !status.Unfinished || status.Latest.Undecided() && (status.Latest.Fleet.Rollout != "" || a.waitsInGoodOrder(cmd.Context(), args[0])) {
 				return nil
 			} else if running, err := rel.Running(cmd.Context(), true); running || err != nil {
 				return err
@@ -72,10 +72,15 @@ func (a *app) printStatus(status *kube.Status) {
 	if f := status.Freeze; f != nil {
 		field(term.Yellow, "Frozen", "by %s since %s: %s", f.Actor, timeText(f.Since), f.Reason)
 	}
-	if rel.Fleet != nil {
+	byHub := rel.Fleet != nil && rel.Fleet.Rollout != ""
+	if byHub {
+		field(term.Plain, "Rollout", "%s, which a hub decides", rel.Fleet.Rollout)
+	} else if rel.Fleet != nil {
 		field(term.Plain, "Fleet", "revision %d, whose home is %s", rel.Fleet.Revision, rel.Fleet.HomeName)
 	}
-	if rel.Undecided() {
+	if rel.Undecided() && byHub {
+		field(term.Yellow, "Next", "`lockstep rollout status %s` shows the rollout", rel.Fleet.Rollout)
+	} else if rel.Undecided() {
 		field(term.Yellow, "Next", "`lockstep status %s -n %s %s` shows the rollout", rel.Name, rel.Namespace, rel.Fleet.NamedBy)
 	} else if status.Unfinished {
 		field(term.Yellow, "Next", "unless it is still running, `lockstep recover %s -n %s` settles this revision", rel.Name, rel.Namespace)

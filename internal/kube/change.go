@@ -72,14 +72,16 @@ func (r *Release) change(ctx context.Context, makePlan planner) (*Result, error)
 	}
 
 	if latest := r.store.Latest(); latest == nil || !latest.Unfinished() {
-		if err := plan(); err != nil {
+		switch err := plan(); {
+		case r.Fence != nil && r.Exists() && (err == nil || errors.Is(err, release.ErrNotFound)):
+		case err != nil:
 			return result, err
-		}
-		if result.Plan.Quiet {
+		case result.Plan.Quiet:
 			return result, r.execute(ctx, result, nil)
-		}
-		if err := r.makeNamespace(ctx, result.Plan); err != nil {
-			return result, err
+		default:
+			if err := r.makeNamespace(ctx, result.Plan); err != nil {
+				return result, err
+			}
 		}
 	}
 
@@ -142,6 +144,12 @@ func (r *Release) lock(ctx context.Context) (*state.Lock, bool, error) {
 	})
 	if err != nil {
 		return nil, false, fmt.Errorf("take the release's lock: %w", err)
+	}
+	if r.Fence != nil {
+		if err := r.Fence(); err != nil {
+			lock.Unlock()
+			return nil, false, err
+		}
 	}
 	return lock, moved, nil
 }

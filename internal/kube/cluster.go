@@ -6,6 +6,7 @@ package kube
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -44,6 +45,13 @@ func Connect(config *rest.Config) (*Cluster, error) {
 	return &Cluster{client: c}, nil
 }
 
+// Renewed returns the connection for one operation of a process that outlives what
+// it has discovered; see [client.Client.Renewed].
+func (c *Cluster) Renewed() *Cluster { return &Cluster{client: c.client.Renewed()} }
+
+// Client returns the connection, for requests that concern no release.
+func (c *Cluster) Client() *client.Client { return c.client }
+
 // Options adjust the operations on a release. Zero values mean the defaults.
 type Options struct {
 	Actor string
@@ -57,6 +65,10 @@ type Options struct {
 	KeepHistory bool
 	// OverrideFreeze lets a change into a frozen cluster.
 	OverrideFreeze bool
+	// Lean suits one of very many small releases, none of them Helm's. It keeps a
+	// small record inside the head, and makes no dry run of a first install that a
+	// revert could take back whole.
+	Lean bool
 	// Requires lists the releases that must be deployed before this one is applied.
 	// An empty namespace means this release's.
 	Requires []release.OwnedBy
@@ -75,6 +87,15 @@ type Options struct {
 	Progress Progress
 	// Confirm, if set, is asked before a plan that deletes is carried out.
 	Confirm func(*Plan) error
+	// Fence, if set, is called under the lock before any write, and its error stops
+	// the change. A run with nothing to do then locks too, to shut out an earlier
+	// one that has passed its own fence and been paused.
+	Fence func() error
+	// Health, if set, is told each verdict of a wait, from several goroutines.
+	Health func(release.OwnerRef, health.Report)
+	// Dependents, if set, acts on what uses the release's objects. It is part of each
+	// verification, a revert's included, so it must be safe to repeat.
+	Dependents func(context.Context, *client.Client) error
 	// Abandon stops all work at once when it is closed, leaving the journal.
 	Abandon <-chan struct{}
 }
@@ -123,9 +144,13 @@ func (c *Cluster) Release(namespace, name string, o Options) (*Release, error) {
 	}
 	return &Release{
 		Options: o, owner: release.OwnedBy{Release: name, Namespace: namespace}, client: c.client,
-		store: state.New(c.client, namespace, name, state.Retention{Revisions: o.History, AfterUninstall: o.KeepHistory}),
+		store: state.New(c.client, namespace, name, state.Retention{Revisions: o.History, AfterUninstall: o.KeepHistory, Inline: o.Lean}),
 	}, nil
 }
+
+// Exists reports whether the release had a head when it was last read. Without
+// one, nobody has taken its lock.
+func (r *Release) Exists() bool { return r.store.Exists() }
 
 func validateNamespace(namespace string) error {
 	if len(validation.IsDNS1123Label(namespace)) > 0 {

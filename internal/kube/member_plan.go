@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/fleet"
+	"github.com/lockstep-fleet/lockstep/internal/kube/object"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
@@ -55,6 +56,16 @@ func (m *Member) ToUninstall() {
 
 // Planned returns the member's latest plan, or nil.
 func (m *Member) Planned() *Plan { return m.plan }
+
+// Live is [Plan.Live] for what the member has staged or planned in this tenure.
+func (m *Member) Live() []object.Map {
+	if m.applier != nil {
+		return m.applier.liveObjects()
+	} else if m.plan != nil {
+		return m.plan.Live()
+	}
+	return nil
+}
 
 func (m *Member) planIsFresh() bool { return time.Since(m.planned) < fleetShelfLife }
 

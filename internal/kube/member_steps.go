@@ -96,7 +96,10 @@ func (m *Member) check(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, m.Grace, fmt.Errorf("the grace of %s ran out%.0w", m.Grace, context.DeadlineExceeded))
 	defer cancel()
-	return health.Wait(ctx, m.client, subjects, health.Options{Grace: m.Grace, Progress: m.Progress.Waiting})
+	if err := m.await(ctx, m.client, subjects, health.Options{}); err != nil {
+		return err
+	}
+	return m.verifyDependents(ctx, m.client)
 }
 
 // Expect runs a check over live objects. It may run beside the other methods.

@@ -34,7 +34,7 @@ func withFaults(faults render.Faults, err error) error {
 // plan works from the record that the store has loaded.
 func (r *Release) plan(ctx context.Context, in Input) (*Plan, error) {
 	latest := r.store.Latest()
-	if !latest.Installed() && !r.migrating {
+	if !latest.Installed() && !r.migrating && !r.Lean {
 		if err := r.refuseHelms(ctx); err != nil {
 			return nil, withFaults(in.Faults, err)
 		}

@@ -49,6 +49,20 @@ func (p *Plan) Deletes() []release.OwnerRef {
 	return refs
 }
 
+// Live returns the wanted objects that exist, as the server last showed them: once
+// the plan is carried out, its replies to the writes.
+func (p *Plan) Live() []object.Map { return p.survey.liveObjects() }
+
+func (s *survey) liveObjects() []object.Map {
+	var objects []object.Map
+	for _, it := range s.wanted {
+		if l := it.live.Load(); l != nil {
+			objects = append(objects, l.object())
+		}
+	}
+	return objects
+}
+
 func (s *survey) present(cast *release.PreparedCast) *Plan {
 	plan := &Plan{Release: s.owner.Release, Namespace: s.owner.Namespace, Revision: cast.Release.Revision, Quiet: cast.Quiet,
 		Changes: make([]Change, len(cast.Plan.Changes)), Hooks: cast.Plan.Hooks, Warnings: s.sortedWarnings(), survey: s, cast: cast}
@@ -83,7 +97,7 @@ func (r *Release) describe(ctx context.Context, plan *Plan) {
 		}
 	}
 	if latest := r.store.Latest(); latest.Undecided() {
-		plan.Warnings = append(plan.Warnings, fmt.Sprintf("fleet revision %d is undecided, and this plan starts from what it has changed so far", latest.Fleet.Revision))
+		plan.Warnings = append(plan.Warnings, latest.Fleet.String()+" is undecided, and this plan starts from what it has changed so far")
 	} else if latest != nil && latest.Unfinished() {
 		plan.Warnings = append(plan.Warnings, fmt.Sprintf(
 			"revision %d is under way or unfinished, so this plan may change: an apply waits for it, or recovers it, first", latest.Revision))

@@ -17,6 +17,10 @@ type UndecidedError struct{ Latest *release.Release }
 
 func (e *UndecidedError) Error() string {
 	change := e.Latest.Fleet
+	if change.Rollout != "" {
+		return fmt.Sprintf("revision %d of %s is part of a hub's rollout, which is undecided here; see `lockstep rollout status %s`",
+			e.Latest.Revision, e.Latest.Name, change.Rollout)
+	}
 	return fmt.Sprintf("this cluster is part of fleet revision %d, which is undecided here; its home, %s, has the decision.\n"+
 		"Run `lockstep recover %s -n %s %s`: it settles a rollout that has died, and says what to do about one that is parked.",
 		change.Revision, change.HomeName, e.Latest.Name, e.Latest.Namespace, change.NamedBy)

@@ -73,6 +73,10 @@ func unstamp(m object.Map) object.Map {
 	return m
 }
 
+// Unstamp removes from a live object what Lockstep, kubectl and the controllers
+// have noted on it.
+func Unstamp(m object.Map) object.Map { return unstamp(m) }
+
 func shortHash(data []byte, bytes int) string {
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:bytes])

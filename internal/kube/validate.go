@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"strings"
@@ -38,6 +39,9 @@ func (s *survey) validate(ctx context.Context) error {
 			todo = append(todo, it)
 		}
 	}
+	if s.Lean && s.harmlessToTry() {
+		return nil
+	}
 	// CRDs go first: whether one changes decides what a refusal of its kind means.
 	var definitions, rest []*item
 	for _, it := range todo {
@@ -62,6 +66,16 @@ func (s *survey) validate(ctx context.Context) error {
 		return err
 	}
 	return forEach(ctx, s.Concurrency, rest, check)
+}
+
+// harmlessToTry reports a first install of objects that are all new, and that a
+// revert would delete without trace. The writes then judge it as a dry run would.
+func (s *survey) harmlessToTry() bool {
+	return s.store.Latest() == nil && len(s.hooks) == 0 && !s.wants(func(it *item) bool {
+		policy := release.Reclaim(cmp.Or(it.source.Annotations[annotationReclaim], it.source.Labels[annotationReclaim], it.source.Annotations[annotationKeep]))
+		return it.live.Load() != nil || it.irreversible != "" || it.ref.Kind == "Pod" || stageOf(it.ref) > stageWorkloads ||
+			it.ref.KeepReason(policy, s.owner) != ""
+	})
 }
 
 func isPolicyDenial(err error) bool {

@@ -24,7 +24,31 @@ func (a *applier) Verify(ctx context.Context, refs []release.OwnerRef) error {
 		verified.health = s.Report
 		it.live.Store(&verified)
 	}
-	return nil
+	return a.verifyDependents(ctx, a.client)
+}
+
+func (r *Release) verifyDependents(ctx context.Context, c *client.Client) error {
+	if r.Dependents == nil {
+		return nil
+	}
+	return r.Dependents(ctx, c)
+}
+
+// await is [health.Wait] under the release's options.
+func (r *Release) await(ctx context.Context, c *client.Client, subjects []*health.Subject, o health.Options) error {
+	o.Grace, o.Progress = r.Grace, r.Progress.Waiting
+	if r.Health == nil {
+		return health.Wait(ctx, c, subjects, o)
+	}
+	o.Verdict = func(s *health.Subject) {
+		r.Health(release.OwnerRef{Group: s.Group, Kind: s.Kind, Namespace: s.Namespace, Name: s.Name}, s.Report)
+	}
+	err := health.Wait(ctx, c, subjects, o)
+	// A wait that fails adds the pods' reasons last.
+	for _, s := range subjects {
+		o.Verdict(s)
+	}
+	return err
 }
 
 // subjects returns the objects among refs that are waited for, as last seen.
@@ -47,11 +71,11 @@ func (a *applier) wasHealthy(ref release.OwnerRef) bool {
 }
 
 func (a *applier) wait(ctx context.Context, subjects []*health.Subject) error {
-	options := health.Options{Grace: a.Grace, Progress: a.Progress.Waiting}
+	var options health.Options
 	if a.held != nil {
 		options.Obstructing = a.replacePod
 	}
-	return health.Wait(ctx, a.client, subjects, options)
+	return a.await(ctx, a.client, subjects, options)
 }
 
 // replacePod does what a StatefulSet's controller will not: it deletes a pod of

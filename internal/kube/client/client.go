@@ -33,9 +33,11 @@ type Client struct {
 	http      *http.Client
 	base      string
 	discovery *discovery
-	patience  time.Duration
-	guard     func(context.Context) error
-	warn      func(string)
+	// renewed is zero unless the discovery is older than this client's work.
+	renewed  time.Time
+	patience time.Duration
+	guard    func(context.Context) error
+	warn     func(string)
 }
 
 // New connects lazily: it sends nothing.

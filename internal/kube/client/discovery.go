@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json"
 )
@@ -67,8 +69,9 @@ type discovery struct {
 }
 
 type answer struct {
-	mu      sync.Mutex
-	fetched bool
+	mu sync.Mutex
+	// fetched is when the question was sent, or zero.
+	fetched time.Time
 	// notFound marks a 404, which by itself does not show that a kind is gone.
 	notFound bool
 
@@ -78,21 +81,48 @@ type answer struct {
 			Version string `json:"version"`
 		} `json:"versions"`
 	} `json:"groups"`
-	Resources []struct {
-		Name       string `json:"name"`
-		Kind       string `json:"kind"`
-		Namespaced bool   `json:"namespaced"`
-	} `json:"resources"`
+	Resources []listed `json:"resources"`
 }
 
-func (c *Client) discover(ctx context.Context, path string) (*answer, error) {
+type listed struct {
+	Name       string   `json:"name"`
+	Kind       string   `json:"kind"`
+	Namespaced bool     `json:"namespaced"`
+	ShortNames []string `json:"shortNames"`
+	Verbs      []string `json:"verbs"`
+}
+
+// kindShelfLife is how long a renewed client believes that a kind is still served.
+const kindShelfLife = 30 * time.Second
+
+// Renewed returns a client that shares what was discovered before now, but takes
+// only a new answer as proof that a kind is not served.
+func (c *Client) Renewed() *Client {
+	derived := *c
+	derived.renewed = time.Now()
+	return &derived
+}
+
+// discover asks again if the answer is from before the renewal, unless it has kind.
+func (c *Client) discover(ctx context.Context, path, kind string) (*answer, error) {
+	a, err := c.ask(ctx, path)
+	if err != nil || !a.fetched.Before(c.renewed) ||
+		c.renewed.Sub(a.fetched) < kindShelfLife && slices.ContainsFunc(a.Resources, func(r listed) bool { return r.Kind == kind }) {
+		return a, err
+	}
+	c.discovery.answers.CompareAndDelete(path, a)
+	return c.ask(ctx, path)
+}
+
+func (c *Client) ask(ctx context.Context, path string) (*answer, error) {
 	stored, _ := c.discovery.answers.LoadOrStore(path, &answer{})
 	a := stored.(*answer)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.fetched {
+	if !a.fetched.IsZero() {
 		return a, nil
 	}
+	sent := time.Now()
 	body, err := c.do(ctx, request{method: http.MethodGet, path: path})
 	if Code(err) == http.StatusNotFound && path != "/apis" {
 		body, err, a.notFound = []byte("{}"), nil, true
@@ -103,7 +133,7 @@ func (c *Client) discover(ctx context.Context, path string) (*answer, error) {
 	if err := json.Unmarshal(body, a); err != nil {
 		return nil, fmt.Errorf("the answer to %s is not from a Kubernetes API server: %w", path, err)
 	}
-	a.fetched = true
+	a.fetched = sent
 	return a, nil
 }
 
@@ -118,7 +148,7 @@ func (c *Client) ForgetKinds() { c.discovery.answers.Clear() }
 // Resource finds a kind in one API version.
 func (c *Client) Resource(ctx context.Context, apiVersion, kind string) (res Resource, served bool, err error) {
 	group, version := SplitAPIVersion(apiVersion)
-	a, err := c.discover(ctx, versionPath(group, version))
+	a, err := c.discover(ctx, versionPath(group, version), kind)
 	if err != nil {
 		return Resource{}, false, err
 	}
@@ -136,7 +166,7 @@ func (c *Client) AnyVersion(ctx context.Context, group, kind string) (res Resour
 	if group == "" {
 		return c.Resource(ctx, "v1", kind)
 	}
-	a, err := c.discover(ctx, "/apis")
+	a, err := c.discover(ctx, "/apis", "")
 	if err != nil {
 		return Resource{}, false, err
 	}

@@ -31,6 +31,9 @@ type Options struct {
 	Grace time.Duration
 	// Progress, if set, is told what is still awaited, twice a second.
 	Progress func(pending int, example string)
+	// Verdict, if set, is shown each subject at the start, and whenever its report is
+	// replaced. It must not block.
+	Verdict func(*Subject)
 	// Obstructing, if set, is called for a StatefulSet's pod that was made from
 	// an earlier template and cannot start. The StatefulSet waits for such a
 	// pod to become ready before it replaces it, which is for ever.
@@ -108,6 +111,9 @@ func Wait(ctx context.Context, c *client.Client, subjects []*Subject, o Options)
 // track notes that a subject has moved from one state to its present one.
 func (w *waiter) track(s *Subject, from State) {
 	to := s.Report.State
+	if w.Verdict != nil {
+		w.Verdict(s)
+	}
 	if from != Healthy {
 		w.pending--
 	}

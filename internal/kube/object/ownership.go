@@ -190,7 +190,7 @@ func Additions(m Map, manager string) []Change {
 	before := m
 	for _, e := range entriesOf(m) {
 		// A restart leaves only its time behind.
-		if !e.outsider(manager) || e.manager() == "kubectl-rollout" || slices.Contains(gone, e.manager()) {
+		if !e.outsider(manager) || slices.Contains(restarters, e.manager()) || slices.Contains(gone, e.manager()) {
 			continue
 		}
 		// Removing managers cumulatively also finds the fields that they share.

@@ -181,8 +181,12 @@ func (s *Store) readBlob(ctx context.Context, b blob, into any, version *int) er
 // earlier holders wrote and never named. A later holder's are left alone.
 func (s *Store) sweep(ctx context.Context) {
 	// Without the right to list, the chunks that this process knows of still go.
-	listed, _, _ := s.client.List(ctx, client.Query{Resource: client.Secrets, Namespace: s.namespace,
-		Labels: labelPart + "=chunk," + labelRelease + "=" + s.name, MetadataOnly: true})
+	// The first holder knows of them all.
+	var listed [][]byte
+	if s.token > 1 {
+		listed, _, _ = s.client.List(ctx, client.Query{Resource: client.Secrets, Namespace: s.namespace,
+			Labels: labelPart + "=chunk," + labelRelease + "=" + s.name, MetadataOnly: true})
+	}
 	for _, raw := range listed {
 		var chunk secret
 		if json.Unmarshal(raw, &chunk) != nil {

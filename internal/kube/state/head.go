@@ -142,6 +142,17 @@ type Retention struct {
 	// AfterUninstall keeps their content, so that an uninstall can be rolled
 	// back. Otherwise only the summaries stay, which hold no Secret's value.
 	AfterUninstall bool
+	// Inline keeps a small revision's content and journal in the head, which saves
+	// three requests a change. It suits a short history.
+	Inline bool
+}
+
+// inline is the size up to which content and journal stay in the head.
+func (r Retention) inline() int {
+	if r.Inline {
+		return inlineLimit / 4
+	}
+	return 0
 }
 
 // withRevision returns the revisions once rel is saved.

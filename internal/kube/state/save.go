@@ -31,7 +31,7 @@ func (s *Store) Save(ctx context.Context, rel *release.Release) error {
 		stored = next.Revisions[len(next.Revisions)-1].Content
 	} else if rel.Status != release.StatusUninstalling || len(rel.Attachments) > 0 {
 		group.Go(func() (err error) {
-			stored, err = s.writeBlob(ctx, contentOf(rel), nil, 0)
+			stored, err = s.writeBlob(ctx, contentOf(rel), nil, s.keep.inline())
 			return err
 		})
 	}
@@ -77,6 +77,13 @@ func (s *Store) Import(ctx context.Context, history []*release.Release) error {
 	return s.commit(ctx, next, &latest)
 }
 
+// Clear drops every revision, and leaves only the token. It needs the lock.
+func (s *Store) Clear(ctx context.Context) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.commit(ctx, head{Token: s.head.Token, Holder: s.head.Holder}, nil)
+}
+
 // commit makes next the head, and rel the latest record.
 func (s *Store) commit(ctx context.Context, next head, rel *release.Release) error {
 	// After a conflict under our own token, the head is an earlier attempt of
@@ -115,6 +122,9 @@ func (s *Store) writeJournal(ctx context.Context, rel *release.Release, sameRevi
 	tail, inline := *rel.Journal, 0
 	if tail.Entries = entries; len(entries) == 0 {
 		inline = inlineLimit
+	} else if len(parts) < 2 {
+		// Amendments have no bound, so they must not all go into the head.
+		inline = s.keep.inline()
 	}
 	part, err := s.writeBlob(ctx, journalPart{format, tail}, nil, inline)
 	if err != nil {

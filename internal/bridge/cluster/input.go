@@ -1,0 +1,104 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/lockstep-fleet/lockstep/internal/bridge"
+	"github.com/lockstep-fleet/lockstep/internal/kube"
+	"github.com/lockstep-fleet/lockstep/internal/kube/object"
+	"github.com/lockstep-fleet/lockstep/internal/render"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// input turns a revision's data into objects, and notes what must stay out of
+// messages. Data with no objects gives [bridge.ErrEmpty].
+func (op *operation) input(ctx context.Context, data []byte) (in kube.Input, err error) {
+	if len(bytes.TrimSpace(data)) == 0 {
+		return in, bridge.ErrEmpty
+	}
+	if op.file != nil {
+		if data, in.Sensitive, err = op.file.wrap(data); err != nil {
+			return in, err
+		}
+	} else if bytes.Contains(data, []byte("ENC[AES256_GCM,data:")) {
+		// Rendering would use the worker's keys, and the live data would show the result.
+		return in, errors.New("the unit holds values encrypted by SOPS, which a worker does not decrypt; store them plain, as the hub encrypts secrets itself")
+	}
+	title := bridge.Title(op.payload)
+	source, err := render.Load(ctx, "-", render.Options{Stdin: bytes.NewReader(data)})
+	if faults, ok := errors.AsType[render.Faults](err); ok {
+		for i := range faults {
+			faults[i].File = title
+		}
+	}
+	if source == nil {
+		return in, err
+	}
+	for i, o := range source.Objects {
+		source.Objects[i].File = title
+		if op.payload.Secret && op.file == nil {
+			in.Sensitive = append(in.Sensitive, valuesOf(o)...)
+		}
+	}
+	in.Objects, in.Digest, in.Warnings = source.Objects, source.Digest, source.Warnings
+	in.Source = release.ReleaseSource{Type: "unit", Location: title}
+	in.Package = release.RunesetManifest{Name: title, Version: strconv.FormatInt(op.payload.RevisionNum, 10)}
+	op.hideSecretsOf(in)
+	op.progress.expect(in.Objects)
+	if err == nil && len(in.Objects) == 0 {
+		err = bridge.ErrEmpty
+	}
+	return in, err
+}
+
+// valuesOf lists the strings of an object.
+func valuesOf(o render.Object) []string {
+	var values []string
+	m, _ := object.Decode(o.JSON)
+	object.MapStrings(m, func(text string) string {
+		values = append(values, text)
+		return text
+	})
+	return slices.DeleteFunc(values, func(value string) bool {
+		return slices.Contains([]string{o.APIVersion, o.Kind, o.Namespace, o.Name}, value)
+	})
+}
+
+// hideSecretsOf leaves out values that are also names, as a Secret's "postgres" may
+// be: to hide a name would both garble a message and reveal the value.
+func (op *operation) hideSecretsOf(in kube.Input) {
+	values, names := slices.Clone(in.Sensitive), map[string]bool{op.state.Namespace: true, op.payload.SpaceSlug: true, op.payload.UnitSlug: true}
+	for _, o := range in.Objects {
+		if names[o.Name] = true; o.Kind == "Secret" {
+			m, _ := object.Decode(o.JSON)
+			values = append(values, object.SecretValues(m)...)
+		}
+	}
+	slices.Sort(values)
+	op.secrets = slices.DeleteFunc(slices.Compact(values), func(value string) bool { return names[value] })
+}
+
+// liveData gives live objects in the unit's own format.
+func (op *operation) liveData(objects []object.Map) []byte {
+	if op.file != nil && len(objects) > 0 {
+		data, _ := op.file.unwrap(objects[0], op.payload.Data)
+		return data
+	}
+	data, _ := toYAML(objects, op.state.Namespace)
+	return data
+}
+
+// toYAML prints live objects as someone would have written them.
+func toYAML(objects []object.Map, namespace string) ([]byte, error) {
+	cleaned := make([]render.Object, len(objects))
+	for i, live := range objects {
+		cleaned[i].JSON = object.Encode(clean(live, namespace))
+	}
+	var text bytes.Buffer
+	err := render.WriteYAML(&text, cleaned)
+	return text.Bytes(), err
+}

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/lockstep-fleet/lockstep/internal/bridge/cluster"
+	"github.com/lockstep-fleet/lockstep/internal/kube"
+	"github.com/lockstep-fleet/lockstep/worker"
+)
+
+// bridgeFlags say which targets a worker has.
+type bridgeFlags struct {
+	lockTTL, grace time.Duration
+}
+
+func (f *bridgeFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.DurationVar(&f.lockTTL, "lock-ttl", kube.DefaultLockTTL, "how long a release's lock outlives this process if it dies")
+	flags.DurationVar(&f.grace, "grace", kube.DefaultGrace, "how long a pod may be unable to start before an apply fails")
+}
+
+// bridges returns the bridges that have a target, which may be none. It sends no request.
+func (a *app) bridges(name string, f *bridgeFlags) ([]worker.BridgeWorker, error) {
+	if f.lockTTL < time.Second || f.lockTTL > time.Hour {
+		return nil, errors.New("--lock-ttl must be from 1s to 1h")
+	} else if f.grace <= 0 {
+		return nil, errors.New("--grace must be above zero")
+	}
+	var bridges []worker.BridgeWorker
+	clusters, err := a.clusterTargets(name)
+	if err != nil {
+		return nil, err
+	} else if len(clusters) > 0 {
+		bridges = append(bridges, &cluster.Bridge{Targets: clusters, Actor: "worker " + name, LockTTL: f.lockTTL, Grace: f.grace, Abandon: a.abandon})
+	}
+	return bridges, nil
+}
+
+// clusterTargets has a target for each context or, in a pod with none, for its own cluster.
+func (a *app) clusterTargets(name string) (map[string]cluster.Target, error) {
+	config, err := a.cluster.loader().RawConfig()
+	if err != nil {
+		return nil, fmt.Errorf("read the kubeconfig: %w", err)
+	}
+	contexts := a.cluster.contexts
+	if len(contexts) == 0 {
+		contexts = slices.Sorted(maps.Keys(config.Contexts))
+	}
+	loaders := map[string]clientcmd.ClientConfig{}
+	for _, context := range contexts {
+		if config.Contexts[context] == nil {
+			return nil, fmt.Errorf("the kubeconfig has no context %q; see `kubectl config get-contexts`", context)
+		}
+		one := a.cluster
+		one.contexts, one.loaded = []string{context}, &config
+		loaders[context] = one.loader()
+	}
+	if own := a.cluster.loader(); len(contexts) == 0 {
+		if _, err := own.ClientConfig(); err == nil {
+			loaders[name] = own
+		}
+	}
+
+	targets := map[string]cluster.Target{}
+	for name, loader := range loaders {
+		// A context that is broken fails its own operations, not the worker.
+		target := cluster.Target{Namespace: a.cluster.namespace, Connect: sync.OnceValues(func() (*kube.Cluster, error) {
+			config, err := loader.ClientConfig()
+			if err != nil {
+				return nil, fmt.Errorf("read the worker's kubeconfig: %w", err)
+			}
+			return dial(config)
+		})}
+		if target.Namespace == "" {
+			target.Namespace, _, _ = loader.Namespace()
+		}
+		targets[name] = target
+	}
+	return targets, nil
+}
