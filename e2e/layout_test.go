@@ -36,7 +36,7 @@ var mayImport = map[string][]string{
 	"internal/hubclient": nil,
 	"lease":              {"internal/hubclient"},
 	"internal/store":     nil,
-	"internal/hub":       {"lease", "internal/store", "worker", "release", "internal/fleet", "internal/window", "internal/hubclient", "internal/document", "internal/where", "internal/function"},
+	"internal/hub":       {"lease", "internal/store", "worker", "release", "internal/fleet", "internal/term", "internal/hubclient", "internal/document", "internal/where", "internal/function"},
 	"internal/guard":     nil,
 	"api":                nil,
 	"internal/operator":  {"api", "lease", "internal/guard"},

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,11 +19,7 @@ const handover = 6 * poll
 func (c *Coordinator) Resume(ctx context.Context) (*Result, error) {
 	r := c.start()
 	defer r.unlock()
-	err := r.order(ctx, func(revision *Revision) error {
-		revision.Rollout.PausedBy, revision.Rollout.Yield, revision.Rollout.Halted = "", false, ""
-		return nil
-	})
-	if err != nil {
+	if err := r.order(ctx, unpause); err != nil {
 		return r.finish(err)
 	}
 	unfit := r.fit(r.revision())
@@ -36,6 +33,29 @@ func (c *Coordinator) Resume(ctx context.Context) (*Result, error) {
 		}
 	}
 	return r.finish(fmt.Errorf("this process cannot carry the rollout on: %w", unfit))
+}
+
+func unpause(revision *Revision) error {
+	revision.Rollout.PausedBy, revision.Rollout.Yield, revision.Rollout.Halted = "", false, ""
+	return nil
+}
+
+// Unpause lifts a pause or a halt, and leaves the rollout to whoever runs it.
+func (c *Coordinator) Unpause(ctx context.Context) (*Result, error) {
+	r := c.start()
+	return r.finish(r.order(ctx, unpause))
+}
+
+// Continue takes the latest revision as far as its orders allow: through its waves,
+// even if its process has died, or to the end of its debts.
+func (c *Coordinator) Continue(ctx context.Context) (*Result, error) {
+	r := c.start()
+	defer r.unlock()
+	if err := r.findHome(ctx, false); err != nil || r.ledger().Last() == nil {
+		return r.finish(cmp.Or(err, ErrNoRollout))
+	}
+	r.id = r.ledger().Last().ID
+	return r.finish(r.follow(ctx))
 }
 
 // follow waits at a parked rollout, and takes it up whenever it can go on.

@@ -31,6 +31,11 @@ func Invalid(field, format string, args ...any) *Error {
 	return &Error{status: http.StatusBadRequest, Field: field, Message: field + " " + fmt.Sprintf(format, args...)}
 }
 
+// Faulty refuses a field, in the words of an error that is fit to show.
+func Faulty(field string, cause error) *Error {
+	return &Error{status: http.StatusBadRequest, Field: field, Message: cause.Error()}
+}
+
 func (e *Error) Error() string { return e.Message }
 
 // GetStatus implements [huma.StatusError].

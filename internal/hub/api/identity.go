@@ -73,6 +73,11 @@ func (id *Identity) Can(verb Verb, scope string) bool {
 	})
 }
 
+// CanSomewhere reports whether the identity has a right in any scope.
+func (id *Identity) CanSomewhere(verb Verb) bool {
+	return id.Admin || slices.ContainsFunc(id.Rights, func(r Right) bool { return id.Can(verb, r.Scope) })
+}
+
 // Require is Can as a refusal.
 func (id *Identity) Require(verb Verb, scope string) error {
 	if id.Can(verb, scope) {

@@ -57,6 +57,16 @@ func (c *Catalog) Drain() { c.drain.Do(func() { close(c.draining) }) }
 // Draining is closed by Drain.
 func (c *Catalog) Draining() <-chan struct{} { return c.draining }
 
+// Stopping reports whether Drain has been called.
+func (c *Catalog) Stopping() bool {
+	select {
+	case <-c.draining:
+		return true
+	default:
+		return false
+	}
+}
+
 // TenantID is what workers know as an organization's.
 func TenantID(tenant string) uuid.UUID {
 	return uuid.NewSHA1(uuid.NameSpaceURL, []byte("lockstep:tenant:"+tenant))

@@ -47,7 +47,9 @@ func (tx *Tx) leave(o *Operation, u *Unit) error {
 	}
 	if tx.SaveUnit(u); o.Action == worker.ActionFinalize && !o.DryRun {
 		// However it has ended, the next target must not get this one's state.
-		if u.Deleted {
+		if queue, err := tx.Unfinished(u); err != nil {
+			return err
+		} else if u.Deleted && len(queue) == 0 {
 			return tx.Purge(u)
 		}
 		return tx.Exec([]string{`DELETE FROM unit_blobs WHERE unit_id = $1 AND name IN ($2, $3)`}, u.ID, BlobLiveData, BlobLiveState)

@@ -132,6 +132,26 @@ func (r *Reader) Unfinished(u *Unit) ([]*Operation, error) {
 	return r.Operations(`unit_id = $2 AND unfinished = 1 ORDER BY number`, u.ID)
 }
 
+// Explain says why those of some operations wait that no worker has.
+func (r *Reader) Explain(operations []*Operation) error {
+	online := map[string]bool{}
+	for _, o := range operations {
+		if o.Status != worker.ActionStatusPending {
+			continue
+		} else if _, known := online[o.WorkerID]; !known {
+			found, err := Column[int64](r, `SELECT online FROM workers WHERE id = $1 AND online = 1`, o.WorkerID)
+			if err != nil {
+				return err
+			}
+			online[o.WorkerID] = len(found) > 0
+		}
+		if !online[o.WorkerID] {
+			o.Waiting = "worker " + o.Worker + " is offline; it is queued until the worker connects"
+		}
+	}
+	return nil
+}
+
 // OperationBlob is empty if there is none.
 func (r *Reader) OperationBlob(o *Operation, name string) ([]byte, error) {
 	return r.blob(`SELECT data FROM operation_blobs WHERE id = $1 AND name = $2`, o.ID, name)

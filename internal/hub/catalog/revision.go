@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"database/sql"
 	"time"
 
@@ -50,6 +51,28 @@ func (r *Reader) Revision(u *Unit, number int64) (*Revision, error) {
 	}
 	found.Data, err = r.Unpack(u.ID, blob)
 	return found, err
+}
+
+// Revisions returns several, in the order asked.
+func (r *Reader) Revisions(u *Unit, numbers ...int64) (found []*Revision, err error) {
+	found = make([]*Revision, len(numbers))
+	for i := 0; err == nil && i < len(numbers); i++ {
+		found[i], err = r.Revision(u, numbers[i])
+	}
+	return found, err
+}
+
+// Content is what [Reader.ScanUnits] would give for one unit.
+func (r *Reader) Content(u *Unit, live bool) ([]byte, error) {
+	number := u.HeadRevisionNum
+	if live {
+		number = u.LiveRevisionNum
+	}
+	found, err := Column[[]byte](r, `SELECT content FROM revisions WHERE unit_id = $1 AND number = $2`, u.ID, number)
+	if err != nil || len(found) == 0 {
+		return nil, cmp.Or(err, noRevision(u, number))
+	}
+	return found[0], nil
 }
 
 func noRevision(u *Unit, number int64) error {

@@ -79,6 +79,26 @@ func One[T any](r *Reader, missing error, query string, args ...any) (*T, error)
 	return found[0], nil
 }
 
+// Owned is a row of some tenant's.
+type Owned[T any] struct {
+	Tenant string
+	Row    *T
+}
+
+// Across is All for the hub's own duties, on a query of a tenant and a state.
+func Across[T any](ctx context.Context, c *Catalog, query string, args ...any) (found []Owned[T], err error) {
+	err = store.Each(ctx, c.DB.Read, func(rows *sql.Rows) error {
+		var state sql.RawBytes
+		row := Owned[T]{Row: new(T)}
+		if err := rows.Scan(&row.Tenant, &state); err != nil {
+			return err
+		}
+		found = append(found, row)
+		return json.Unmarshal(state, row.Row)
+	}, query, args...)
+	return found, err
+}
+
 // among is All for a query that ends in IN, and whose $1 is the tenant.
 func among[T any](r *Reader, query string, keys []string) (found []*T, _ error) {
 	for some := range slices.Chunk(keys, keysAtOnce) {
@@ -208,6 +228,24 @@ func (tx *Tx) Exec(statements []string, args ...any) error {
 		_, err = tx.q.ExecContext(tx.ctx, statements[i], args...)
 	}
 	return err
+}
+
+// Vacancy refuses a name that the tenant has in a table already, one row too many,
+// and a tenant that an admin has named by mistake.
+func (tx *Tx) Vacancy(table, noun, name string, limit int) error {
+	var tenants, rows, namesakes int
+	switch err := tx.Each(func(found *sql.Rows) error { return found.Scan(&tenants, &rows, &namesakes) },
+		`SELECT (SELECT count(*) FROM tenants WHERE name = $1), count(*), count(*) FILTER (WHERE name = $2) FROM `+table+` WHERE tenant = $1`, tx.Tenant, name); {
+	case err != nil:
+		return err
+	case tenants == 0:
+		return NotFound("there is no tenant %s", tx.Tenant)
+	case namesakes > 0:
+		return Conflict("there is a %s %s already", noun, name)
+	case rows >= limit:
+		return Conflict("tenant %s has %d %ss, which is the limit", tx.Tenant, limit, noun)
+	}
+	return nil
 }
 
 // turn is a place at the end of a queue.

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"slices"
 	"time"
 
 	"github.com/lockstep-fleet/lockstep/worker"
@@ -33,13 +34,20 @@ const (
 type Trigger struct {
 	// ID differs from that of an earlier trigger of the same name, whose verdicts
 	// therefore do not count.
-	ID       string                    `json:"id,omitempty"`
+	ID       string                    `json:"id"`
 	Name     string                    `json:"name"`
 	Function worker.FunctionInvocation `json:"function"`
-	// Toolchain limits it to units of one format.
-	Toolchain worker.ToolchainType `json:"toolchain,omitempty"`
+	// Toolchains, if there are any, limits it to units of those formats.
+	Toolchains []worker.ToolchainType `json:"toolchains,omitempty"`
+	// Edits tells one that changes the data from a gate.
+	Edits bool `json:"edits,omitzero"`
 	// OnWorker runs it on the worker of the unit's target.
 	OnWorker bool `json:"onWorker,omitzero"`
+}
+
+// Covers goes by nothing that an editor can change.
+func (t *Trigger) Covers(u *Unit) bool {
+	return len(t.Toolchains) == 0 || slices.Contains(t.Toolchains, u.Toolchain)
 }
 
 // NextDrift is when a unit that is live is next compared with its target.

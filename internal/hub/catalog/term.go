@@ -9,6 +9,9 @@ import (
 
 const settingTerm = "catalog.term"
 
+// BellLead is rung when the leading hub has new work.
+const BellLead = "lead"
+
 // ErrDeposed refuses a write of a hub that no longer leads.
 var ErrDeposed = errors.New("another hub has taken the lead")
 

@@ -70,6 +70,11 @@ type Proposal struct {
 // Path is SPACE/UNIT.
 func (u *Unit) Path() string { return u.Space + "/" + u.Name }
 
+// Forget clears what is known of the unit's stay on its target.
+func (u *Unit) Forget() {
+	u.LastAppliedRevisionNum, u.LiveRevisionNum, u.Last, u.Drift, u.Imported, u.Delivered = 0, 0, nil, "", false, false
+}
+
 var (
 	unitsTable     = &Table{"units", 1, []string{"id", "tenant", "path", "target", "head", "live", "drift_due", "state"}}
 	unitBlobsTable = &Table{"unit_blobs", 2, []string{"unit_id", "name", "data"}}
@@ -116,6 +121,11 @@ func (r *Reader) UnitsByID(ids ...string) (map[string]*Unit, error) {
 // UnitsOn returns the units of a target, even those that are being deleted.
 func (r *Reader) UnitsOn(target string) ([]*Unit, error) {
 	return All[Unit](r, `SELECT state FROM units WHERE tenant = $1 AND target = $2`, r.Tenant, target)
+}
+
+// UnitsIn returns those of a space.
+func (r *Reader) UnitsIn(s *Space) ([]*Unit, error) {
+	return All[Unit](r, `SELECT state FROM units WHERE tenant = $1 AND path > $2 AND path < $3 ORDER BY path`, r.Tenant, s.Name+"/", s.Name+"/~")
 }
 
 // Scan says which units to visit.

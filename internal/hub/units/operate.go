@@ -1,0 +1,233 @@
+package units
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/lockstep-fleet/lockstep/internal/hub/api"
+	"github.com/lockstep-fleet/lockstep/internal/hub/catalog"
+	"github.com/lockstep-fleet/lockstep/worker"
+)
+
+const (
+	// maxQueue bounds a unit's unfinished operations.
+	maxQueue = 100
+	// MaxTimeoutSeconds is a day.
+	MaxTimeoutSeconds = 86_400
+	maxImportSize     = 16 << 10
+)
+
+// OperationRequest queues one action for each of some units, or for none.
+type OperationRequest struct {
+	Selection
+	Action worker.ActionType `json:"action" enum:"Apply,Refresh,Import,Destroy"`
+	// Batch makes the request safe to repeat.
+	Batch          string              `json:"batch,omitempty" format:"uuid" doc:"A repeat with the same one queues nothing more."`
+	RevisionNum    int64               `json:"revisionNum,omitzero" doc:"Apply this revision of one unit, and not its head."`
+	DryRun         bool                `json:"dryRun,omitzero"`
+	Adopt          bool                `json:"adopt,omitzero"`
+	TimeoutSeconds int                 `json:"timeoutSeconds,omitzero"`
+	Import         worker.ImportParams `json:"import,omitzero"`
+}
+
+func (r *OperationRequest) check() (verbs []api.Verb, err error) {
+	verbs = []api.Verb{api.UnitApply}
+	batch, err := uuid.Parse(cmp.Or(r.Batch, uuid.NewString()))
+	switch r.Batch = batch.String(); {
+	case err != nil:
+		return nil, api.Invalid("batch", "must be a UUID")
+	case r.TimeoutSeconds < 0 || r.TimeoutSeconds > MaxTimeoutSeconds:
+		return nil, api.Invalid("timeoutSeconds", "must be from 1 to %d", MaxTimeoutSeconds)
+	case len(catalog.Encode(r.Import)) > maxImportSize:
+		return nil, api.Invalid("import", "may have %d bytes", maxImportSize)
+	case r.RevisionNum != 0 && r.Action != worker.ActionApply:
+		return nil, api.Invalid("revisionNum", "is only for Apply")
+	case r.Action == worker.ActionApply || r.Action == worker.ActionDestroy:
+		return verbs, nil
+	case r.Action != worker.ActionRefresh && r.Action != worker.ActionImport:
+		return nil, api.Invalid("action", "must be Apply, Refresh, Import or Destroy")
+	case r.DryRun:
+		return verbs, nil
+	}
+	return append(verbs, api.UnitEdit), nil
+}
+
+func (s *Service) operate(ctx context.Context, caller *api.Identity, in *catalog.Sent[OperationRequest]) (list catalog.Items[*catalog.Operation], err error) {
+	r := &in.Body
+	verbs, err := r.check()
+	if err != nil {
+		return list, err
+	}
+	picks, err := s.Select(ctx, caller, r.Selection, verbs...)
+	if err == nil {
+		err = pin(picks, r.RevisionNum)
+	}
+	if err == nil && r.Action == worker.ActionApply && !r.DryRun {
+		err = s.Gate(ctx, caller.Tenant, picks)
+	} else if err == nil && r.RevisionNum != 0 {
+		_, err = s.View(ctx, caller.Tenant).Review(picks[0].Unit, r.RevisionNum)
+	}
+	if err != nil {
+		return list, err
+	}
+	err = s.Update(ctx, caller.Tenant, func(tx *catalog.Tx) (err error) {
+		if list.Items, err = tx.Operations(`batch = $2 ORDER BY turn`, r.Batch); err == nil && len(list.Items) == 0 {
+			list.Items, err = r.enqueue(tx, caller.Name, picks)
+		} else if err == nil && list.Items[0].Actor != caller.Name {
+			return catalog.Conflict("that batch is someone else's")
+		}
+		if err != nil {
+			return err
+		}
+		return tx.Explain(list.Items)
+	})
+	return list, err
+}
+
+// Targets finds the target of each unit, which must take it.
+func Targets(r *catalog.Reader, picks []Pick, admit func(*catalog.Target, *catalog.Unit) error) (map[string]*catalog.Target, error) {
+	names := make([]string, len(picks))
+	for i, p := range picks {
+		if names[i] = p.Unit.Target; names[i] == "" {
+			return nil, catalog.Conflict("%s has no target; give it one with `lockstep unit update %[1]s --target NAME`", p.Unit.Path())
+		}
+	}
+	targets, err := r.Targets(names...)
+	for i := 0; err == nil && i < len(picks); i++ {
+		if target := targets[names[i]]; target == nil {
+			err = catalog.NoTarget(names[i])
+		} else if admit != nil {
+			err = admit(target, picks[i].Unit)
+		}
+	}
+	return targets, err
+}
+
+func (r *OperationRequest) enqueue(tx *catalog.Tx, actor string, picks []Pick) (queued []*catalog.Operation, _ error) {
+	if err := Reread(tx, Pointers(picks)); err != nil {
+		return nil, err
+	}
+	targets, err := Targets(&tx.Reader, picks, func(t *catalog.Target, u *catalog.Unit) error {
+		if r.Action != worker.ActionDestroy {
+			return t.Admit(u)
+		}
+		// A unit can be taken off a target that no longer takes its space.
+		_, err := t.Bridge(u)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	order, err := newOrder(tx, r.Action, r.DryRun, picks)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range picks {
+		u := p.Unit
+		o := &catalog.Operation{Outcome: catalog.Outcome{Action: r.Action}, Batch: r.Batch, Actor: actor, Revision: p.Revision, DryRun: r.DryRun, Import: r.Import,
+			Apply: worker.ApplyParams{Adopt: r.Adopt, TimeoutSeconds: r.TimeoutSeconds}}
+		if err := admit(tx, o, u); err != nil {
+			return nil, err
+		}
+		tx.Enqueue(o, u, targets[u.Target])
+		if err := order.place(o, u); err != nil {
+			return nil, err
+		}
+		queued = append(queued, o)
+	}
+	return queued, nil
+}
+
+func admit(tx *catalog.Tx, o *catalog.Operation, u *catalog.Unit) error {
+	if err := Free(u); err != nil && !o.DryRun {
+		return err
+	} else if u.Operations < maxQueue && (o.Action != worker.ActionRefresh || u.LiveRevisionNum > 0) {
+		return nil
+	}
+	queue, err := tx.Unfinished(u)
+	if len(queue) >= maxQueue {
+		return catalog.Conflict("%s has %d unfinished operations, which is the limit; see `lockstep operation list`", u.Path(), maxQueue)
+	} else if err == nil && o.Action == worker.ActionRefresh && u.LiveRevisionNum == 0 && !slices.ContainsFunc(queue, (*catalog.Operation).Changes) {
+		return NotLive(u)
+	}
+	return err
+}
+
+// NotLive refuses a refresh that would have no base.
+func NotLive(u *catalog.Unit) error {
+	return catalog.Conflict("%s is not live, so there is nothing to compare; apply it, or import what exists", u.Path())
+}
+
+// order makes operations wait as their units' links say.
+type order struct {
+	tx     *catalog.Tx
+	action worker.ActionType
+	links  Links
+	placed map[string]string
+}
+
+// newOrder sorts the picks, so that each is placed after those that it waits for.
+func newOrder(tx *catalog.Tx, action worker.ActionType, dryRun bool, picks []Pick) (o order, err error) {
+	o = order{tx: tx, action: action, placed: map[string]string{}}
+	if dryRun || action != worker.ActionApply && action != worker.ActionDestroy {
+		return o, nil
+	} else if o.links, err = ReadLinks(&tx.Reader); action == worker.ActionDestroy {
+		o.links = o.links.Reversed()
+	}
+	among := map[string]bool{}
+	for _, p := range picks {
+		among[p.Unit.ID] = true
+	}
+	depths := o.links.Depths(among)
+	slices.SortStableFunc(picks, func(a, b Pick) int { return depths[a.Unit.ID] - depths[b.Unit.ID] })
+	return o, err
+}
+
+func (o order) place(op *catalog.Operation, u *catalog.Unit) error {
+	o.placed[u.ID] = op.ID
+	for _, id := range o.links[u.ID] {
+		earlier := o.placed[id]
+		if earlier == "" {
+			var err error
+			if earlier, err = Awaited(o.tx, o.action, u, id); err != nil {
+				return err
+			}
+		}
+		if earlier != "" {
+			o.tx.Await(op, earlier)
+		}
+	}
+	return nil
+}
+
+// Awaited returns the operation of a linked unit that must complete before u's. It
+// refuses if there is none, and the other unit is not as it must be.
+func Awaited(tx *catalog.Tx, action worker.ActionType, u *catalog.Unit, otherID string) (string, error) {
+	found, err := tx.UnitsByID(otherID)
+	if err != nil {
+		return "", err
+	}
+	other := found[otherID]
+	queue, err := tx.Unfinished(other)
+	if err != nil {
+		return "", err
+	}
+	live := other.LiveRevisionNum > 0
+	for _, last := range slices.Backward(queue) {
+		if last.Changes() && last.Action == action {
+			return last.ID, nil
+		} else if last.Changes() {
+			live = last.Action == worker.ActionApply
+			break
+		}
+	}
+	if action == worker.ActionApply && !live {
+		return "", catalog.Conflict("%s needs %s, which is not live; apply that first, or both together", u.Path(), other.Path())
+	} else if action == worker.ActionDestroy && live {
+		return "", catalog.Conflict("%s is live, and needs %s; destroy that first, or both together", other.Path(), u.Path())
+	}
+	return "", nil
+}

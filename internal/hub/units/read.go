@@ -1,0 +1,137 @@
+package units
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/lockstep-fleet/lockstep/internal/document"
+	"github.com/lockstep-fleet/lockstep/internal/hub/api"
+	"github.com/lockstep-fleet/lockstep/internal/hub/catalog"
+)
+
+type getQuery struct {
+	At
+	Revision int64  `query:"revision" minimum:"0" doc:"By default, the head."`
+	Data     string `query:"data" enum:"revision,live-data,live-state,none" default:"revision"`
+	Reveal   bool   `query:"reveal" doc:"Do not mask secrets. It needs secret.read, and is audited."`
+}
+
+// Got is a unit with some of its data.
+type Got struct {
+	*catalog.Unit
+	Revision *catalog.Revision `json:"revision"`
+	Data     string            `json:"data"`
+	// Masked is set if secrets are left out of the data.
+	Masked bool `json:"masked,omitzero"`
+}
+
+// reveal checks the right to see secrets, and audits its use.
+func (s *Service) reveal(ctx context.Context, caller *api.Identity, what string, picks ...Pick) error {
+	return s.Update(ctx, caller.Tenant, func(tx *catalog.Tx) (err error) {
+		for i := 0; err == nil && i < len(picks); i++ {
+			if err = caller.Require(api.SecretRead, picks[i].Space.Name); err == nil {
+				err = tx.Record(caller.Name, "secret.read", picks[i].Unit.Path(), fmt.Sprintf("revision %d: %s", picks[i].Revision, what))
+			}
+		}
+		return err
+	})
+}
+
+func (s *Service) getUnit(ctx context.Context, caller *api.Identity, in *getQuery) (out Got, err error) {
+	p, err := s.open(ctx, caller, in.At, api.UnitRead)
+	if err != nil {
+		return out, err
+	}
+	view := s.View(ctx, caller.Tenant)
+	out.Unit, p.Revision = p.Unit, cmp.Or(in.Revision, p.Revision)
+	if out.Revision, err = view.Review(p.Unit, p.Revision); err != nil || in.Data == "none" {
+		return out, err
+	} else if in.Reveal {
+		if err := s.reveal(ctx, caller, in.Data, p); err != nil {
+			return out, err
+		}
+	} else if in.Data == catalog.BlobLiveState {
+		return out, api.Invalid("reveal", "is required for the live state, which cannot be masked")
+	}
+	var data []byte
+	if in.Data == "revision" {
+		out.Revision, err = view.Revision(p.Unit, p.Revision)
+		data = cmp.Or(out.Revision, &catalog.Revision{}).Data
+	} else {
+		data, err = view.UnitBlob(p.Unit, in.Data)
+	}
+	out.Data = string(data)
+	if err == nil && !in.Reveal && (out.Revision.HasSecrets || in.Data == catalog.BlobLiveData) {
+		masked, err := document.Mask(formatOf(p.Unit), data, p.Unit.Secret)
+		if err != nil {
+			return Got{}, catalog.Conflict("the %s of %s cannot be masked, so it is shown only with --reveal", in.Data, p.Unit.Path())
+		}
+		out.Data, out.Masked = string(masked), string(masked) != out.Data
+	}
+	return out, err
+}
+
+type historyQuery struct {
+	At
+	Limit    int   `query:"limit" minimum:"1" maximum:"1000" default:"1000"`
+	Continue int64 `query:"continue" minimum:"0"`
+}
+
+func (s *Service) listRevisions(ctx context.Context, caller *api.Identity, in *historyQuery) (page catalog.Items[*catalog.Revision], err error) {
+	p, err := s.open(ctx, caller, in.At, api.UnitRead)
+	if err == nil {
+		page.Items, err = s.View(ctx, caller.Tenant).History(p.Unit, cmp.Or(in.Continue, math.MaxInt64), in.Limit)
+	}
+	if len(page.Items) == in.Limit {
+		page.Continue = fmt.Sprint(page.Items[in.Limit-1].Number)
+	}
+	return page, err
+}
+
+type diffQuery struct {
+	At
+	From     int64 `query:"from" minimum:"0" doc:"By default the live revision or, if that is none or is the other, the one before."`
+	To       int64 `query:"to" minimum:"0" doc:"By default, the head."`
+	Proposal int64 `query:"proposal" minimum:"0" doc:"Compare a proposal with its base."`
+}
+
+// Compared is a diff, in which secrets are masked.
+type Compared struct {
+	From int64  `json:"from"`
+	To   int64  `json:"to,omitzero"`
+	Diff string `json:"diff"`
+}
+
+func (s *Service) diff(ctx context.Context, caller *api.Identity, in *diffQuery) (out Compared, err error) {
+	p, err := s.open(ctx, caller, in.At, api.UnitRead)
+	if err != nil {
+		return out, err
+	}
+	view, u := s.View(ctx, caller.Tenant), p.Unit
+	if in.Proposal != 0 {
+		proposal, base, data, err := readProposal(view, u, in.Proposal)
+		if err == nil {
+			out.From = base.Number
+			out.Diff, err = diffOf(u, base, &catalog.Revision{Data: data}, fmt.Sprint("proposal ", proposal.Number))
+		}
+		return out, err
+	}
+	if out.From, out.To = cmp.Or(in.From, u.LiveRevisionNum), cmp.Or(in.To, u.HeadRevisionNum); in.From == 0 && (out.From == 0 || out.From == out.To) {
+		out.From = out.To - 1
+	}
+	from := &catalog.Revision{}
+	to, err := view.Revision(u, out.To)
+	if err == nil && out.From > 0 {
+		from, err = view.Revision(u, out.From)
+	}
+	if err == nil {
+		out.Diff, err = diffOf(u, from, to, fmt.Sprint("revision ", to.Number))
+	}
+	return out, err
+}
+
+func diffOf(u *catalog.Unit, from, to *catalog.Revision, toName string) (string, error) {
+	return document.MaskedDiff(formatOf(u), fmt.Sprintf("%s (revision %d)", u.Path(), from.Number), fmt.Sprintf("%s (%s)", u.Path(), toName), from.Data, to.Data, u.Secret)
+}

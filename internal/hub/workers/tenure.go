@@ -1,0 +1,180 @@
+package workers
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/lockstep-fleet/lockstep/internal/hub/api"
+	"github.com/lockstep-fleet/lockstep/internal/hub/catalog"
+	"github.com/lockstep-fleet/lockstep/internal/hubclient"
+	"github.com/lockstep-fleet/lockstep/worker"
+)
+
+const (
+	maxWorkers     = 10_000
+	maxTargets     = 5000
+	maxTargetName  = 253
+	maxTargetSize  = 16 << 10
+	maxFunctions   = 2 << 20
+	maxConcurrency = 256
+	// maxStarts keeps an operation that kills its worker from doing so for ever.
+	maxStarts = 20
+)
+
+var functionsTable = &catalog.Table{Name: "worker_functions", Key: 1, Columns: []string{"id", "state"}}
+
+func (s *Service) register(ctx context.Context, caller *api.Identity, in *catalog.SentTo[*struct{}]) (out hubclient.Registration, _ error) {
+	if err := cmp.Or(caller.Require(api.WorkerConnect, in.Name), api.CheckName("name", in.Name, catalog.MaxName)); err != nil {
+		return out, err
+	}
+	out.LeaseNamespace, out.LeaseName = leaseNamespace, leaseName(caller.Tenant, in.Name)
+	err := s.Update(ctx, caller.Tenant, func(tx *catalog.Tx) error {
+		w, err := tx.Worker(in.Name)
+		if catalog.Refusal(err) {
+			w = &catalog.Worker{ID: uuid.NewString(), Name: in.Name, Since: tx.Now}
+			err = tx.Vacancy("workers", "worker", w.Name, maxWorkers)
+			tx.SaveWorker(w)
+		}
+		if err == nil {
+			out.ID = w.ID
+		}
+		return err
+	})
+	return out, err
+}
+
+func superseded(name string, token int32) error {
+	return catalog.Conflict("fencing token %d is not that of worker %s's present tenure", token, name)
+}
+
+func (s *Service) announce(ctx context.Context, caller *api.Identity, in *catalog.SentTo[hubclient.Announcement[worker.WorkerInfo]]) (out hubclient.Announced, _ error) {
+	a := in.Body
+	if err := cmp.Or(caller.Require(api.WorkerConnect, in.Name), catalog.CheckLine("holder", a.Holder, maxTargetName)); err != nil {
+		return out, err
+	}
+	functions := catalog.Encode(a.Info.FunctionWorkerInfo)
+	offered, err := bridgesOf(a.Info.BridgeWorkerInfo)
+	if err != nil {
+		return out, err
+	} else if a.Concurrency < 1 || a.Concurrency > maxConcurrency {
+		return out, api.Invalid("concurrency", "must be from 1 to %d", maxConcurrency)
+	} else if len(functions) > maxFunctions {
+		return out, api.Invalid("info", "may have %d bytes of functions", maxFunctions)
+	} else if token, err := s.leases.Token(ctx, leaseNamespace, leaseName(caller.Tenant, in.Name)); err != nil || token == 0 || token != a.FencingToken {
+		return out, cmp.Or(err, superseded(in.Name, a.FencingToken))
+	}
+	err = s.Update(ctx, caller.Tenant, func(tx *catalog.Tx) error {
+		w, err := tx.Worker(in.Name)
+		if err != nil {
+			return err
+		} else if w.Token > a.FencingToken {
+			return superseded(w.Name, a.FencingToken)
+		} else if w.Token < a.FencingToken {
+			if err := cmp.Or(requeue(tx, w), tx.Record(caller.Name, "worker.online", w.Name, fmt.Sprintf("%s, token %d", a.Holder, a.FencingToken))); err != nil {
+				return err
+			}
+		}
+		w.Online, w.Token, w.Since, w.Holder, w.Concurrency = true, a.FencingToken, tx.Now, a.Holder, a.Concurrency
+		tx.SaveWorker(w)
+		tx.Put(functionsTable, w.ID, functions)
+		tx.Ring(catalog.BellLead)
+		out, err = placeTargets(tx, w, offered)
+		return err
+	})
+	return out, err
+}
+
+// bridgesOf turns what a worker offers by format into what it offers by target.
+func bridgesOf(info worker.BridgeWorkerInfo) (map[string][]catalog.TargetBridge, error) {
+	offered := map[string][]catalog.TargetBridge{}
+	for _, kind := range slices.DeleteFunc(info.SupportedConfigTypes, func(kind *worker.ConfigType) bool { return kind == nil }) {
+		for _, t := range kind.AvailableTargets {
+			if err := catalog.CheckLine("a target's name", cmp.Or(t.Name, "\x00"), maxTargetName); err != nil {
+				return nil, err
+			} else if slices.ContainsFunc(offered[t.Name], func(b catalog.TargetBridge) bool { return b.Toolchain == kind.ToolchainType }) {
+				return nil, api.Invalid("info", "has two providers for target %s and toolchain %s; give one of them another name", t.Name, kind.ToolchainType)
+			}
+			offered[t.Name] = append(offered[t.Name], catalog.TargetBridge{Toolchain: kind.ToolchainType, Provider: kind.ProviderType, LiveState: kind.LiveStateType, Undo: kind.Undo, Params: t.Params})
+			if len(offered) > maxTargets || len(catalog.Encode(offered[t.Name])) > maxTargetSize {
+				return nil, api.Invalid("info", "may have %d targets, of %d bytes each", maxTargets, maxTargetSize)
+			}
+		}
+	}
+	return offered, nil
+}
+
+// placeTargets never takes a name from another worker, whose units would follow it.
+func placeTargets(tx *catalog.Tx, w *catalog.Worker, offered map[string][]catalog.TargetBridge) (out hubclient.Announced, _ error) {
+	own, err := tx.TargetsOf(w)
+	if err != nil {
+		return out, err
+	}
+	for _, t := range own {
+		if t.Bridges = offered[t.Name]; t.Bridges == nil {
+			tx.SaveTarget(t)
+		}
+	}
+	names := slices.Sorted(maps.Keys(offered))
+	known, err := tx.Targets(append(names, "")...)
+	for _, name := range names {
+		t := cmp.Or(known[name], &catalog.Target{ID: uuid.NewString(), Name: name, Worker: w.Name, WorkerID: w.ID})
+		if t.WorkerID != w.ID {
+			out.Warnings = append(out.Warnings, fmt.Sprintf("target %s is another worker's, so this one does not serve it; rename it, or delete that worker", name))
+			continue
+		}
+		t.Bridges, out.Targets = offered[name], append(out.Targets, name)
+		tx.SaveTarget(t)
+	}
+	return out, err
+}
+
+// requeue takes back the operations of a tenure that has ended.
+func requeue(tx *catalog.Tx, w *catalog.Worker) error {
+	held, err := tx.Operations(`worker_id = $2 AND unfinished = 1 AND token > 0`, w.ID)
+	for i := 0; err == nil && i < len(held); i++ {
+		switch o := held[i]; {
+		case o.CanceledBy != "":
+			actor := o.CanceledBy
+			o.Token, o.CanceledBy = 0, ""
+			err = tx.Cancel(o, actor)
+		case o.Starts >= maxStarts:
+			o.Token = 0
+			err = tx.Finish(o, nil, worker.ActionStatusAborted, fmt.Sprintf("Its worker has stopped in the middle of it %d times.", o.Starts))
+		default:
+			o.Token, o.Status, o.Message = 0, worker.ActionStatusPending, "Its worker stopped, so it is delivered again."
+			tx.SaveOperation(o)
+		}
+	}
+	return err
+}
+
+// Reap takes offline the workers whose leases have ended.
+func (s *Service) Reap(ctx context.Context) error {
+	// These are read before the leases, so that a new tenure is not taken for a lapsed one.
+	online, err := catalog.Across[catalog.Worker](ctx, s.Catalog, `SELECT tenant, state FROM workers WHERE online = 1`)
+	if err != nil || len(online) == 0 {
+		return err
+	}
+	tokens, err := s.leases.Tokens(ctx, leaseNamespace)
+	for i := 0; err == nil && i < len(online); i++ {
+		tenant, seen := online[i].Tenant, online[i].Row
+		if tokens[leaseName(tenant, seen.Name)] == seen.Token {
+			continue
+		}
+		err = s.Update(ctx, tenant, func(tx *catalog.Tx) error {
+			w, err := tx.Worker(seen.Name)
+			if err != nil || w.Token != seen.Token || !w.Online {
+				return err
+			}
+			w.Online, w.Since = false, tx.Now
+			tx.SaveWorker(w)
+			return cmp.Or(requeue(tx, w), tx.Record(catalog.HubActor, "worker.offline", w.Name, fmt.Sprint("token ", w.Token)))
+		})
+	}
+	return err
+}
