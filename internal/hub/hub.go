@@ -1,6 +1,7 @@
 // Package hub is the server that clusters and people share. It joins a database,
-// authentication and a sub-package per job. Of the rest of Lockstep it may import
-// only the store and lease.
+// authentication and a sub-package per job. It may import the store, lease,
+// worker, the fleet coordinator, and the packages that read and edit units; never
+// those that talk to a cluster.
 package hub
 
 import (
@@ -19,7 +20,13 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/hub/api"
 	"github.com/lockstep-fleet/lockstep/internal/hub/audit"
 	"github.com/lockstep-fleet/lockstep/internal/hub/auth"
+	"github.com/lockstep-fleet/lockstep/internal/hub/catalog"
+	"github.com/lockstep-fleet/lockstep/internal/hub/follow"
 	"github.com/lockstep-fleet/lockstep/internal/hub/leases"
+	"github.com/lockstep-fleet/lockstep/internal/hub/rollouts"
+	"github.com/lockstep-fleet/lockstep/internal/hub/units"
+	"github.com/lockstep-fleet/lockstep/internal/hub/webhooks"
+	"github.com/lockstep-fleet/lockstep/internal/hub/workers"
 	"github.com/lockstep-fleet/lockstep/internal/store"
 )
 
@@ -37,9 +44,11 @@ type Config struct {
 	DB string
 	// AdminToken becomes the first token of a new database.
 	AdminToken string
-	Version    string
-	Log        *slog.Logger
-	Leases     leases.Options
+	// Key or KeyFile holds the keys for secret data.
+	Key, KeyFile string
+	Version      string
+	Log          *slog.Logger
+	Leases       leases.Options
 	// TLSCert and TLSKey are PEM files. Without them, only InsecureHTTP allows an
 	// address that is not loopback.
 	TLSCert, TLSKey string
@@ -60,6 +69,7 @@ type Hub struct {
 	db         *store.DB
 	server     *http.Server
 	leases     *leases.Service
+	leader     *leader
 	stop       context.CancelFunc
 	running    sync.WaitGroup
 	failed     chan error
@@ -90,6 +100,8 @@ func Start(ctx context.Context, c Config) (_ *Hub, err error) {
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	h.stop = stop
 	h.running.Go(func() { h.leases.Run(life) })
+	h.running.Go(func() { h.leader.run(life) })
+	h.running.Go(func() { h.leader.Listen(life) })
 	h.running.Go(func() { audit.Prune(life, h.db, cmp.Or(c.AuditKeep, audit.DefaultKeep), c.Log) })
 	if secure == nil {
 		h.running.Go(func() { h.failed <- h.server.Serve(listener) })
@@ -110,13 +122,27 @@ func (h *Hub) routes(ctx context.Context, c Config) (_ http.Handler, err error) 
 	if h.leases, err = leases.Open(ctx, h.db, c.Leases); err != nil {
 		return nil, fmt.Errorf("read the leases: %w", err)
 	}
+	keys, err := c.keys(h.db.Shared)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := catalog.Open(ctx, h.db, keys, time.Now)
+	if err != nil {
+		return nil, fmt.Errorf("read the units: %w", err)
+	}
 	if h.FirstToken, err = identities.Bootstrap(ctx, c.AdminToken); err != nil {
 		return nil, fmt.Errorf("make the first token: %w", err)
 	}
 	mux := http.NewServeMux()
 	routes := api.New(mux, cmp.Or(c.Version, "unknown"), identities, c.Log, measure(registry))
 	h.leases.Routes(routes)
-	identities.Routes(routes)
+	unitService := units.New(stored)
+	rolloutService := &rollouts.Service{Service: unitService}
+	h.leader = &leader{Catalog: stored, leases: h.leases, workers: workers.New(unitService, h.leases), rollouts: rolloutService,
+		follow: &follow.Service{Service: rolloutService}, webhooks: &webhooks.Service{Catalog: stored}, log: c.Log}
+	for _, job := range []interface{ Routes(*api.API) }{unitService, h.leader.workers, rolloutService, h.leader.follow, h.leader.webhooks, identities} {
+		job.Routes(routes)
+	}
 	audit.Routes(routes, h.db)
 	h.ready.db = h.db
 	mux.HandleFunc("GET /healthz", healthy)
@@ -133,6 +159,7 @@ func (h *Hub) Stop() error {
 	h.ready.draining.Store(true)
 	time.Sleep(h.drainDelay)
 	h.leases.Drain()
+	h.leader.Drain()
 	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
 	defer cancel()
 	if h.server.Shutdown(ctx) != nil {

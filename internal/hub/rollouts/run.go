@@ -125,7 +125,7 @@ func (x *Runner) Tick(ctx context.Context) error {
 		}
 		turns[id] = t
 	}
-	if err == nil {
+	if err == nil || x.turns == nil {
 		x.turns = turns
 	}
 	return err

@@ -33,6 +33,8 @@ type Request struct {
 	Adopt          bool   `json:"adopt,omitzero"`
 	TimeoutSeconds int    `json:"timeoutSeconds,omitzero" doc:"For each unit, and for a worker that is offline."`
 	DryRun         bool   `json:"dryRun,omitzero" doc:"Only say which units would go in which wave."`
+	// SkipEmptyWaves is for waves that are set once, for all of a branch's commits.
+	SkipEmptyWaves bool `json:"-"`
 }
 
 func (r *Request) rollout(caller *api.Identity) (*Rollout, error) {
@@ -71,7 +73,11 @@ func (s *Service) Start(ctx context.Context, caller *api.Identity, request Reque
 	if len(waves) == 0 || waves[len(waves)-1].Where != "" {
 		waves = append(waves, Wave{Name: restName(waves)})
 	}
-	waveOf, err := s.assign(s.View(ctx, caller.Tenant), picks, waves, len(request.Waves))
+	named := len(request.Waves)
+	if request.SkipEmptyWaves {
+		named = 0
+	}
+	waveOf, err := s.assign(s.View(ctx, caller.Tenant), picks, waves, named)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,131 @@
+package document
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+)
+
+// Hidden stands for a secret value. An edit that keeps it keeps the value.
+const Hidden = "(hidden)"
+
+const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+
+// secretAt says which values of a resource are secret: a Secret's data or, with all,
+// whatever does not identify it.
+func (r *Resource) secretAt(path []any, all bool) bool {
+	is := func(i int, keys ...any) bool { return len(path) > i && slices.Contains(keys, path[i]) }
+	if all {
+		return r.Kind == "" || !is(0, "apiVersion", "kind") && (!is(0, "metadata") || !is(1, "name", "namespace"))
+	}
+	return r.Kind == "Secret" && r.Group() == "" && (is(0, "data", "stringData") || is(0, "metadata") && is(2, lastApplied))
+}
+
+// HasSecrets reports whether there is a Kubernetes Secret.
+func (d *Document) HasSecrets() bool {
+	return slices.ContainsFunc(d.resources, func(r *Resource) bool { return r.secretAt([]any{"data"}, false) })
+}
+
+// replaceSecrets rewrites d with what replace gives for each secret value.
+func (d *Document) replaceSecrets(all bool, spelling func(any) (string, bool), replace func(r *Resource, path []any, leaf any) any) ([]byte, error) {
+	values := d.Values()
+	for i, r := range d.resources {
+		values[i] = Leaves(values[i], func(path []any, leaf any) any {
+			if leaf == nil || !r.secretAt(path, all) {
+				return leaf
+			}
+			return replace(r, path, leaf)
+		})
+	}
+	return d.rewrite(values, spelling)
+}
+
+// Mask hides the data of Secrets or, with all, every value. Keys and comments stay.
+func Mask(format Format, data []byte, all bool) ([]byte, error) {
+	d, err := Parse(format, "the data", data)
+	if err != nil {
+		return nil, err
+	}
+	return d.replaceSecrets(all, nil, func(*Resource, []any, any) any { return Hidden })
+}
+
+// Unmask puts back each value that is [Hidden] in data, from the same place in earlier.
+func Unmask(format Format, data, earlier []byte, all bool) ([]byte, error) {
+	if masked, err := Mask(format, earlier, all); err != nil || bytes.Equal(masked, data) {
+		return earlier, err
+	}
+	d, old, err := parseBoth(format, data, earlier)
+	if err != nil {
+		return nil, err
+	}
+	sources := pair(old.resources, d.resources)
+	var lost error
+	unmasked, err := d.replaceSecrets(all, old.spelling, func(r *Resource, path []any, leaf any) any {
+		if text, _ := leaf.(string); !strings.Contains(text, Hidden) {
+			return leaf
+		}
+		// Items whose names are hidden too can be told apart only by their places.
+		value, found := Lookup(valueOf(sources[r]), path...)
+		for i, step := range path {
+			if _, isItem := step.(int); isItem && found {
+				was, _ := Get(valueOf(sources[r]), path[:i]...).([]any)
+				found = len(Get(r.value, path[:i]...).([]any)) == len(was)
+			}
+		}
+		if !found || leaf != Hidden || isCollection(value) {
+			lost = fmt.Errorf("%s is %s, and there is no earlier value to keep; give the value, or edit with --reveal", strings.TrimSpace(r.String()+" "+PathText(path)), Hidden)
+			return leaf
+		}
+		return value
+	})
+	if lost != nil {
+		return nil, lost
+	}
+	return unmasked, err
+}
+
+// spelling keeps a string unquoted if the document has it so, after a key.
+func (d *Document) spelling(value any) (string, bool) {
+	const small = 256 << 10
+	text, ok := value.(string)
+	if !ok || text == "" || len(d.text) > small || d.format != Kubernetes || strings.Trim(text, base64Letters) != "" {
+		return "", false
+	}
+	return text, bytes.Contains(d.text, []byte(": "+text+"\n"))
+}
+
+const base64Letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
+
+func parseBoth(format Format, data, earlier []byte) (d, old *Document, err error) {
+	if d, err = Parse(format, "the data", data); err == nil {
+		old, err = Parse(format, "the earlier data", earlier)
+	}
+	return d, old, err
+}
+
+// Diff is a unified diff, or empty.
+func Diff(fromName, toName string, from, to []byte) string {
+	return udiff.Unified(fromName, toName, string(from), string(to))
+}
+
+// MaskedDiff is a Diff that shows which secrets have changed, but not how.
+func MaskedDiff(format Format, fromName, toName string, from, to []byte, all bool) (string, error) {
+	d, old, err := parseBoth(format, to, from)
+	if err != nil {
+		return "", err
+	}
+	sources := pair(old.resources, d.resources)
+	if from, err = Mask(format, from, all); err != nil {
+		return "", err
+	}
+	to, err = d.replaceSecrets(all, nil, func(r *Resource, path []any, leaf any) any {
+		if was, found := Lookup(valueOf(sources[r]), path...); found && !Equal(was, leaf) {
+			return "(hidden, changed)"
+		}
+		return Hidden
+	})
+	return Diff(fromName, toName, from, to), err
+}

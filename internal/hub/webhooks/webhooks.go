@@ -1,0 +1,131 @@
+// Package webhooks sends a tenant's events to its own servers, signed as Standard
+// Webhooks. It may import the hub's api, catalog and outbound.
+//
+// An event is stored by the transaction that it tells of. The leading hub sends each
+// webhook's events in order, and at least once.
+package webhooks
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/lockstep-fleet/lockstep/internal/hub/api"
+	"github.com/lockstep-fleet/lockstep/internal/hub/catalog"
+	"github.com/lockstep-fleet/lockstep/internal/hub/outbound"
+)
+
+const (
+	maxWebhooks  = 20
+	maxPatterns  = 50
+	secretPrefix = "whsec_"
+)
+
+// Service is safe for concurrent use.
+type Service struct{ *catalog.Catalog }
+
+// Webhook is what its managers see.
+type Webhook struct {
+	catalog.Subscription
+	Name string `json:"name"`
+	// Host is all that is shown of the address, whose path is often a secret.
+	Host      string    `json:"host"`
+	CreatedAt time.Time `json:"createdAt"`
+	// Error is why the oldest event has not been taken, after Failures tries.
+	Error    string    `json:"error,omitempty"`
+	Failures int       `json:"failures,omitzero"`
+	RetryAt  time.Time `json:"retryAt,omitzero"`
+	// Secret is given once, when the webhook is made.
+	Secret string `json:"secret,omitempty"`
+}
+
+type stored struct {
+	Webhook
+	// Sealed holds the address, and Key the secret.
+	Sealed  []byte `json:"sealed"`
+	Key     []byte `json:"key"`
+	ByAdmin bool   `json:"byAdmin,omitzero"`
+}
+
+var table = &catalog.Table{Name: "webhooks", Key: 1, Columns: []string{"id", "tenant", "name", "state"}}
+
+func (w *stored) save(tx *catalog.Tx) { tx.Put(table, w.ID, tx.Tenant, w.Name, catalog.Encode(w)) }
+
+func read(r *catalog.Reader, name string) (*stored, error) {
+	return catalog.One[stored](r, catalog.NotFound("there is no webhook %s; see `lockstep webhook list`", name),
+		`SELECT state FROM webhooks WHERE tenant = $1 AND name = $2`, r.Tenant, name)
+}
+
+// Request asks for a webhook.
+type Request struct {
+	Name   string   `json:"name"`
+	URL    string   `json:"url"`
+	Events []string `json:"events,omitempty" doc:"Types, each of which may end in *. By default, all."`
+}
+
+// Routes adds the API.
+func (s *Service) Routes(a *api.API) {
+	r := catalog.Routes{API: a, Tag: "webhooks"}
+	catalog.Route(r, "create-webhook", "POST /webhooks", "Send events to an address", s.create)
+	catalog.Route(r, "list-webhooks", "GET /webhooks", "List webhooks", s.list)
+	catalog.Route(r, "delete-webhook", "DELETE /webhooks/{name}", "Delete a webhook, with the events that it has not taken", s.delete)
+}
+
+func (s *Service) create(ctx context.Context, caller *api.Identity, in *catalog.Sent[Request]) (Webhook, error) {
+	r := in.Body
+	if err := cmp.Or(caller.Require(api.WebhookManage, api.Everywhere), api.CheckName("name", r.Name, catalog.MaxName)); err != nil {
+		return Webhook{}, err
+	}
+	address, err := outbound.Check(r.URL, caller.Admin)
+	if err != nil {
+		return Webhook{}, api.Invalid("url", "is refused: %v", err)
+	} else if len(r.Events) > maxPatterns || slices.ContainsFunc(r.Events, func(e string) bool { return e == "" || catalog.CheckLine("", e, 63) != nil }) {
+		return Webhook{}, api.Invalid("events", "must be up to %d types, such as apply.failed or rollout.*", maxPatterns)
+	}
+	w := &stored{Webhook: Webhook{Subscription: catalog.Subscription{ID: uuid.NewString(), Events: r.Events}, Name: r.Name, Host: address.Host}, ByAdmin: caller.Admin}
+	key := make([]byte, 32)
+	_, _ = rand.Read(key)
+	if w.Key, err = s.Pack(w.ID, key, true); err != nil {
+		return Webhook{}, err
+	} else if w.Sealed, err = s.Pack(w.ID, []byte(r.URL), true); err != nil {
+		return Webhook{}, err
+	}
+	err = s.Update(ctx, caller.Tenant, func(tx *catalog.Tx) error {
+		if err := tx.Vacancy("webhooks", "webhook", w.Name, maxWebhooks); err != nil {
+			return err
+		}
+		w.CreatedAt = tx.Now
+		w.save(tx)
+		return tx.Record(caller.Name, "webhook.create", w.Name, w.Host)
+	})
+	w.Secret = secretPrefix + base64.StdEncoding.EncodeToString(key)
+	return w.Webhook, err
+}
+
+func (s *Service) list(ctx context.Context, caller *api.Identity, _ *catalog.Scope) (list catalog.Items[*Webhook], err error) {
+	if err = caller.Require(api.WebhookManage, api.Everywhere); err == nil {
+		list.Items, err = catalog.All[Webhook](s.View(ctx, caller.Tenant), `SELECT state FROM webhooks WHERE tenant = $1 ORDER BY name`, caller.Tenant)
+	}
+	return list, err
+}
+
+func (s *Service) delete(ctx context.Context, caller *api.Identity, in *catalog.Named) (gone Webhook, _ error) {
+	if err := caller.Require(api.WebhookManage, api.Everywhere); err != nil {
+		return gone, err
+	}
+	err := s.Update(ctx, caller.Tenant, func(tx *catalog.Tx) error {
+		w, err := read(&tx.Reader, in.Name)
+		if err != nil {
+			return err
+		}
+		gone = w.Webhook
+		return cmp.Or(tx.Exec([]string{`DELETE FROM webhooks WHERE id = $1`, `DELETE FROM deliveries WHERE webhook_id = $1`}, w.ID),
+			tx.Record(caller.Name, "webhook.delete", w.Name, w.Host))
+	})
+	return gone, err
+}
