@@ -24,9 +24,9 @@ func (a *app) hubCommand() *cobra.Command {
 	config := hub.Config{AuditKeep: audit.DefaultKeep}
 	cmd := &cobra.Command{
 		Use:   "hub",
-		Short: "Serve leases to many clusters",
-		Long: `Serve leases to many clusters. A new database gets one admin token: the value
-of LOCKSTEP_ADMIN_TOKEN, or else one that is made and shown once.`,
+		Short: "Serve leases and units to many clusters",
+		Long: `Serve leases and units to many clusters. A new database gets one admin token: the
+value of LOCKSTEP_ADMIN_TOKEN, or else one that is made and shown once.`,
 		Example: "  lockstep hub\n  lockstep hub --listen :8470 --tls-cert tls.crt --tls-key tls.key --db postgres://lockstep@db.example.com/lockstep",
 		Args:    arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -40,6 +40,7 @@ of LOCKSTEP_ADMIN_TOKEN, or else one that is made and shown once.`,
 	flags.DurationVar(&config.Leases.MaxTTL, "max-ttl", leases.DefaultMaxTTL, "longest TTL of a lease, and so how long a restored hub grants none")
 	flags.StringVar(&config.TLSCert, "tls-cert", "", "PEM file of the certificate chain, read again when it changes")
 	flags.StringVar(&config.TLSKey, "tls-key", "", "PEM file of the certificate's key")
+	flags.StringVar(&config.KeyFile, "key-file", "", "keys that encrypt secret data (default: $LOCKSTEP_KEY or, for SQLite, one made beside the database)")
 	flags.BoolVar(&config.InsecureHTTP, "insecure-http", false, "allow plain HTTP off loopback, behind a proxy that ends TLS")
 	flags.Var((*daysValue)(&config.AuditKeep), "audit-keep", "how long audit entries are kept")
 	flags.DurationVar(&config.DrainDelay, "drain-delay", 0, "how long to go on serving at shutdown, while /readyz fails")
@@ -54,6 +55,7 @@ func (a *app) serveHub(ctx context.Context, config hub.Config) error {
 		return errors.New("--drain-delay must be from 0s to 5m")
 	}
 	config.AdminToken, config.Version = strings.TrimSpace(os.Getenv("LOCKSTEP_ADMIN_TOKEN")), buildVersion().Version
+	config.Key = os.Getenv("LOCKSTEP_KEY")
 	config.Log = slog.New(slog.NewTextHandler(a.log, nil))
 	h, err := hub.Start(ctx, config)
 	if err != nil {

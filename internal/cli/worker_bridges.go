@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -12,6 +15,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/lockstep-fleet/lockstep/internal/bridge/cluster"
+	"github.com/lockstep-fleet/lockstep/internal/bridge/oci"
+	"github.com/lockstep-fleet/lockstep/internal/bridge/tofu"
 	"github.com/lockstep-fleet/lockstep/internal/kube"
 	"github.com/lockstep-fleet/lockstep/worker"
 )
@@ -19,12 +24,17 @@ import (
 // bridgeFlags say which targets a worker has.
 type bridgeFlags struct {
 	lockTTL, grace time.Duration
+	registries     map[string]string
+	tofu           tofu.Bridge
 }
 
 func (f *bridgeFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.DurationVar(&f.lockTTL, "lock-ttl", kube.DefaultLockTTL, "how long a release's lock outlives this process if it dies")
 	flags.DurationVar(&f.grace, "grace", kube.DefaultGrace, "how long a pod may be unable to start before an apply fails")
+	flags.StringToStringVar(&f.registries, "oci", nil, "add a target that publishes to a registry, as NAME=REGISTRY/PATH (repeatable)")
+	flags.StringArrayVar(&f.tofu.Targets, "tofu", nil, "add a target of this name that runs OpenTofu (repeatable)")
+	flags.StringVar(&f.tofu.Dir, "state-dir", "", "where OpenTofu works (default: in the user's cache)")
 }
 
 // bridges returns the bridges that have a target, which may be none. It sends no request.
@@ -40,6 +50,19 @@ func (a *app) bridges(name string, f *bridgeFlags) ([]worker.BridgeWorker, error
 		return nil, err
 	} else if len(clusters) > 0 {
 		bridges = append(bridges, &cluster.Bridge{Targets: clusters, Actor: "worker " + name, LockTTL: f.lockTTL, Grace: f.grace, Abandon: a.abandon})
+	}
+	if len(f.registries) > 0 {
+		publisher, err := oci.New(f.registries)
+		if bridges = append(bridges, publisher); err != nil {
+			return nil, fmt.Errorf("--oci: %w", err)
+		}
+	}
+	if len(f.tofu.Targets) > 0 {
+		cache, err := os.UserCacheDir()
+		if err != nil && f.tofu.Dir == "" {
+			return nil, errors.New("--tofu needs --state-dir, as this user has no cache folder")
+		}
+		f.tofu.Dir, bridges = cmp.Or(f.tofu.Dir, filepath.Join(cache, "lockstep", "tofu")), append(bridges, &f.tofu)
 	}
 	return bridges, nil
 }

@@ -229,3 +229,6 @@ func (m *merger) list(path []any, base, ours, theirs []any) (merged []any, ok bo
 
 // picked is a step of a path that names a list's item.
 type picked string
+
+// Carry gives value with what has changed from one other value to another.
+func Carry(value, from, to any) any { return (&merger{preferTheirs: true}).value(nil, from, value, to) }

@@ -119,3 +119,12 @@ func (s *Service) rollback(ctx context.Context, caller *api.Identity, in *orderR
 	}
 	return r, s.store(ctx, caller.Tenant, r, picks, []Wave{{Name: "all"}}, nil, false, nil)
 }
+
+// EndAll gives up a tenant's open rollouts, and leaves their units as they are.
+func EndAll(tx *catalog.Tx, why string) error {
+	open, err := catalog.All[Rollout](&tx.Reader, `SELECT state FROM rollouts WHERE tenant = $1 AND unfinished = 1`, tx.Tenant)
+	for _, r := range open {
+		err = cmp.Or(err, end(tx, r, Aborted, why))
+	}
+	return err
+}

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lockstep-fleet/lockstep/internal/hub/catalog"
+	"github.com/lockstep-fleet/lockstep/internal/hub/follow"
+	"github.com/lockstep-fleet/lockstep/internal/hub/units"
+	"github.com/lockstep-fleet/lockstep/internal/term"
+)
+
+func (u *unitApp) spaceCommand() *cobra.Command {
+	var r units.SpaceRequest
+	create := verb("create SPACE", "Create a space", "space create prod --label env=prod --drift repair", func(ctx context.Context, args []string) error {
+		r.Name = args[0]
+		return u.tell(ctx, "POST /spaces", r, "Created space "+r.Name)
+	})
+	update := verb("update SPACE", "Change a space's labels or drift policy", "space update prod --annotation lockstep.dev/namespace=shop", func(ctx context.Context, args []string) error {
+		return u.tell(ctx, "PATCH "+spacePath(args[0]), r, "Updated space "+args[0])
+	})
+	for _, cmd := range []*cobra.Command{create, update} {
+		addMeta(cmd, &r.MetaPatch)
+		cmd.Flags().StringVar((*string)(&r.Drift), "drift", "", "what to do about drift: report, repair or off (default: report)")
+		cmd.Flags().Var((*secondsValue)(&r.DriftSeconds), "drift-interval", "how often live units are compared with their targets")
+	}
+	return hubGroup("space", "Group units, and follow a Git branch", create, update,
+		listVerb(u, "List spaces", "/spaces", "NAME DRIFT TRIGGERS LABELS", func(s catalog.Space) []string {
+			return []string{s.Name, string(s.Drift), fmt.Sprint(len(s.Triggers)), labelsText(s.Labels)}
+		}),
+		verb("delete SPACE", "Delete an empty space", "", func(ctx context.Context, args []string) error {
+			return u.tell(ctx, "DELETE "+spacePath(args[0]), nil, "Deleted space "+args[0])
+		}),
+		u.followCommand(),
+		verb("sync SPACE", "Read a space's branch now", "", func(ctx context.Context, args []string) error {
+			return u.showFollow(ask[follow.Status](ctx, u, "POST "+spacePath(args[0])+"/follow/sync", nil))
+		}),
+		verb("unfollow SPACE", "Stop following a branch; the units stay", "", func(ctx context.Context, args []string) error {
+			return u.tell(ctx, "DELETE "+spacePath(args[0])+"/follow", nil, "Space "+args[0]+" follows no branch now")
+		}))
+}
+
+func (u *unitApp) followCommand() *cobra.Command {
+	var r follow.Request
+	var waves waveFlags
+	cmd := verb("follow SPACE [URL]", "Make a unit of each file of a Git branch, or say how far that has come",
+		"space follow prod https://git.example.com/shop.git --branch main --path prod --target east --rollout\nspace follow prod",
+		func(ctx context.Context, args []string) (err error) {
+			route := spacePath(args[0]) + "/follow"
+			if len(args) == 1 {
+				return u.showFollow(ask[follow.Status](ctx, u, "GET "+route, nil))
+			} else if r.Waves, err = waves.parse(); err != nil {
+				return err
+			}
+			r.URL, r.Password = args[1], os.Getenv("LOCKSTEP_GIT_PASSWORD")
+			return u.showFollow(ask[follow.Status](ctx, u, "PUT "+route, r))
+		})
+	cmd.Long = cmd.Short + ".\nFor a private repository, set LOCKSTEP_GIT_PASSWORD to a token, or to USER:PASSWORD."
+	flags := cmd.Flags()
+	flags.StringVar(&r.Branch, "branch", "", "the branch (default: the repository's own)")
+	flags.StringVar(&r.Path, "path", "", "the folder to read")
+	flags.Var((*secondsValue)(&r.IntervalSeconds), "interval", "how often to read it (default: 1m)")
+	flags.StringVar(&r.Target, "target", "", "target of the new units")
+	flags.BoolVar(&r.Rollout, "rollout", false, "roll out each commit, once its gates are open")
+	waves.add(cmd)
+	return cmd
+}
+
+func (u *unitApp) showFollow(s follow.Status, err error) error {
+	if err != nil {
+		return err
+	}
+	u.printHubResult(s, "Space %s is at commit %.12s of %s, branch %s", s.Space, s.Commit, s.URL, cmp.Or(s.Branch, "HEAD"))
+	if s.LastRollout != "" {
+		u.log.Line(term.Plain, "Its last rollout is %s.", s.LastRollout)
+	}
+	if s.Held != "" {
+		u.log.Line(term.Yellow, "It is not rolled out yet: %s", s.Held)
+	}
+	if len(s.Removed) > 0 {
+		u.log.Line(term.Yellow, "The files of these units are gone, and the units stay until they are destroyed and deleted: %s", strings.Join(s.Removed, ", "))
+	}
+	if s.Error != "" {
+		return fmt.Errorf("the branch cannot be followed further: %s", s.Error)
+	}
+	return nil
+}

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lockstep-fleet/lockstep/internal/document"
+	"github.com/lockstep-fleet/lockstep/internal/kube"
+	"github.com/lockstep-fleet/lockstep/internal/render"
+)
+
+// unitSource says how a file, or anything that can be rendered, becomes a unit's data.
+type unitSource struct {
+	sourceFlags
+	format string
+}
+
+func (s *unitSource) add(cmd *cobra.Command) {
+	s.sourceFlags.add(cmd)
+	cmd.Flags().StringVar(&s.target.KubeVersion, "kube-version", "", "chart: the Kubernetes version to render for")
+	_ = cmd.Flags().MarkHidden("rules")
+}
+
+func addFormat(cmd *cobra.Command, format *string) {
+	cmd.Flags().StringVar(format, "format", "", "kubernetes, yaml, json, toml, ini, properties, env or hcl (default: by the file)")
+}
+
+// readLimited reads a file or, for "-", the standard input. It reads little past the limit.
+func (a *app) readLimited(path string) ([]byte, error) {
+	in := a.in
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = file.Close() }()
+		in = file
+	}
+	return io.ReadAll(io.LimitReader(in, document.MaxSize+1))
+}
+
+func formatFor(given, path string, data []byte) (document.Format, error) {
+	if given != "" {
+		return document.ParseFormat(given)
+	}
+	return document.Detect(path, data), nil
+}
+
+// read gives a single file as it is written, comments included. Anything else is rendered.
+func (u *unitApp) read(ctx context.Context, unit, location string, s *unitSource) (_ string, format document.Format, _ error) {
+	ref := s.ref
+	ref.Location = location
+	if info, err := os.Stat(location); !ref.IsChart() && s.patch == "" && !slices.ContainsFunc(s.chartOnly, s.cmd.Flags().Changed) &&
+		(location == "-" || err == nil && !info.IsDir() && !strings.HasPrefix(strings.ToLower(info.Name()), "kustomization")) {
+		data, err := u.readLimited(location)
+		if err == nil {
+			data, err = document.Clean(location, data)
+		}
+		if err == nil {
+			format, err = formatFor(s.format, location, data)
+		}
+		if err != nil || format != document.Kubernetes || !bytes.Contains(data, []byte("ENC[AES256_GCM,data:")) {
+			return string(data), format, err
+		} else if location == "-" {
+			u.in = bytes.NewReader(data)
+		}
+	}
+	_, name, _ := strings.Cut(unit, "/")
+	in, err := u.load(ctx, name, location, &s.sourceFlags, nil)
+	if err == nil && in.Render != nil {
+		in, err = in.Render(ctx, kube.Basis{Namespace: cmp.Or(u.cluster.namespace, "default"), Revision: 1})
+	}
+	if u.printWarnings(in.Warnings); err != nil {
+		return "", "", err
+	} else if len(in.Faults) > 0 {
+		return "", "", in.Faults
+	} else if given, _ := document.ParseFormat(s.format); s.format != "" && given != document.Kubernetes {
+		return "", "", errors.New("only a single file can have a format other than Kubernetes")
+	}
+	var text bytes.Buffer
+	if err := render.WriteYAML(&text, in.Objects); err != nil || text.Len() > document.MaxSize {
+		return "", "", cmp.Or(err, fmt.Errorf("%s is over the limit of %d MiB; split it into several units", location, document.MaxSize>>20))
+	}
+	return text.String(), document.Kubernetes, nil
+}

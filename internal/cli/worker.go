@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lockstep-fleet/lockstep/internal/function"
+	"github.com/lockstep-fleet/lockstep/internal/hub/catalog"
+	"github.com/lockstep-fleet/lockstep/internal/hub/workers"
+	"github.com/lockstep-fleet/lockstep/worker"
+)
+
+func onlineText(online bool) string { return map[bool]string{true: "online", false: "offline"}[online] }
+
+func (u *unitApp) workerCommand() *cobra.Command {
+	var c worker.Connector
+	var f bridgeFlags
+	cmd := verb("worker NAME", "Deliver units to the clusters that this machine can reach",
+		"worker edge --context east\nworker infra --tofu cloud --oci registry=registry.example.com/config", func(ctx context.Context, args []string) (err error) {
+			c.Name, c.Functions, c.Log = args[0], function.Builtins(), slog.New(slog.NewTextHandler(u.log, nil))
+			if u.tenant != "" {
+				return errors.New("a worker's tenant is that of its token, so it takes no --tenant")
+			} else if c.Concurrency < 1 || c.Concurrency > maxConcurrency {
+				return fmt.Errorf("--concurrency must be from 1 to %d", maxConcurrency)
+			} else if c.Hub, err = u.hubConfig(); err != nil {
+				return err
+			} else if c.Bridges, err = u.bridges(c.Name, &f); err != nil {
+				return err
+			} else if len(c.Bridges) == 0 {
+				c.Log.Warn("the worker has no target; give it a kubeconfig, --oci or --tofu")
+			}
+			return c.Run(ctx)
+		})
+	cmd.Long = `A worker dials the hub, and accepts no connection. It has a target for each context
+of its kubeconfig or, in a pod, one for its own cluster. Its token needs only
+worker.connect@NAME. Of several with one name, one works and the others stand by.`
+	f.add(cmd)
+	cmd.Flags().DurationVar(&c.TTL, "ttl", worker.DefaultTTL, "how long its operations wait for it if it dies")
+	cmd.Flags().IntVar(&c.Concurrency, "concurrency", worker.DefaultConcurrency, "operations at once")
+
+	var patch catalog.MetaPatch
+	update := verb("update NAME", "Change a worker's labels", "", func(ctx context.Context, args []string) error {
+		return u.tell(ctx, "PATCH /workers/"+url.PathEscape(args[0]), patch, "Updated worker "+args[0])
+	})
+	addMeta(update, &patch)
+	cmd.AddCommand(update, listVerb(u, "List workers", "/workers", "NAME STATE SINCE LABELS", func(w catalog.Worker) []string {
+		return []string{w.Name, onlineText(w.Online), timeText(w.Since), labelsText(w.Labels)}
+	}), verb("delete NAME", "Forget a worker that is gone, with its targets", "", func(ctx context.Context, args []string) error {
+		return u.tell(ctx, "DELETE /workers/"+url.PathEscape(args[0]), nil, "Deleted worker "+args[0])
+	}))
+	return cmd
+}
+
+func (u *unitApp) targetCommand() *cobra.Command {
+	var r workers.TargetRequest
+	var spaces *string
+	update := verb("update NAME", "Change a target's labels, parameters or spaces", "target update east --label region=eu --spaces 'prod*'", func(ctx context.Context, args []string) error {
+		if r.Name = args[0]; spaces != nil {
+			r.Spaces = new(append([]string{}, strings.Fields(strings.ReplaceAll(*spaces, ",", " "))...))
+		}
+		return u.tell(ctx, "PATCH /targets", r, "Updated target "+r.Name)
+	})
+	addMeta(update, &r.MetaPatch)
+	update.Flags().Var((*patchValue)(&r.Params), "param", "set a parameter for its bridge, or with KEY- remove it (repeatable)")
+	update.Flags().Var(optionalValue{&spaces}, "spaces", `only units of these spaces may go there; "" allows all`)
+	return hubGroup("target", "See where units can be delivered", update,
+		listVerb(u, "List targets", "/targets", "NAME WORKER STATE PROVIDERS LABELS", func(t workers.ListedTarget) []string {
+			var providers []string
+			for _, b := range t.Bridges {
+				providers = append(providers, string(b.Provider))
+			}
+			slices.Sort(providers)
+			return []string{t.Name, t.Worker, onlineText(t.Online), strings.Join(slices.Compact(providers), ","), labelsText(t.Labels)}
+		}))
+}

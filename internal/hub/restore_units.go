@@ -1,0 +1,45 @@
+package hub
+
+import (
+	"context"
+	"time"
+
+	"github.com/lockstep-fleet/lockstep/internal/hub/catalog"
+	"github.com/lockstep-fleet/lockstep/internal/hub/rollouts"
+	"github.com/lockstep-fleet/lockstep/internal/hub/seal"
+	"github.com/lockstep-fleet/lockstep/internal/store"
+	"github.com/lockstep-fleet/lockstep/worker"
+)
+
+// stillUnits keeps a restored hub from taking its targets back in time: it ends the
+// rollouts and operations that were open, and has drift reported and not repaired.
+func stillUnits(ctx context.Context, db *store.DB) error {
+	const why = "The hub was restored from a backup that was taken while this was under way."
+	c := &catalog.Catalog{DB: db}
+	spaces, err := catalog.Across[catalog.Space](ctx, c, `SELECT tenant, state FROM spaces`)
+	if err != nil || len(spaces) == 0 {
+		return err
+	} else if c, err = catalog.Open(ctx, db, seal.Keys{}, time.Now); err != nil {
+		return err
+	}
+	for i := 0; err == nil && i < len(spaces); i++ {
+		err = c.Update(ctx, spaces[i].Tenant, func(tx *catalog.Tx) error {
+			if space := spaces[i].Row; space.Drift == catalog.DriftRepair {
+				space.Drift = catalog.DriftReport
+				tx.SaveSpace(space)
+			}
+			for {
+				// One at a time, since each may end others.
+				open, err := tx.Operations(`unfinished = $2 LIMIT 1`, 1)
+				if err != nil {
+					return err
+				} else if len(open) == 0 {
+					return rollouts.EndAll(tx, why)
+				} else if err := tx.Finish(open[0], nil, worker.ActionStatusAborted, why); err != nil {
+					return err
+				}
+			}
+		})
+	}
+	return err
+}
