@@ -40,10 +40,14 @@ func TestFleetScripts(t *testing.T) {
 }
 
 func runScripts(t *testing.T, dir string, box *sandbox.Sandbox, namespace func(testing.TB) string) {
+	testscript.Run(t, scripts(t, dir, box, namespace))
+}
+
+func scripts(t *testing.T, dir string, box *sandbox.Sandbox, namespace func(testing.TB) string) testscript.Params {
 	cluster := func(ts *testscript.TestScript) *kubetest.Cluster {
 		return kubetest.New(ts, box.Config(ts.Getenv("CLUSTER")), ts.Getenv("NS"))
 	}
-	testscript.Run(t, testscript.Params{
+	return testscript.Params{
 		Dir: dir, RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("KUBECONFIG", box.Kubeconfig())
@@ -79,5 +83,5 @@ func runScripts(t *testing.T, dir string, box *sandbox.Sandbox, namespace func(t
 				}
 			},
 		},
-	})
+	}
 }

@@ -9,6 +9,8 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"path"
+	"reflect"
 	"strings"
 	"time"
 
@@ -30,6 +32,18 @@ type API struct {
 	authenticator Authenticator
 }
 
+// schemaName adds the package to the names that several have.
+func schemaName(t reflect.Type, hint string) string {
+	name := huma.DefaultSchemaNamer(t, hint)
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if from := path.Base(t.PkgPath()); name == "Target" && from == "worker" || name == "Request" || name == "Status" {
+		return strings.ToUpper(from[:1]) + from[1:] + name
+	}
+	return name
+}
+
 // New serves the routes, and their description at /openapi.json, on mux. done is
 // told of each request's outcome.
 func New(mux *http.ServeMux, version string, authenticator Authenticator, log *slog.Logger, done func(operation string, status int, took time.Duration)) *API {
@@ -37,6 +51,7 @@ func New(mux *http.ServeMux, version string, authenticator Authenticator, log *s
 	// The page of documentation would load scripts from elsewhere.
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
+	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
 	config.Security = []map[string][]string{{"token": {}}}
 	// A key that is unknown, repeated or in another case is refused, not passed over.
 	format := huma.Format{
