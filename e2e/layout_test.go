@@ -41,7 +41,7 @@ var mayImport = map[string][]string{
 	"api":                nil,
 	"internal/operator":  {"api", "lease", "internal/guard"},
 	"cmd/lockstep":       {"internal/cli"},
-	"bench":              {"internal/sandbox", "internal/store", "lease"},
+	"bench":              {"internal/sandbox", "internal/store", "lease", "worker"},
 	"e2e":                nil,
 }
 

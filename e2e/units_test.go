@@ -31,7 +31,7 @@ func newUnitRig(t *testing.T, db string, hubs int) *unitRig {
 		r.addresses = append(r.addresses, loopbackAddress(t))
 		urls = append(urls, "http://"+r.addresses[len(urls)])
 	}
-	r.hubUser = newHubUser(t, "LOCKSTEP_HUB="+strings.Join(urls, ","), "LOCKSTEP_TOKEN=root", "LOCKSTEP_ADMIN_TOKEN=root", "KUBECONFIG="+sandboxtest.Fleet(t).Kubeconfig())
+	r.hubUser = newHubUser(t, "LOCKSTEP_HUB="+strings.Join(urls, ","), "LOCKSTEP_TOKEN=root-token", "LOCKSTEP_ADMIN_TOKEN=root-token", "KUBECONFIG="+sandboxtest.Fleet(t).Kubeconfig())
 	t.Cleanup(func() {
 		for name, p := range r.running {
 			if kill(p); t.Failed() {

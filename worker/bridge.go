@@ -115,9 +115,9 @@ type BridgeWorkerPayload struct {
 // ApplyParams are the extra parameters of Apply and Destroy.
 type ApplyParams struct {
 	// Adopt allows taking over what exists and is not the unit's.
-	Adopt bool `json:",omitempty"`
+	Adopt bool `json:",omitzero"`
 	// TimeoutSeconds bounds the change. Zero leaves that to the bridge.
-	TimeoutSeconds int `json:",omitempty"`
+	TimeoutSeconds int `json:",omitzero"`
 	// Rollout is set only for a bridge whose Undo is [UndoStaged].
 	Rollout *RolloutStep `json:",omitempty"`
 }
@@ -159,7 +159,7 @@ type ImportParams struct {
 	Resources []string `json:",omitempty"`
 	// Selector picks by labels, and All takes everything in the unit's namespace.
 	Selector string `json:",omitempty"`
-	All      bool   `json:",omitempty"`
+	All      bool   `json:",omitzero"`
 }
 
 // AnnotationNamespace on a unit or its space says where a Kubernetes target keeps

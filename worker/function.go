@@ -31,10 +31,10 @@ type FunctionSignature struct {
 	Description  string
 	Parameters   []FunctionParameter `json:",omitempty"`
 	// Mutating may change the data, and Validating gives a verdict.
-	Mutating   bool `json:",omitempty"`
-	Validating bool `json:",omitempty"`
+	Mutating   bool `json:",omitzero"`
+	Validating bool `json:",omitzero"`
 	// Filtering ends a chain quietly, for a unit that its verdict leaves out.
-	Filtering bool `json:",omitempty"`
+	Filtering bool `json:",omitzero"`
 }
 
 // FunctionParameter describes an argument. Required ones come first.
@@ -42,12 +42,12 @@ type FunctionParameter struct {
 	ParameterName string
 	Description   string `json:",omitempty"`
 	DataType      DataType
-	Required      bool `json:",omitempty"`
+	Required      bool `json:",omitzero"`
 	// Regexp and EnumValues limit a string, and Min and Max an int.
 	Regexp     string   `json:",omitempty"`
 	EnumValues []string `json:",omitempty"`
-	Min        *int     `json:",omitempty"`
-	Max        *int     `json:",omitempty"`
+	Min        *int     `json:",omitzero"`
+	Max        *int     `json:",omitzero"`
 }
 
 // DataType is the type of an argument.
@@ -108,14 +108,14 @@ type FunctionInvocationResponse struct {
 	// Outputs has one entry for each call that was made.
 	Outputs []FunctionOutput `json:",omitempty"`
 	// Filtered is set if a filter has left the unit out. Its data is then as it came.
-	Filtered bool `json:",omitempty"`
+	Filtered bool `json:",omitzero"`
 }
 
 // FunctionOutput is what one call has found.
 type FunctionOutput struct {
 	FunctionName string
 	// Changed is set if the call has edited the data.
-	Changed bool             `json:",omitempty"`
+	Changed bool             `json:",omitzero"`
 	Values  []AttributeValue `json:",omitempty"`
 	// Failures are the reasons for a verdict against the data.
 	Failures []string `json:",omitempty"`

@@ -3,6 +3,7 @@ package hub_test
 import (
 	"encoding/json"
 	"io"
+	"maps"
 	"net/http"
 	"strings"
 	"testing"
@@ -65,8 +66,12 @@ func TestEveryRouteNeedsATokenAndARight(t *testing.T) {
 	owner := s.token(`{"name": "private-token", "tenant": "private-team"}`)
 	rightless := s.token(`{"name": "cart", "tenant": "private-team", "rights": [{"scope": "*", "verbs": ["metrics.read"]}, {"scope": "shop2", "verbs": ["lease.*"]}]}`)
 	outsider := s.token(`{"name": "all", "tenant": "other", "rights": [{"scope": "*", "verbs": ["*"]}]}`)
+	otherWorker := s.token(`{"name": "worker", "tenant": "private-team", "rights": [{"scope": "other", "verbs": ["worker.connect"]}]}`)
+	id, batch := s.furnish("private-team")
 	s.expect(200, `"acquired":true`, owner, "POST "+cart+"/acquire", `{"holder": "private-holder", "ttlSeconds": 600}`)
-	state := func() string { return s.expect(200, "private-holder", hubtest.AdminToken, "GET /v1alpha1/audit", "") }
+	state := func() string {
+		return s.expect(200, "private-holder", hubtest.AdminToken, "GET /v1alpha1/audit?tenant=private-team", "")
+	}
 	before := state()
 
 	const tenure = `"holder": "private-holder", "ttlSeconds": 600, "fencingToken": 1}`
@@ -78,21 +83,30 @@ func TestEveryRouteNeedsATokenAndARight(t *testing.T) {
 		"add-trust": `{"name": "a", "issuer": "https://id.invalid", "audience": "a", "subject": "a"}`,
 	}
 	// These answer everyone, with only what is theirs. All others must refuse.
-	filtered := " whoami list-tenants list-leases watch-leases renew-leases "
+	filtered := " whoami list-tenants list-leases watch-leases renew-leases list-spaces list-units list-links list-workers list-targets list-operations list-rollouts list-functions "
+	maps.Copy(bodies, unitBodies)
+	places := strings.NewReplacer("{namespace}", "shop", "{name}", "cart", "{unit}", "web", "{number}", "1", "{trigger}", "a", "{id}", id,
+		"/watch/operations", "/watch/operations?batch="+batch, "/links", "/links?unit=cart/web&needs=cart/db")
 	var document struct {
 		Paths map[string]map[string]struct{ OperationID string }
 	}
 	must(0, json.Unmarshal([]byte(s.expect(200, "list-audit", "", "GET /openapi.json", "")), &document))
 	for path, methods := range document.Paths {
 		for method, op := range methods {
-			route, body := strings.ToUpper(method)+" "+strings.NewReplacer("{namespace}", "shop", "{name}", "cart").Replace(path), bodies[op.OperationID]
+			route, body := strings.ToUpper(method)+" "+places.Replace(path), bodies[op.OperationID]
 			s.expect(401, `"error"`, "", route, body)
 			s.expect(401, `"error"`, "lst_unknown", route, body)
+			for _, token := range []string{rightless, otherWorker} {
+				if !strings.Contains(filtered, " "+op.OperationID+" ") {
+					s.expect(403, `"error"`, token, route, body)
+				} else if reply := s.expect(200, "", token, route, body); strings.Contains(strings.ReplaceAll(reply, "private-team", ""), "private") || strings.Contains(reply, `"acquired":true`) {
+					t.Errorf("%s gave a token without the right %s", route, reply)
+				}
+			}
 			if !strings.Contains(filtered, " "+op.OperationID+" ") {
-				s.expect(403, `"error"`, rightless, route, body)
-				s.expect(403, `"error"`, outsider, route+"?tenant=private-team", body)
-			} else if reply := s.expect(200, "", rightless, route, body); strings.Contains(reply, "private-holder") || strings.Contains(reply, `"acquired":true`) {
-				t.Errorf("%s gave a token without the right %s", route, reply)
+				s.expect(403, `"error"`, outsider, withQuery(route, "tenant=private-team"), body)
+			} else if _, reply := s.send(outsider, withQuery(route, "tenant=private-team"), body); strings.Contains(strings.ReplaceAll(reply, "private-team", ""), "private") {
+				t.Errorf("%s gave another tenant, which asked for it, %s", route, reply)
 			}
 			if _, reply := s.send(outsider, route, body); strings.Contains(reply, "private") || strings.Contains(reply, `"acquired":true`) {
 				t.Errorf("%s gave another tenant %s", route, reply)
@@ -104,7 +118,7 @@ func TestEveryRouteNeedsATokenAndARight(t *testing.T) {
 	}
 	s.expect(401, `"error"`, "", "GET /metrics", "")
 	s.expect(403, "metrics.read", owner, "GET /metrics", "")
-	for _, line := range []string{`lockstep_hub_requests_total{operation="acquire-lease",status="401"} 2`, `operation="acquire-lease",status="403"} 3`, "go_goroutines", "process_cpu"} {
+	for _, line := range []string{`lockstep_hub_requests_total{operation="acquire-lease",status="401"} 2`, `operation="acquire-lease",status="403"} 4`, "go_goroutines", "process_cpu"} {
 		s.expect(200, line, rightless, "GET /metrics", "")
 	}
 }

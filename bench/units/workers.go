@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/lockstep-fleet/lockstep/bench/internal/markdown"
+	"github.com/lockstep-fleet/lockstep/lease"
+	"github.com/lockstep-fleet/lockstep/worker"
+)
+
+// probe is a bridge that only tells when it is called.
+type probe struct {
+	worker.BridgeWorker
+	name   string
+	called chan time.Time
+}
+
+func (p probe) Info(worker.InfoOptions) worker.BridgeWorkerInfo {
+	return worker.BridgeWorkerInfo{SupportedConfigTypes: []*worker.ConfigType{{ProviderType: "Probe", ToolchainType: worker.ToolchainEnv, AvailableTargets: []worker.Target{{Name: p.name}}}}}
+}
+
+func (p probe) Apply(worker.BridgeWorkerContext, worker.BridgeWorkerPayload) error {
+	p.called <- time.Now()
+	return nil
+}
+
+// connect runs the workers in this process, each with connections and a lease of its
+// own. Dispatch is from sending a request for an apply to the call of the bridge, for
+// one unit of each worker, 50 a second.
+func (r *rig) connect() error {
+	ctx, cancel := context.WithCancel(r.ctx)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer cancel()
+	probes := make([]probe, r.workers)
+	for i := range probes {
+		probes[i] = probe{name: fmt.Sprint("w", i), called: make(chan time.Time, 2)}
+		c := worker.Connector{Name: probes[i].name, Bridges: []worker.BridgeWorker{probes[i]}, Log: slog.New(slog.DiscardHandler),
+			Hub: lease.Config{Hubs: []string{r.url}, Token: func(context.Context) (string, error) { return r.token, nil }}}
+		running.Go(func() { _ = c.Run(ctx) })
+	}
+	if err := r.each(r.workers, 2, func(i int) error {
+		return r.until(func() error {
+			return r.ask("POST /spaces/bench/units", object{"name": probes[i].name, "target": probes[i].name, "format": "env", "data": "A=1"}, nil)
+		})
+	}); err != nil {
+		return err
+	}
+	delays, pace := make([]time.Duration, r.workers), time.NewTicker(time.Second/50)
+	defer pace.Stop()
+	if err := r.each(r.workers, 64, func(i int) error {
+		<-pace.C
+		start := time.Now()
+		if err := r.ask("POST /operations", object{"units": []string{"bench/" + probes[i].name}, "action": "Apply"}, nil); err != nil {
+			return err
+		}
+		select {
+		case at := <-probes[i].called:
+			delays[i] = at.Sub(start)
+			return nil
+		case <-time.After(time.Minute):
+			return errors.New("an operation was not delivered")
+		}
+	}); err != nil {
+		return err
+	}
+	slices.Sort(delays)
+	for _, percent := range []int{50, 99} {
+		r.note(fmt.Sprintf("Dispatch to %d workers, p%d", r.workers, percent), markdown.Number(delays[len(delays)*percent/100].Seconds()*1000, 1)+" ms", map[int]string{99: "under 100 ms"}[percent])
+	}
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.hub.Process.Pid))
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	var kibibytes float64
+	if _, err := fmt.Sscan(peak, &kibibytes); err == nil {
+		r.note("The hub's peak memory with them", markdown.Number(kibibytes/1024, 0)+" MiB", "under 500 MiB")
+	}
+	return nil
+}

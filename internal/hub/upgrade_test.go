@@ -1,0 +1,80 @@
+package hub_test
+
+import (
+	"context"
+	"encoding/base64"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/lockstep-fleet/lockstep/internal/hub"
+	"github.com/lockstep-fleet/lockstep/internal/hub/hubtest"
+	"github.com/lockstep-fleet/lockstep/internal/store"
+	"github.com/lockstep-fleet/lockstep/internal/store/storetest"
+)
+
+// visit runs a hub for as long as do takes.
+func visit(t *testing.T, c hub.Config, do func(site)) {
+	c.Listen, c.AdminToken = "127.0.0.1:0", hubtest.AdminToken
+	h := must(hub.Start(context.WithoutCancel(t.Context()), c))
+	do(site{t: t, url: h.URL})
+	must(0, h.Stop())
+}
+
+func TestADatabaseOfFormat1GainsUnitsAndKeepsItsLeases(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, location string) {
+		var token string
+		visit(t, hub.Config{DB: location}, func(s site) {
+			token = s.token(`{"name": "old"}`)
+			s.expect(200, `"acquired":true`, token, "POST "+cart+"/acquire", `{"holder": "east", "ttlSeconds": 600}`)
+		})
+		// Format 2 only adds tables.
+		db := must(store.Open(t.Context(), location, store.Options{}))
+		for _, table := range regexp.MustCompile(`CREATE TABLE (\w+)`).FindAllSubmatch(must(os.ReadFile("../store/migrations/2.sql")), -1) {
+			must(db.Write.Exec("DROP TABLE " + string(table[1])))
+		}
+		must(db.Write.Exec(`DELETE FROM lockstep_format WHERE version_id = 2`))
+		must(0, db.Close())
+		visit(t, hub.Config{DB: location}, func(s site) {
+			s.expect(200, `"east"`, token, "GET "+cart, "")
+			s.expect(403, "space.manage", token, "POST /v1alpha1/spaces", `{"name": "a"}`)
+			s.expect(200, "", hubtest.AdminToken, "POST /v1alpha1/spaces", `{"name": "a"}`)
+		})
+	})
+}
+
+func TestSecretsNeedTheirKey(t *testing.T) {
+	const admin, create, reveal = hubtest.AdminToken, "POST /v1alpha1/spaces/a/units", "GET /v1alpha1/spaces/a/units/db?reveal=true"
+	const unit = `{"name": "db", "format": "env", "secret": true, "data": "A=sesame"}`
+	key := func(letter string) string {
+		return base64.StdEncoding.EncodeToString([]byte(strings.Repeat(letter, 32)))
+	}
+	location := storetest.Postgres(t)
+	visit(t, hub.Config{DB: location}, func(s site) {
+		s.expect(200, "", admin, "POST /v1alpha1/spaces", `{"name": "a"}`)
+		s.expect(412, "key", admin, create, unit)
+	})
+	visit(t, hub.Config{DB: location, Key: key("a")}, func(s site) { s.expect(200, "", admin, create, unit) })
+	visit(t, hub.Config{DB: location, Key: key("b")}, func(s site) { s.expect(412, "key", admin, reveal, "") })
+	visit(t, hub.Config{DB: location, Key: key("b") + "," + key("a")}, func(s site) { s.expect(200, "A=sesame", admin, reveal, "") })
+}
+
+func TestARestoreEndsWhatWasUnderWay(t *testing.T) {
+	const admin = hubtest.AdminToken
+	dir := t.TempDir()
+	first, backup, second := filepath.Join(dir, "hub.db"), filepath.Join(dir, "backup"), storetest.Postgres(t)
+	var id string
+	visit(t, hub.Config{DB: first}, func(s site) {
+		id, _ = s.furnish("default")
+		s.expect(200, "", admin, "PATCH /v1alpha1/spaces/cart", `{"drift": "repair"}`)
+		must(hub.Backup(t.Context(), first, backup))
+	})
+	must(hub.Restore(t.Context(), second, backup, hub.RestoreOptions{}))
+	visit(t, hub.Config{DB: second, KeyFile: first + ".key"}, func(s site) {
+		s.expect(200, `"Aborted"`, admin, "GET /v1alpha1/operations/"+id, "")
+		s.expect(200, `"drift":"report"`, admin, "GET /v1alpha1/spaces/cart", "")
+		s.expect(200, "A=private", admin, "GET /v1alpha1/spaces/cart/units/web", "")
+	})
+}
