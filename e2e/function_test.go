@@ -60,7 +60,7 @@ func TestFunctions_OnAFile(t *testing.T) {
 		"set-string-path|**.env.?name=HOST.value|db":                           "-value: lockstepplaceholder +value: db",
 		"set-int-path|spec.minReadySeconds|5|Deployment":                       "+minReadySeconds: 5",
 		"search-replace|:(v\\d)$|:$1-rc|--arg=regexp=true":                     "-image: registry:5000/web:v1 +image: registry:5000/web:v1-rc",
-		"delete-resource|ServiceAccount/web":                                   "-apiVersion: v1 -kind: ServiceAccount -metadata: -name: web ----",
+		"delete-resource|ServiceAccount/web":                                   "---- -apiVersion: v1 -kind: ServiceAccount -metadata: -name: web",
 		"where-filter|spec.replicas = 2|then|set-replicas|5":                   "",
 		"where-filter|spec.replicas = 1|then|set-replicas|5":                   "-replicas: 1 # for now +replicas: 5 # for now",
 		"upsert-resource|{apiVersion: v1, kind: A, metadata: {name: b}} # new": "+--- +{apiVersion: v1, kind: A, metadata: {name: b}} # new",

@@ -66,8 +66,8 @@ type Options struct {
 	// OverrideFreeze lets a change into a frozen cluster.
 	OverrideFreeze bool
 	// Lean suits one of very many small releases, none of them Helm's. It keeps a
-	// small record inside the head, and makes no dry run of a first install that a
-	// revert could take back whole.
+	// small record inside the head, makes no dry run of a first install that a
+	// revert could take back whole, and looks at pods later.
 	Lean bool
 	// Requires lists the releases that must be deployed before this one is applied.
 	// An empty namespace means this release's.

@@ -37,6 +37,10 @@ func (r *Release) verifyDependents(ctx context.Context, c *client.Client) error 
 // await is [health.Wait] under the release's options.
 func (r *Release) await(ctx context.Context, c *client.Client, subjects []*health.Subject, o health.Options) error {
 	o.Grace, o.Progress = r.Grace, r.Progress.Waiting
+	if r.Lean {
+		// Where many releases load one server, most waits are slow, and few are stuck.
+		o.PodsAfter = r.Grace / 3
+	}
 	if r.Health == nil {
 		return health.Wait(ctx, c, subjects, o)
 	}

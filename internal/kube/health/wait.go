@@ -29,6 +29,8 @@ const (
 type Options struct {
 	// Grace is how long an object may be stuck before the wait fails.
 	Grace time.Duration
+	// PodsAfter puts off the watch of pods, which costs the server a list.
+	PodsAfter time.Duration
 	// Progress, if set, is told what is still awaited, twice a second.
 	Progress func(pending int, example string)
 	// Verdict, if set, is shown each subject at the start, and whenever its report is
@@ -89,7 +91,9 @@ func Wait(ctx context.Context, c *client.Client, subjects []*Subject, o Options)
 		running.Go(watch)
 	}
 	for client.Sleep(watching, reviewInterval) == nil {
-		w.watchPods(watching, &running)
+		if time.Since(w.start) >= w.PodsAfter {
+			w.watchPods(watching, &running)
+		}
 		if err := w.review(watching); err != nil {
 			end(err)
 		}
