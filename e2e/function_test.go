@@ -47,6 +47,7 @@ subjects:
 // changes, or a status and what it prints.
 func TestFunctions_OnAFile(t *testing.T) {
 	t.Parallel()
+	const unchanged = "Nothing in f.yaml has changed: nothing matched, or it was so already.\n"
 	u, tried := newHubUser(t), map[string]bool{}
 	u.check(os.WriteFile(filepath.Join(u.home, "f.yaml"), []byte(functionInput), 0o600))
 	for line, want := range map[string]string{
@@ -81,7 +82,9 @@ func TestFunctions_OnAFile(t *testing.T) {
 		"set-string-path|spec.replicas|two|then|validate":                                   "1 spec.replicas must be of type int32",
 		"validate|{required: [spec]}":                                                       "1 ServiceAccount web: missing property",
 		"set-string-path|spec|x":                                                            "1 holds a mapping",
-		"set-container-resources|web|cpu=lots":                                              "1 is not such as cpu=100m",
+		"set-container-resources|web|cpu=lots":                                              "1 is not an amount",
+		"set-replicas|3|validate":                                                           "1 put `then` before it",
+		"validate|schema.json":                                                              "1 $(cat FILE)",
 	} {
 		words := strings.Split(line, "|")
 		tried[words[0]] = true
@@ -91,7 +94,7 @@ func TestFunctions_OnAFile(t *testing.T) {
 			continue
 		}
 		var changes []string
-		for i, line := range strings.Split(document.Diff("", "", []byte(functionInput), []byte(p.exits(0))), "\n") {
+		for i, line := range strings.Split(document.Diff("", "", []byte(functionInput), []byte(strings.TrimPrefix(p.exits(0), unchanged))), "\n") {
 			if i > 1 && line != "" && strings.Contains("+-", line[:1]) {
 				changes = append(changes, line[:1]+strings.TrimSpace(line[1:]))
 			}

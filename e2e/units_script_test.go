@@ -103,7 +103,7 @@ func serveRegistry(t *testing.T, ts *testscript.TestScript) {
 	ts.Defer(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
 	ts.Setenv("REGISTRY", address)
 	poll(ts, func() bool {
-		response, err := http.Get("http://" + address + "/v2/") //nolint:noctx // The poll has a limit.
+		response, err := http.Get("http://" + address + "/v2/")
 		return err == nil && response.Body.Close() == nil
 	})
 }

@@ -88,7 +88,7 @@ func TestUnits_TheBoutiqueGoesThroughGatesToTwoClusters(t *testing.T) {
 		return r.cluster(cluster).Field("Deployment/frontend", "spec.template.spec.containers")
 	}
 	rollOut := func() *process {
-		return r.run("rollout", "start", "--space=prod", "--wave=canary:target = 'east'")
+		return r.run("rollout", "start", "--space=prod", "--wave=canary:target = 'east'", "--soak=1s")
 	}
 
 	r.do("function", "run", "set-image", "server", "frontend:v2", "Deployment/frontend", "--space=prod")

@@ -82,7 +82,7 @@ func (p FunctionParameter) convert(value any) (_ any, fault string) {
 	case len(p.EnumValues) > 0 && !slices.Contains(p.EnumValues, text):
 		return nil, "must be one of " + strings.Join(p.EnumValues, ", ")
 	case p.Regexp != "" && !matches(p.Regexp, text):
-		return nil, "must match " + p.Regexp
+		return nil, strings.TrimSpace("must match " + p.Regexp + " " + strings.TrimSuffix("("+strings.TrimSuffix(p.Description, ".")+")", "()"))
 	default:
 		return text, ""
 	}

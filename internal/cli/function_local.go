@@ -13,6 +13,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/document"
 	"github.com/lockstep-fleet/lockstep/internal/function"
 	"github.com/lockstep-fleet/lockstep/internal/hub/units"
+	"github.com/lockstep-fleet/lockstep/internal/term"
 	"github.com/lockstep-fleet/lockstep/worker"
 )
 
@@ -58,6 +59,11 @@ func (a *app) runLocally(ctx context.Context, l localRun, r units.RunRequest) er
 	}
 	if err = cmp.Or(err, a.showOutputs([]*units.RanOn{on}, table)); err == nil && l.write && on.Changed && !r.DryRun {
 		err = replaceFile(l.path, response.ConfigData)
+	}
+	if err == nil && edits && !a.json() && !on.Changed {
+		a.log.Line(term.Yellow, "Nothing in %s has changed: nothing matched, or it was so already.", l.path)
+	} else if err == nil && !a.json() && l.write && on.Changed && !r.DryRun {
+		a.log.Line(term.Green, "Changed %s.", l.path)
 	}
 	prints := err == nil && edits && !l.write && !r.DryRun
 	if a.json() {

@@ -78,7 +78,7 @@ func (u *unitApp) startRolloutCommand() *cobra.Command {
 				u.printHubResult(started, "All the units are live already")
 				return nil
 			} else if err == nil && r.DryRun {
-				started.Status = "not started"
+				started.Status, started.Message = "only a plan", "For the changes to objects, see `lockstep unit apply --dry-run`."
 			}
 			return u.showRollout(ctx, started, wait && !r.DryRun, rollouts.Committed, err)
 		})

@@ -19,9 +19,11 @@ func (u *unitApp) spaceCommand() *cobra.Command {
 	var r units.SpaceRequest
 	create := verb("create SPACE", "Create a space", "space create prod --label env=prod --drift repair", func(ctx context.Context, args []string) error {
 		r.Name = args[0]
+		u.noteNamespace(&r.MetaPatch)
 		return u.tell(ctx, "POST /spaces", r, "Created space "+r.Name)
 	})
-	update := verb("update SPACE", "Change a space's labels or drift policy", "space update prod --annotation lockstep.dev/namespace=shop", func(ctx context.Context, args []string) error {
+	update := verb("update SPACE", "Change a space's labels or drift policy", "space update prod -n shop --drift repair", func(ctx context.Context, args []string) error {
+		u.noteNamespace(&r.MetaPatch)
 		return u.tell(ctx, "PATCH "+spacePath(args[0]), r, "Updated space "+args[0])
 	})
 	for _, cmd := range []*cobra.Command{create, update} {

@@ -14,8 +14,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lockstep-fleet/lockstep/internal/document"
+	"github.com/lockstep-fleet/lockstep/internal/hub/catalog"
 	"github.com/lockstep-fleet/lockstep/internal/hub/units"
 	"github.com/lockstep-fleet/lockstep/internal/term"
+	"github.com/lockstep-fleet/lockstep/worker"
 )
 
 func (u *unitApp) unitCommand() *cobra.Command {
@@ -66,10 +68,12 @@ func (u *unitApp) showEdit(e units.Edited, err error) error {
 		u.printJSON(e)
 	case e.Diff != "":
 		u.printDiff(e.Diff)
+	case e.Changed && e.Unit.HeadRevisionNum == 1:
+		u.out.Line(term.Green, "%s is at revision 1, in the format %s", e.Unit.Path(), document.Format(e.Unit.Toolchain).Short())
 	case e.Changed:
 		u.out.Line(term.Green, "%s is at revision %d", e.Unit.Path(), e.Unit.HeadRevisionNum)
 	default:
-		u.out.Line(term.Plain, "%s stays at revision %d", e.Unit.Path(), e.Unit.HeadRevisionNum)
+		u.out.Line(term.Plain, "%s stays at revision %d; target: %s, labels: %s", e.Unit.Path(), e.Unit.HeadRevisionNum, dash(e.Unit.Target), labelsText(e.Unit.Labels))
 	}
 	if len(e.Conflicts) > 0 {
 		u.log.Line(term.Yellow, "Both sides had changed these:\n%s", units.DescribeConflicts(e.Conflicts))
@@ -87,13 +91,13 @@ func (u *unitApp) showBlocked(unit string, reasons []string) {
 // create also takes -n as the unit's namespace.
 func (u *unitApp) create(ctx context.Context, path, unit string, r units.CreateRequest) error {
 	_, r.Name, _ = strings.Cut(unit, "/")
-	u.noteNamespace(&r.Change)
+	u.noteNamespace(&r.MetaPatch)
 	return u.showEdit(ask[units.Edited](ctx, u, "POST "+parent(path), r))
 }
 
-func (u *unitApp) noteNamespace(c *units.Change) {
+func (u *unitApp) noteNamespace(c *catalog.MetaPatch) {
 	if u.cluster.namespace != "" {
-		_ = (*patchValue)(&c.Annotations).Set("lockstep.dev/namespace=" + u.cluster.namespace)
+		_ = (*patchValue)(&c.Annotations).Set(worker.AnnotationNamespace + "=" + u.cluster.namespace)
 	}
 }
 
@@ -136,7 +140,7 @@ func (u *unitApp) updateCommand() *cobra.Command {
 	var source unitSource
 	cmd := onUnit("update SPACE/UNIT [SOURCE]", "Give a unit new data, labels or a target", "unit update prod/shop shop.yaml --base 4 -m 'more memory'\nunit update prod/shop --target west",
 		func(ctx context.Context, path string, args []string) error {
-			if u.noteNamespace(&r.Change); len(args) > 1 {
+			if u.noteNamespace(&r.MetaPatch); len(args) > 1 {
 				head, err := ask[units.Got](ctx, u, "GET "+path, nil, "data", "none")
 				if err != nil {
 					return err

@@ -63,6 +63,8 @@ func unitState(unit catalog.Unit) string {
 		return "live"
 	case len(unit.Blocked) > 0:
 		return "blocked"
+	case unit.LiveRevisionNum > 0:
+		return "edited"
 	}
 	return "not applied"
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,12 +72,12 @@ func (u *unitApp) targetCommand() *cobra.Command {
 	update.Flags().Var((*patchValue)(&r.Params), "param", "set a parameter for its bridge, or with KEY- remove it (repeatable)")
 	update.Flags().Var(optionalValue{&spaces}, "spaces", `only units of these spaces may go there; "" allows all`)
 	return hubGroup("target", "See where units can be delivered", update,
-		listVerb(u, "List targets", "/targets", "NAME WORKER STATE PROVIDERS LABELS", func(t workers.ListedTarget) []string {
+		listVerb(u, "List targets", "/targets", "NAME WORKER STATE PROVIDERS SPACES LABELS", func(t workers.ListedTarget) []string {
 			var providers []string
 			for _, b := range t.Bridges {
 				providers = append(providers, string(b.Provider))
 			}
 			slices.Sort(providers)
-			return []string{t.Name, t.Worker, onlineText(t.Online), strings.Join(slices.Compact(providers), ","), labelsText(t.Labels)}
+			return []string{t.Name, t.Worker, onlineText(t.Online), strings.Join(slices.Compact(providers), ","), cmp.Or(strings.Join(t.Spaces, ","), "*"), labelsText(t.Labels)}
 		}))
 }

@@ -4,15 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/lockstep-fleet/lockstep/internal/render"
-)
-
-var (
-	namesKind    = regexp.MustCompile(`(?m)(^|")kind"? *:`)
-	namesVersion = regexp.MustCompile(`(?m)(^|")apiVersion"? *:`)
 )
 
 // Document is a parsed file. It does not change, but is not safe for concurrent use.

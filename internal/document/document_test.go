@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	. "github.com/lockstep-fleet/lockstep/internal/document" //nolint:staticcheck,revive // The tables name its formats on every line.
+	. "github.com/lockstep-fleet/lockstep/internal/document" //nolint:staticcheck // The tables name its formats on every line.
 )
 
 func parse(t *testing.T, format Format, text string) *Document {

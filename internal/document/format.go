@@ -9,6 +9,7 @@ package document
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strings"
 )
 
@@ -57,8 +58,11 @@ func ParseFormat(name string) (Format, error) {
 	return "", fmt.Errorf("there is no format %.40q; there are %s", name, strings.Join(names, ", "))
 }
 
-// Detect goes by a file's name. YAML and JSON are Kubernetes if they name a kind and
-// an API version, as is a file with any other name.
+var objectKey = regexp.MustCompile(`(?m)(?:^|[{,]\s*"?|^")(kind|apiVersion|metadata)"? *:`)
+
+// Detect goes by a file's name. YAML and JSON are Kubernetes if they have two of kind,
+// apiVersion and metadata, so that a mistake in the third is an error. So is a file with
+// any other name.
 func Detect(name string, data []byte) Format {
 	base := strings.ToLower(filepath.Base(name))
 	format := map[string]Format{".tf": HCL, ".tofu": HCL, ".hcl": HCL, ".properties": Properties, ".env": Env, ".toml": TOML,
@@ -69,8 +73,12 @@ func Detect(name string, data []byte) Format {
 	case format == "":
 		return Kubernetes
 	case format == YAML || format == JSON:
-		if text, _ := Clean(name, data); namesKind.Match(text) && namesVersion.Match(text) {
-			return Kubernetes
+		text, _ := Clean(name, data)
+		seen := map[string]bool{}
+		for _, m := range objectKey.FindAllSubmatch(text, 100) {
+			if seen[string(m[1])] = true; len(seen) > 1 {
+				return Kubernetes
+			}
 		}
 	}
 	return format

@@ -152,7 +152,7 @@ func amounts(text string) (map[string]string, error) {
 				continue
 			}
 		}
-		return nil, fmt.Errorf("%.40q is not such as cpu=100m or memory=64Mi", item)
+		return nil, fmt.Errorf("%.40q is not an amount, such as cpu=100m or memory=64Mi", item)
 	}
 	return parsed, nil
 }

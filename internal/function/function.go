@@ -147,6 +147,8 @@ func Check(calls []worker.FunctionInvocation) error {
 		args, err := builtins[i].signature().Bind(invocation.Arguments)
 		if err != nil {
 			return err
+		} else if slices.ContainsFunc(builtins, func(b builtin) bool { return args["resource"] == b.name }) {
+			return fmt.Errorf("%s: %s is a function, not a resource; put `then` before it", invocation.FunctionName, args["resource"])
 		} else if builtins[i].check == nil {
 			continue
 		} else if err := builtins[i].check(&call{Call: &worker.Call{Args: args}}); err != nil {

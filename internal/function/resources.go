@@ -9,12 +9,12 @@ import (
 )
 
 func resourceFunctions() []builtin {
-	key := required("key", "", `^([a-z0-9][a-z0-9.-]*/)?[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$`)
+	key := required("key", "Such as team or example.com/team.", `^([a-z0-9][a-z0-9.-]*/)?[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$`)
 	return []builtin{
 		{name: "set-namespace", summary: "Move resources to a namespace, with the references to it.", role: edits, run: setNamespace,
-			parameters: params(required("namespace", "", `^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`), resourceParameter)},
+			parameters: params(required("namespace", "Lower-case letters, digits and dashes.", `^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`), resourceParameter)},
 		{name: "set-label", summary: "Set a label of resources. Selectors and pod templates stay.", role: edits, run: setNote("labels"),
-			parameters: params(key, required("value", "", `^([A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?)?$`), resourceParameter)},
+			parameters: params(key, required("value", "Up to 63 letters and digits, with dashes, dots and underscores between.", `^([A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?)?$`), resourceParameter)},
 		{name: "set-annotation", summary: "Set an annotation of resources.", role: edits, run: setNote("annotations"),
 			parameters: params(key, required("value", "", ""), resourceParameter)},
 		{name: "upsert-resource", summary: "Add resources, or replace those of the same kind, namespace and name.", role: edits, run: upsert,
@@ -87,7 +87,9 @@ func setNamespace(c *call) error {
 
 var parseResources = memo(func(text string) ([]*document.Resource, error) {
 	doc, err := document.Parse(document.Kubernetes, "YAML", []byte(text))
-	if err != nil {
+	if !strings.Contains(text, ":") {
+		return nil, errors.New(`YAML must be the resources' text; for a file, give "$(cat FILE)"`)
+	} else if err != nil {
 		return nil, err
 	} else if len(doc.Resources()) == 0 || slices.ContainsFunc(doc.Resources(), func(r *document.Resource) bool { return r.Name == "" }) {
 		return nil, errors.New("YAML must hold resources, each with a name")

@@ -21,8 +21,8 @@ var parseSchema = memo(func(text string) (*jsonschema.Schema, error) {
 	doc, err := document.Parse(document.YAML, "SCHEMA", []byte(text))
 	if err != nil {
 		return nil, err
-	} else if len(doc.Resources()) != 1 {
-		return nil, errors.New("SCHEMA must be one JSON Schema")
+	} else if len(doc.Resources()) != 1 || !strings.Contains(text, ":") {
+		return nil, errors.New(`SCHEMA must be the text of one JSON Schema; for a file, give "$(cat FILE)"`)
 	}
 	return compileSchema(doc.Resources()[0].Value(), jsonschema.Draft2020)
 })

@@ -47,7 +47,7 @@ func (s site) furnish(tenant string) (id, batch string) {
 	workertest.Until(s.t, func() bool { return strings.Contains(do("GET /workers", ""), `"online":false`) })
 	var queued struct{ Items []struct{ ID, Batch string } }
 	must(0, json.Unmarshal([]byte(do("POST /operations", `{"units": ["cart/db"], "action": "Apply"}`)), &queued))
-	s.expect(200, "", hubtest.AdminToken, "POST /v1alpha1/webhooks?tenant="+tenant, `{"name": "cart", "url": "`+s.url+`/private", "events": ["private"]}`)
+	s.expect(200, "", hubtest.AdminToken, "POST /v1alpha1/webhooks?tenant="+tenant, `{"name": "cart", "url": "`+s.url+`/private", "events": ["unit.private"]}`)
 	return queued.Items[0].ID, queued.Items[0].Batch
 }
 

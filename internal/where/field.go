@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/lockstep-fleet/lockstep/internal/document"
 )
 
 // operand is one side of a comparison.
@@ -20,7 +22,7 @@ type operand struct {
 	emptyIsNull bool
 }
 
-const fieldNames = "Name, Space, Target, Worker, Toolchain, Upstream, Labels.KEY, Annotations.KEY, Space.Labels.KEY, " +
+const fieldNames = "Name, Space, Target, Worker, Format, Toolchain, Upstream, Labels.KEY, Annotations.KEY, Space.Labels.KEY, " +
 	"Target.Labels.KEY, HeadRevisionNum, LastAppliedRevisionNum, LiveRevisionNum, Drifted, Blocked and ApprovedBy"
 
 func constant(values ...any) operand {
@@ -41,23 +43,25 @@ func field(name string) (operand, error) {
 		return scalar(func(u *Unit) string { return u.Space })
 	case "Target", "target":
 		return scalar(func(u *Unit) string { return u.Target })
-	case "Worker":
+	case "Worker", "worker":
 		return scalar(func(u *Unit) string { return u.Worker })
-	case "Toolchain", "ToolchainType":
+	case "Toolchain", "ToolchainType", "toolchain":
 		return scalar(func(u *Unit) string { return u.Toolchain })
-	case "Upstream":
+	case "Format", "format":
+		return scalar(func(u *Unit) string { return document.Format(u.Toolchain).Short() })
+	case "Upstream", "upstream":
 		return scalar(func(u *Unit) string { return u.Upstream })
-	case "HeadRevisionNum":
+	case "HeadRevisionNum", "headRevisionNum":
 		return scalar(func(u *Unit) int64 { return u.HeadRevisionNum })
-	case "LastAppliedRevisionNum":
+	case "LastAppliedRevisionNum", "lastAppliedRevisionNum":
 		return scalar(func(u *Unit) int64 { return u.LastAppliedRevisionNum })
-	case "LiveRevisionNum":
+	case "LiveRevisionNum", "liveRevisionNum":
 		return scalar(func(u *Unit) int64 { return u.LiveRevisionNum })
-	case "Drifted":
+	case "Drifted", "drifted":
 		return scalar(func(u *Unit) bool { return u.Drifted })
-	case "Blocked":
+	case "Blocked", "blocked":
 		return scalar(func(u *Unit) bool { return u.Blocked })
-	case "ApprovedBy":
+	case "ApprovedBy", "approvedBy":
 		return operand{values: approvers, sample: "", list: true}, nil
 	case "image":
 		return operand{values: images, content: true}, nil
@@ -66,6 +70,7 @@ func field(name string) (operand, error) {
 		"Labels.":        func(u *Unit) map[string]string { return u.Labels },
 		"labels.":        func(u *Unit) map[string]string { return u.Labels },
 		"Annotations.":   func(u *Unit) map[string]string { return u.Annotations },
+		"annotations.":   func(u *Unit) map[string]string { return u.Annotations },
 		"Space.Labels.":  func(u *Unit) map[string]string { return u.SpaceLabels },
 		"Target.Labels.": func(u *Unit) map[string]string { return u.TargetLabels },
 	} {

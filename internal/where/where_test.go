@@ -45,7 +45,7 @@ func TestMatch(t *testing.T) {
 	}{
 		{true, 0, []string{
 			"", " \n", "Name = 'cart' and Slug == \"cart\" && name='cart' AND slug <> 'x'", "space = 'prod' AND Space != 'dev'",
-			"Worker = 'w1' AND Upstream LIKE 'base/%' AND Toolchain = ToolchainType", "Target IS NULL AND target != 'east'",
+			"format = 'kubernetes' AND worker = 'w1' AND Upstream LIKE 'base/%' AND Toolchain = ToolchainType", "Target IS NULL AND target != 'east'",
 			"labels.tier IN ('db', 'web')", "Labels.tier NOT IN ('db')", `Labels.example.com/rank > 9 AND Labels."example.com/rank" < '9'`,
 			"Annotations.note IS NOT NULL AND Labels.none is null", "Space.Labels.env = Space AND Target.Labels.region ILIKE 'E_'",
 			"HeadRevisionNum > LiveRevisionNum", "HeadRevisionNum > 9007199254740992", "LastAppliedRevisionNum >= 4 AND LiveRevisionNum <= 3.5",

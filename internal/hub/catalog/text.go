@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/lockstep-fleet/lockstep/internal/hub/api"
+	"github.com/lockstep-fleet/lockstep/worker"
 )
 
 // Limits of what people and workers write.
@@ -61,6 +62,9 @@ func (p MetaPatch) Apply(m Meta) (_ Meta, err error) {
 			return m, err
 		}
 	}
+	if name, set := m.Annotations[worker.AnnotationNamespace]; set && !namespacePattern.MatchString(name) {
+		return m, api.Invalid("annotations", "has the namespace %.80q; use up to 63 lower-case letters, digits and '-'", name)
+	}
 	size := 0
 	for _, value := range m.Annotations {
 		size += len(value)
@@ -70,6 +74,8 @@ func (p MetaPatch) Apply(m Meta) (_ Meta, err error) {
 	}
 	return m, nil
 }
+
+var namespacePattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
 
 func patched(field string, values map[string]string, patch map[string]*string) (map[string]string, error) {
 	result := map[string]string{}

@@ -122,7 +122,7 @@ func (s *Service) assign(view *catalog.Reader, picks []units.Pick, waves []Wave,
 			}
 		}
 		if len(waveOf) == before && i < named {
-			return nil, api.Invalid("waves", "has %q, which takes none of the units", wave.Name)
+			return nil, api.Faulty("waves", fmt.Errorf("wave %q matches none of the units that are left; check its condition", wave.Name))
 		}
 	}
 	return waveOf, nil

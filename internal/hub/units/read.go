@@ -92,7 +92,7 @@ func (s *Service) listRevisions(ctx context.Context, caller *api.Identity, in *h
 
 type diffQuery struct {
 	At
-	From     int64 `query:"from" minimum:"0" doc:"By default the live revision or, if that is none or is the other, the one before."`
+	From     int64 `query:"from" minimum:"0" doc:"By default the live revision or, if there is none, the one before."`
 	To       int64 `query:"to" minimum:"0" doc:"By default, the head."`
 	Proposal int64 `query:"proposal" minimum:"0" doc:"Compare a proposal with its base."`
 }
@@ -118,7 +118,7 @@ func (s *Service) diff(ctx context.Context, caller *api.Identity, in *diffQuery)
 		}
 		return out, err
 	}
-	if out.From, out.To = cmp.Or(in.From, u.LiveRevisionNum), cmp.Or(in.To, u.HeadRevisionNum); in.From == 0 && (out.From == 0 || out.From == out.To) {
+	if out.From, out.To = cmp.Or(in.From, u.LiveRevisionNum), cmp.Or(in.To, u.HeadRevisionNum); out.From == 0 {
 		out.From = out.To - 1
 	}
 	from := &catalog.Revision{}

@@ -11,6 +11,7 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -76,6 +77,14 @@ func (s *Service) Routes(a *api.API) {
 	catalog.Route(r, "delete-webhook", "DELETE /webhooks/{name}", "Delete a webhook, with the events that it has not taken", s.delete)
 }
 
+// families are the words before the dot in the types of events.
+const families = "apply destroy follow link operation rollout secret space target trigger unit webhook worker"
+
+func unknownType(pattern string) bool {
+	family, _, _ := strings.Cut(pattern, ".")
+	return pattern != "*" && !slices.Contains(strings.Fields(families), family) || catalog.CheckLine("", pattern, 63) != nil
+}
+
 func (s *Service) create(ctx context.Context, caller *api.Identity, in *catalog.Sent[Request]) (Webhook, error) {
 	r := in.Body
 	if err := cmp.Or(caller.Require(api.WebhookManage, api.Everywhere), api.CheckName("name", r.Name, catalog.MaxName)); err != nil {
@@ -84,8 +93,8 @@ func (s *Service) create(ctx context.Context, caller *api.Identity, in *catalog.
 	address, err := outbound.Check(r.URL, caller.Admin)
 	if err != nil {
 		return Webhook{}, api.Invalid("url", "is refused: %v", err)
-	} else if len(r.Events) > maxPatterns || slices.ContainsFunc(r.Events, func(e string) bool { return e == "" || catalog.CheckLine("", e, 63) != nil }) {
-		return Webhook{}, api.Invalid("events", "must be up to %d types, such as apply.failed or rollout.*", maxPatterns)
+	} else if len(r.Events) > maxPatterns || slices.ContainsFunc(r.Events, unknownType) {
+		return Webhook{}, api.Invalid("events", "must be up to %d types, such as apply.failed or rollout.*, that start with one of: %s", maxPatterns, families)
 	}
 	w := &stored{Webhook: Webhook{Subscription: catalog.Subscription{ID: uuid.NewString(), Events: r.Events}, Name: r.Name, Host: address.Host}, ByAdmin: caller.Admin}
 	key := make([]byte, 32)
