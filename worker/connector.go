@@ -77,7 +77,7 @@ func (c *Connector) Run(ctx context.Context) error {
 	for pause := (backoff{}); err == nil; pause.wait(ctx) {
 		began := time.Now()
 		if err = l.serve(ctx, leases); ctx.Err() != nil {
-			return nil
+			return nil //nolint:nilerr // It was told to stop.
 		} else if !refused(err) || errors.Is(err, errSuperseded) {
 			l.log.Warn("the worker has lost its lease, and will take it again", "cause", err)
 			if err = nil; time.Since(began) > maxBackoff {

@@ -88,7 +88,7 @@ func (fs Functions) Invoke(fc FunctionWorkerContext, request FunctionInvocationR
 		call := &calls[i]
 		call.Data = response.ConfigData
 		if err := contain(ctx, func() error { return f.Run(ctx, call) }); err != nil {
-			return FunctionInvocationResponse{ConfigData: request.ConfigData, ErrorMessages: []string{f.FunctionName + ": " + err.Error()}}, nil //nolint:nilerr // It is in the response.
+			return FunctionInvocationResponse{ConfigData: request.ConfigData, ErrorMessages: []string{f.FunctionName + ": " + err.Error()}}, nil
 		}
 		if call.Changed = f.Mutating && !bytes.Equal(call.Data, response.ConfigData); call.Changed {
 			response.ConfigData = call.Data

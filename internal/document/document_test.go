@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	. "github.com/lockstep-fleet/lockstep/internal/document" //nolint:staticcheck // The tables name its formats on every line.
+	. "github.com/lockstep-fleet/lockstep/internal/document"
 )
 
 func parse(t *testing.T, format Format, text string) *Document {
@@ -86,7 +86,7 @@ func TestParse_NamesTheLineAndNoValue(t *testing.T) {
 		{"kubernetes", strings.Repeat("---\n{apiVersion: v1, kind: A, metadata: {name: b}}\n", 2), "f:4: A b is also defined at line 2"},
 		{"json", "{\n\"a\": sesame}", "f:2"}, {"json", "{\"a\": 1,\n\"a\": 2}", "f:2"}, {"json", "{}\n{}", "f:2"}, {"json", deep, "256 levels"},
 		{"toml", "a = 1\nb = sesame\n", "f:2"}, {"toml", "a = 1\na = 2\n", "f:2"}, {"toml", "a = " + deep, "256 levels"},
-		{"ini", "a = 1\n[sesame\n", "f:2"}, {"properties", "a=1\nb=sesame\\u12\n", "f:2"}, {"properties", "a=1\na=sesame\n", "f:2"},
+		{"ini", "a = 1\n[sesame\n", "f:2"}, {"ini", "a =\u00a0sesame\n", "no-break space"}, {"properties", "a=1\nb=sesame\\u12\n", "f:2"}, {"properties", "a=1\na=sesame\n", "f:2"},
 		{"env", "A=1\nB=\"sesame\n", "f:2"}, {"env", "A=1\nopen sesame\n", "f:2"}, {"hcl", "a = 1\nb = \"sesame\n", "f:2"}, {"hcl", "a = " + deep, "256 levels"},
 		{"env", strings.Repeat("#", MaxSize+1), "16 MiB"},
 	} {

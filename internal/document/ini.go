@@ -61,6 +61,9 @@ func (d *Document) readINI() error {
 		}
 		key, separator := string(line[m[3]:max(m[5], m[9])]), line[max(m[6], m[10]):max(m[7], m[11])]
 		text := string(line[m[12]:m[13]])
+		if strings.HasSuffix(key, "\u00a0") || strings.HasPrefix(text, "\u00a0") {
+			return d.faultAt(start, "a no-break space (U+00A0) would be part of the key or the value; type a plain space, or use quotes")
+		}
 		if len(text) > 1 && text[0] == '"' && strings.Index(text[1:], `"`) == len(text)-2 {
 			text = text[1 : len(text)-1]
 		}

@@ -53,9 +53,10 @@ var namespaceUses = []string{"subjects.*", "webhooks.*.clientConfig.service", "s
 func setNamespace(c *call) error {
 	namespace, moved, scopes, namespaces := c.text("namespace"), map[string]bool{}, map[string]string{}, 0
 	for _, r := range c.resources {
-		if r.Kind == "CustomResourceDefinition" {
+		switch r.Kind {
+		case "CustomResourceDefinition":
 			scopes[document.Text(r.Value(), "spec", "names", "kind")] = document.Text(r.Value(), "spec", "scope")
-		} else if r.Kind == "Namespace" {
+		case "Namespace":
 			namespaces++
 		}
 	}

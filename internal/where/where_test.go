@@ -104,7 +104,7 @@ func TestContentFails(t *testing.T) {
 
 func TestFaults(t *testing.T) {
 	for text, want := range map[string]string{
-		"Nmae = 'x'":                 "column 1: there is no field Nmae; there are Name, Space,",
+		"Title = 'x'":                "column 1: there is no field Title; there are Name, Space,",
 		"Name = 'é' AND":             "column 15: expected a field, a path or a value, but the expression ends",
 		"Name = 'x":                  "column 8: a quote is not closed",
 		`a."b = 1`:                   "column 1: a quote is not closed",

@@ -82,7 +82,8 @@ func leftovers(rel *release.Release) string {
 // explain adds to the engine's error what has become of the change.
 func (op *operation) explain(result *kube.Result, err error) error {
 	op.noteWaitFailure(err)
-	rel, after := result.Release, ""
+	var after string
+	rel := result.Release
 	switch {
 	case rel == nil || result.Plan != nil && result.Plan.Quiet:
 		return fmt.Errorf("%w\nNothing was changed", err)
@@ -93,7 +94,7 @@ func (op *operation) explain(result *kube.Result, err error) error {
 	case rel.Journal != nil:
 		after = "The change is only partly reverted; the next apply tries again, or supersedes it."
 	case rel.Held:
-		after = held
+		after = held + "."
 	case rel.Status == release.StatusUninstalled:
 		after = "The release is uninstalled all the same."
 	default:
@@ -102,7 +103,7 @@ func (op *operation) explain(result *kube.Result, err error) error {
 	return errors.New(bridge.Lines(err.Error(), leftovers(rel), after))
 }
 
-const held = "The change is held in place, because an irreversible hook has run; apply a fix."
+const held = "The change is held in place, because an irreversible hook has run; apply a fix"
 
 func (op *operation) reverted() string {
 	refs := op.progress.undone()
