@@ -47,7 +47,11 @@ func TestUnitScripts(t *testing.T) {
 		params.Cmds[name] = func(ts *testscript.TestScript, _ bool, args []string) { do(ts, args) }
 	}
 	add("keep", func(ts *testscript.TestScript, args []string) {
-		ts.Setenv(args[0], regexp.MustCompile(append(args, `(\S+)`)[1]).FindStringSubmatch(ts.ReadFile("stdout"))[1])
+		found := regexp.MustCompile(append(args, `(\S+)`)[1]).FindStringSubmatch(ts.ReadFile("stdout"))
+		if found == nil {
+			ts.Fatalf("nothing matches")
+		}
+		ts.Setenv(args[0], found[1])
 	})
 	add("until", func(ts *testscript.TestScript, args []string) {
 		poll(ts, func() bool {

@@ -181,8 +181,9 @@ func TestAWorkerThatIsCutOffLosesItsOperation(t *testing.T) {
 		}))
 		<-taken
 		stale := worker.ActionResult{QueuedOperationID: p.QueuedOperationID, ActionResultBaseMeta: worker.ActionResultBaseMeta{Action: worker.ActionApply, Status: worker.ActionStatusFailed}}
-		err := r.try(fmt.Sprint("POST /workers/edge/results?fencingToken=", first.Token), stale, nil)
-		if refusal, ok := errors.AsType[*hubclient.Error](err); !ok || refusal.Status != http.StatusConflict {
+		err := r.try(fmt.Sprint("POST /workers/edge/results?token=", first.Token), stale, nil)
+		if refusal, ok := errors.AsType[*hubclient.Error](err); !ok || refusal.Status != http.StatusConflict ||
+			!strings.Contains(err.Error(), fmt.Sprint("fencing token ", first.Token)) || first.Token == 0 {
 			r.Errorf("a stale result gave %v", err)
 		}
 		close(finish)
