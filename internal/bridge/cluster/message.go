@@ -94,7 +94,7 @@ func (op *operation) explain(result *kube.Result, err error) error {
 	case rel.Journal != nil:
 		after = "The change is only partly reverted; the next apply tries again, or supersedes it."
 	case rel.Held:
-		after = held + "."
+		after = "The change " + held + "."
 	case rel.Status == release.StatusUninstalled:
 		after = "The release is uninstalled all the same."
 	default:
@@ -103,7 +103,7 @@ func (op *operation) explain(result *kube.Result, err error) error {
 	return errors.New(bridge.Lines(err.Error(), leftovers(rel), after))
 }
 
-const held = "The change is held in place, because an irreversible hook has run; apply a fix"
+const held = "is held in place, because an irreversible hook has run; apply a fix"
 
 func (op *operation) reverted() string {
 	refs := op.progress.undone()

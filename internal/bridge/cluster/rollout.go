@@ -195,7 +195,7 @@ func (op *operation) abort(ctx context.Context) (report worker.ActionResult, err
 	case phase == fleet.Committed:
 		return report, fmt.Errorf("rollout %s was committed here, so it cannot be aborted", step.Name)
 	case m.Latest().Held:
-		return report, errors.New(held)
+		return report, errors.New("the change " + held)
 	}
 	report = bridge.Outcome(worker.ActionResultApplyCompleted, "%s", bridge.Lines("Rollout "+step.Name+" is undone. "+op.reverted(), leftovers(m.Latest())))
 	if unusable == nil {
