@@ -14,6 +14,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/function"
 	"github.com/lockstep-fleet/lockstep/internal/hub/units"
 	"github.com/lockstep-fleet/lockstep/internal/term"
+	"github.com/lockstep-fleet/lockstep/internal/wholefile"
 	"github.com/lockstep-fleet/lockstep/worker"
 )
 
@@ -92,14 +93,8 @@ func replaceFile(path string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".lockstep-*")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(file.Name()) }()
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Chmod(info.Mode().Perm()), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return wholefile.Write(path, func(file *os.File) error {
+		_, err := file.Write(data)
+		return errors.Join(err, file.Chmod(info.Mode().Perm()))
+	})
 }

@@ -1,14 +1,13 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/lockstep-fleet/lockstep/internal/kube"
+	"github.com/lockstep-fleet/lockstep/internal/wholefile"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
@@ -74,15 +73,10 @@ func savePlan(path string, encode func() ([]byte, error)) error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("save the plan: %s is not a file", path)
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".plan-")
-	if err != nil {
-		return fmt.Errorf("save the plan: %w", err)
-	}
-	defer func() { _ = os.Remove(file.Name()) }()
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
+	err = wholefile.Write(path, func(file *os.File) error {
+		_, err := file.Write(data)
+		return err
+	})
 	if err != nil {
 		return fmt.Errorf("save the plan: %w", err)
 	}

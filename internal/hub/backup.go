@@ -8,13 +8,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/hub/audit"
 	"github.com/lockstep-fleet/lockstep/internal/hub/auth"
 	"github.com/lockstep-fleet/lockstep/internal/hub/leases"
 	"github.com/lockstep-fleet/lockstep/internal/store"
+	"github.com/lockstep-fleet/lockstep/internal/wholefile"
 )
 
 // Backup writes a database, which hubs may be using, to a file that only its owner
@@ -27,8 +27,8 @@ func Backup(ctx context.Context, location, path string) (store.Backup, error) {
 	defer func() { _ = db.Close() }()
 	var backup store.Backup
 	if err = replaceable(path); err == nil {
-		err = writeWhole(path, func(w io.Writer) (err error) {
-			backup, err = db.Dump(ctx, w, time.Now())
+		err = wholefile.Write(path, func(file *os.File) (err error) {
+			backup, err = db.Dump(ctx, file, time.Now())
 			return err
 		})
 	}
@@ -55,24 +55,6 @@ func replaceable(path string) error {
 	defer func() { _ = file.Close() }()
 	if _, err := store.Verify(io.LimitReader(file, 4<<10)); info.Size() > 0 && errors.Is(err, store.ErrNoBackup) {
 		return errors.New("it exists, and is not a backup; choose another name")
-	}
-	return nil
-}
-
-func writeWhole(path string, write func(io.Writer) error) error {
-	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(file.Name()) }()
-	if err := cmp.Or(write(file), file.Sync(), file.Close()); err != nil {
-		return err
-	} else if err := os.Rename(file.Name(), path); err != nil {
-		return err
-	}
-	// Not every system can sync a folder.
-	if folder, err := os.Open(filepath.Dir(path)); err == nil {
-		_, _ = folder.Sync(), folder.Close()
 	}
 	return nil
 }

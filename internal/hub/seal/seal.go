@@ -1,5 +1,5 @@
 // Package seal encrypts what a hub stores, with keys that are not in its database.
-// It imports only the standard library.
+// Of Lockstep, it imports only wholefile.
 package seal
 
 import (
@@ -12,8 +12,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
+
+	"github.com/lockstep-fleet/lockstep/internal/wholefile"
 )
 
 // A blob's first byte. A sealed one goes on with its key's ID, and then AES-256-GCM's
@@ -82,22 +83,12 @@ func Load(path string, create bool) (Keys, error) {
 
 // generate makes the file appear whole, and durable before anything is sealed with it.
 func generate(path string) error {
-	file, err := os.CreateTemp(filepath.Dir(path), ".key-*")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(file.Name()) }()
 	raw := make([]byte, keySize)
 	_, _ = rand.Read(raw)
-	_, err = fmt.Fprintln(file, base64.StdEncoding.EncodeToString(raw))
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	// Not every system can sync a folder.
-	if folder, openErr := os.Open(filepath.Dir(path)); openErr == nil {
-		_, _ = folder.Sync(), folder.Close()
-	}
-	return err
+	return wholefile.Write(path, func(file *os.File) error {
+		_, err := fmt.Fprintln(file, base64.StdEncoding.EncodeToString(raw))
+		return err
+	})
 }
 
 // Any reports whether there is a key.

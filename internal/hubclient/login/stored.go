@@ -1,7 +1,6 @@
 package login
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/lockstep-fleet/lockstep/internal/wholefile"
 )
 
 const storedFormat = 1
@@ -74,16 +74,8 @@ func (s Stored) Save(ctx context.Context, path string) error {
 }
 
 func (s Stored) write(path string) error {
-	file, err := os.CreateTemp(filepath.Dir(path), ".login.*")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(file.Name()) }()
 	s.Format = storedFormat
-	if err := cmp.Or(json.NewEncoder(file).Encode(s), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return wholefile.Write(path, func(file *os.File) error { return json.NewEncoder(file).Encode(s) })
 }
 
 // Forget removes the login, if there is one.
