@@ -8,7 +8,6 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/hub/rollouts"
 	"github.com/lockstep-fleet/lockstep/internal/hub/seal"
 	"github.com/lockstep-fleet/lockstep/internal/store"
-	"github.com/lockstep-fleet/lockstep/worker"
 )
 
 // stillUnits keeps a restored hub from taking its targets back in time: it ends the
@@ -28,17 +27,10 @@ func stillUnits(ctx context.Context, db *store.DB) error {
 				space.Drift = catalog.DriftReport
 				tx.SaveSpace(space)
 			}
-			for {
-				// One at a time, since each may end others.
-				open, err := tx.Operations(`unfinished = $2 LIMIT 1`, 1)
-				if err != nil {
-					return err
-				} else if len(open) == 0 {
-					return rollouts.EndAll(tx, why)
-				} else if err := tx.Finish(open[0], nil, worker.ActionStatusAborted, why); err != nil {
-					return err
-				}
+			if err := tx.AbortAll(why, `TRUE`); err != nil {
+				return err
 			}
+			return rollouts.EndAll(tx, why)
 		})
 	}
 	return err

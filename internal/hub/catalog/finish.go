@@ -10,6 +10,19 @@ import (
 // keptOperations is how many of a unit's are kept, beside those that are unfinished.
 const keptOperations = 25
 
+// AbortAll ends the unfinished operations that meet a condition, as for [Reader.Operations].
+func (tx *Tx) AbortAll(why, condition string, args ...any) error {
+	for {
+		// One at a time, since each may end others.
+		open, err := tx.Operations(`unfinished = 1 AND `+condition+` LIMIT 1`, args...)
+		if err != nil || len(open) == 0 {
+			return err
+		} else if err := tx.Finish(open[0], nil, worker.ActionStatusAborted, why); err != nil {
+			return err
+		}
+	}
+}
+
 // Finish ends an operation, whoever decides that, and settles what waited for it. u
 // is its unit as this transaction has it, or nil to have it read.
 func (tx *Tx) Finish(o *Operation, u *Unit, status worker.ActionStatusType, message string) error {

@@ -20,7 +20,6 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/hub/catalog"
 	"github.com/lockstep-fleet/lockstep/internal/hub/leases"
 	"github.com/lockstep-fleet/lockstep/internal/hub/units"
-	"github.com/lockstep-fleet/lockstep/worker"
 )
 
 const leaseNamespace = "_workers"
@@ -100,16 +99,8 @@ func (s *Service) deleteWorker(ctx context.Context, caller *api.Identity, in *ca
 		if w.Online {
 			return catalog.Conflict("worker %s is online; stop it first", w.Name)
 		}
-		for {
-			// One at a time, since each may end others.
-			left, err := tx.Operations(`worker_id = $2 AND unfinished = 1 LIMIT 1`, w.ID)
-			if err != nil {
-				return err
-			} else if len(left) == 0 {
-				break
-			} else if err := tx.Finish(left[0], nil, worker.ActionStatusAborted, fmt.Sprintf("Its worker was deleted by %s.", caller.Name)); err != nil {
-				return err
-			}
+		if err := tx.AbortAll(fmt.Sprintf("Its worker was deleted by %s.", caller.Name), `worker_id = $2`, w.ID); err != nil {
+			return err
 		}
 		targets, err := tx.TargetsOf(w)
 		for i := 0; err == nil && i < len(targets); i++ {
