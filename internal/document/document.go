@@ -111,15 +111,16 @@ func (d *Document) identify(p *part) error {
 	return nil
 }
 
-func (r *Resource) identity() string { return r.Group() + "/" + r.String() }
+// Identity is the same for two resources that name one object.
+func (r *Resource) Identity() string { return r.Group() + "/" + r.String() }
 
 func (d *Document) refuseRepeats() error {
 	lines := map[string]int{}
 	for _, r := range d.resources {
-		if first, again := lines[r.identity()]; again && r.Name != "" {
+		if first, again := lines[r.Identity()]; again && r.Name != "" {
 			return d.fault(r.Line, "%s is also defined at line %d", r, first)
 		}
-		lines[r.identity()] = r.Line
+		lines[r.Identity()] = r.Line
 	}
 	return nil
 }

@@ -74,7 +74,7 @@ func holds(format Format, text []byte, values []any) bool {
 // another namespace is still the same. Those with no name go by their order.
 func pair(base, other []*Resource) map[*Resource]*Resource {
 	pairs, taken := map[*Resource]*Resource{}, map[*Resource]bool{}
-	for _, identity := range []func(*Resource) string{(*Resource).identity, func(r *Resource) string { return r.Group() + "/" + r.Kind + "/" + r.Name }} {
+	for _, identity := range []func(*Resource) string{(*Resource).Identity, func(r *Resource) string { return r.Group() + "/" + r.Kind + "/" + r.Name }} {
 		free := map[string][]*Resource{}
 		for _, r := range base {
 			if !taken[r] {
@@ -110,13 +110,13 @@ func (m *merger) resources(base, ours, theirs *Document) (values []any) {
 		if from := theirBases[r]; from != nil {
 			theirsByBase[from] = r
 		} else {
-			theirsAdded[r.identity()] = r
+			theirsAdded[r.Identity()] = r
 		}
 	}
 	for _, r := range ours.resources {
 		their := theirsByBase[ourBases[r]]
 		if ourBases[r] == nil {
-			their = theirsAdded[r.identity()]
+			their = theirsAdded[r.Identity()]
 		}
 		m.resource, used[their] = r.String(), true
 		values = append(values, m.value(nil, valueOf(ourBases[r]), r.value, valueOf(their)))

@@ -102,10 +102,10 @@ func upsert(c *call) error {
 	added, _ := parseResources(c.text("yaml"))
 	places := map[string]int{}
 	for i, r := range c.resources {
-		places[r.Group()+"/"+r.String()] = i
+		places[r.Identity()] = i
 	}
 	for _, r := range added {
-		if i, known := places[r.Group()+"/"+r.String()]; known {
+		if i, known := places[r.Identity()]; known {
 			c.values[i] = r.Value()
 		} else {
 			c.values = append(c.values, r)

@@ -99,7 +99,7 @@ func (s *survey) driftOf(ctx context.Context, it *item, scaled func(*item) bool)
 		if err := s.dryRun(ctx, it); client.IsRefusal(err) && !ofCluster(ctx, err) {
 			// A reader may not even pretend to write. Without the server's normal
 			// forms, a value such as 1000m may show beside the one that moved.
-			it.diff = slices.DeleteFunc(object.Diff(unstamp(l.object()), it.wanted()), func(c object.Change) bool { return c.Op == object.Removed })
+			it.diff = slices.DeleteFunc(object.Diff(Unstamp(l.object()), it.wanted()), func(c object.Change) bool { return c.Op == object.Removed })
 		} else if err != nil {
 			return found, fmt.Errorf("compare %s: %w", it.ref, it.scrub(err))
 		}
@@ -110,7 +110,7 @@ func (s *survey) driftOf(ctx context.Context, it *item, scaled func(*item) bool)
 	s.hideSensitive(found.Changes)
 	// Others' fields on a shared object are what sharing means.
 	if len(it.diff) == 0 && !it.shared {
-		it.additions = object.Additions(unstamp(l.object()), fieldManager)
+		it.additions = object.Additions(Unstamp(l.object()), fieldManager)
 	}
 	if !it.shared {
 		found.Additions = slices.DeleteFunc(it.additions, func(added object.Change) bool {

@@ -50,10 +50,10 @@ func (s *survey) dryRun(ctx context.Context, it *item) error {
 	}
 	before := l.object()
 	it.irreversible = irreversibleUpdate(it.ref, before, result)
-	if unstamp(result); s.findAdditions {
+	if Unstamp(result); s.findAdditions {
 		it.additions = object.Additions(result, write.Manager)
 	}
-	it.diff = object.Diff(unstamp(before), result)
+	it.diff = object.Diff(Unstamp(before), result)
 	// Another's object that is as we want it need not gain us as an owner, and
 	// neither need an ignored field.
 	if len(it.diff) == 0 && (it.shared && !it.recorded || len(it.leftAlone(l)) > 0 && !adopting) {

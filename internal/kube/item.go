@@ -89,7 +89,7 @@ func (it *item) expected() bool {
 func (it *item) wanted() object.Map {
 	m := decoded(it.source.JSON)
 	object.DropServerMetadata(m)
-	unstamp(m)
+	Unstamp(m)
 	object.FoldStringData(m)
 	object.Set(m, it.ref.Name, "metadata", "name")
 	object.Delete(m, "metadata", "namespace")

@@ -41,7 +41,7 @@ func (s *survey) dryRunReplace(ctx context.Context, it *item) error {
 	it.content = release.ContentNeedsReplacing
 	it.irreversible = "it is deleted and created anew, and so it is again by a revert; its UID changes"
 	// A Job's generated labels hold its UID and the stand-in's name.
-	it.diff = slices.DeleteFunc(object.Diff(unstamp(l.object()), unstamp(result)), func(c object.Change) bool {
+	it.diff = slices.DeleteFunc(object.Diff(Unstamp(l.object()), Unstamp(result)), func(c object.Change) bool {
 		return strings.Contains(c.Path, "controller-uid") || c.New == name
 	})
 	return nil

@@ -112,7 +112,7 @@ func (p *Plan) basis() map[string]string {
 	for _, c := range p.Changes {
 		text := string(c.Action) + " " + c.Keep
 		if l := p.survey.items[c.Ref].live.Load(); l != nil && c.Writes() {
-			text += " " + l.uid + " " + shortHash(object.Encode(unstamp(object.Content(l.object()))), 12)
+			text += " " + l.uid + " " + shortHash(object.Encode(Unstamp(object.Content(l.object()))), 12)
 		}
 		basis[strings.TrimSuffix(c.Ref.String()+" in "+c.Ref.Group, " in ")] = text
 	}

@@ -60,8 +60,9 @@ var bookkeeping = map[string][]string{
 		"pv.kubernetes.io/bind-completed", "pv.kubernetes.io/bound-by-controller"},
 }
 
-// unstamp removes the bookkeeping.
-func unstamp(m object.Map) object.Map {
+// Unstamp removes from a live object what Lockstep, kubectl and the controllers
+// have noted on it.
+func Unstamp(m object.Map) object.Map {
 	for group, keys := range bookkeeping {
 		for _, key := range keys {
 			object.Delete(m, "metadata", group, key)
@@ -72,10 +73,6 @@ func unstamp(m object.Map) object.Map {
 	}
 	return m
 }
-
-// Unstamp removes from a live object what Lockstep, kubectl and the controllers
-// have noted on it.
-func Unstamp(m object.Map) object.Map { return unstamp(m) }
 
 func shortHash(data []byte, bytes int) string {
 	sum := sha256.Sum256(data)
