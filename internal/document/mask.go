@@ -49,15 +49,22 @@ func Mask(format Format, data []byte, all bool) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return d.mask(all)
+}
+
+func (d *Document) mask(all bool) ([]byte, error) {
 	return d.replaceSecrets(all, nil, func(*Resource, []any, any) any { return Hidden })
 }
 
 // Unmask puts back each value that is [Hidden] in data, from the same place in earlier.
 func Unmask(format Format, data, earlier []byte, all bool) ([]byte, error) {
-	if masked, err := Mask(format, earlier, all); err != nil || bytes.Equal(masked, data) {
+	old, err := Parse(format, "the data", earlier)
+	if err != nil {
+		return earlier, err
+	} else if masked, err := old.mask(all); err != nil || bytes.Equal(masked, data) {
 		return earlier, err
 	}
-	d, old, err := parseBoth(format, data, earlier)
+	d, err := Parse(format, "the data", data)
 	if err != nil {
 		return nil, err
 	}
@@ -99,13 +106,6 @@ func (d *Document) spelling(value any) (string, bool) {
 
 const base64Letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
 
-func parseBoth(format Format, data, earlier []byte) (d, old *Document, err error) {
-	if d, err = Parse(format, "the data", data); err == nil {
-		old, err = Parse(format, "the earlier data", earlier)
-	}
-	return d, old, err
-}
-
 // Diff is a unified diff, or empty.
 func Diff(fromName, toName string, from, to []byte) string {
 	return udiff.Unified(fromName, toName, string(from), string(to))
@@ -113,12 +113,16 @@ func Diff(fromName, toName string, from, to []byte) string {
 
 // MaskedDiff is a Diff that shows which secrets have changed, but not how.
 func MaskedDiff(format Format, fromName, toName string, from, to []byte, all bool) (string, error) {
-	d, old, err := parseBoth(format, to, from)
+	d, err := Parse(format, "the data", to)
+	if err != nil {
+		return "", err
+	}
+	old, err := Parse(format, "the earlier data", from)
 	if err != nil {
 		return "", err
 	}
 	sources := pair(old.resources, d.resources)
-	if from, err = Mask(format, from, all); err != nil {
+	if from, err = old.mask(all); err != nil {
 		return "", err
 	}
 	to, err = d.replaceSecrets(all, nil, func(r *Resource, path []any, leaf any) any {

@@ -43,15 +43,17 @@ func (op *operation) refresh(ctx context.Context) (report worker.ActionResult, e
 			lines, drifted[[3]string{c.Source.Kind, c.Source.Namespace, c.Source.Name}] = append(lines, c.Ref.String()+d.text), d
 		}
 	}
-	if op.progress.restored(comparisons); len(lines) == 0 {
+	op.progress.restored(comparisons)
+	live := liveOf(comparisons)
+	if len(lines) == 0 {
 		report = bridge.Outcome(worker.ActionResultRefreshAndNoDrift, "Nothing has drifted.")
-		report.LiveData = op.liveData(liveOf(comparisons))
+		report.LiveData = op.liveData(live)
 		return report, nil
 	}
 	report = bridge.Outcome(worker.ActionResultRefreshAndDrifted, "%s", bridge.List(lines, "\n"))
-	if report.LiveData = op.liveData(liveOf(comparisons)); op.file == nil {
+	if report.LiveData = op.liveData(live); op.file == nil {
 		report.Data, err = carry(base, drifted)
-	} else if live := liveOf(comparisons); len(live) > 0 {
+	} else if len(live) > 0 {
 		report.Data, err = op.file.unwrap(live[0], base)
 	}
 	return report, err

@@ -41,8 +41,10 @@ func (s *Service) listOperations(ctx context.Context, caller *api.Identity, in *
 	query, args := `SELECT state FROM operations WHERE tenant = $1 AND turn < $2 AND unfinished >= $3`, []any{caller.Tenant, cmp.Or(in.Continue, math.MaxInt64), catalog.Flag(in.Unfinished)}
 	if in.Unit == "" {
 		query += ` AND routine = 0`
-	} else if space, err := units.SplitPath("unit", in.Unit); cmp.Or(err, caller.Require(api.UnitRead, space)) != nil {
-		return page, cmp.Or(err, caller.Require(api.UnitRead, space))
+	} else if space, err := units.SplitPath("unit", in.Unit); err != nil {
+		return page, err
+	} else if err := caller.Require(api.UnitRead, space); err != nil {
+		return page, err
 	} else if u, err := view.Unit(in.Unit); err != nil {
 		return page, err
 	} else {
