@@ -88,7 +88,7 @@ func (p FunctionParameter) convert(value any) (_ any, fault string) {
 	}
 }
 
-// maxPatterns bounds the cache, since a hub binds by signatures that workers announce.
+// maxPatterns bounds the cache, since any caller may bind by signatures of its own.
 const maxPatterns = 256
 
 var patterns struct {

@@ -41,7 +41,7 @@ func (r *rig) applyAll(kubeconfig string) (time.Duration, error) {
 		return 0, err
 	}
 	defer process.Kill()
-	if err := r.until(func() error { return r.ask("PATCH /targets", object{"name": "sandbox"}, nil) }); err != nil {
+	if err := r.until(func() error { return r.ask("PATCH /targets", object{"name": "sandbox"}) }); err != nil {
 		return 0, err
 	}
 	start := time.Now()

@@ -97,7 +97,7 @@ func (r *rig) withHub(name string, measure func() error) error {
 		return err
 	}
 	defer process.Kill()
-	if err := r.until(func() error { return r.ask("POST /spaces", object{"name": "bench"}, nil) }); err != nil {
+	if err := r.until(func() error { return r.ask("POST /spaces", object{"name": "bench"}) }); err != nil {
 		return err
 	}
 	return measure()
@@ -137,7 +137,7 @@ func (r *rig) each(count, atOnce int, do func(i int) error) error {
 	return group.Wait()
 }
 
-func (r *rig) ask(route string, in, out any) error {
+func (r *rig) ask(route string, in any) error {
 	method, path, _ := strings.Cut(route, " ")
 	body, _ := json.Marshal(in)
 	request, err := http.NewRequestWithContext(r.ctx, method, r.url+"/v1alpha1"+path, bytes.NewReader(body))
@@ -152,8 +152,6 @@ func (r *rig) ask(route string, in, out any) error {
 	defer func() { _ = response.Body.Close() }()
 	if body, err = io.ReadAll(response.Body); response.StatusCode != http.StatusOK {
 		return fmt.Errorf("%s: %s", route, body)
-	} else if err == nil && out != nil {
-		err = json.Unmarshal(body, out)
 	}
 	return err
 }

@@ -49,7 +49,7 @@ func (r *rig) connect() error {
 	}
 	if err := r.each(r.workers, 2, func(i int) error {
 		return r.until(func() error {
-			return r.ask("POST /spaces/bench/units", object{"name": probes[i].name, "target": probes[i].name, "format": "env", "data": "A=1"}, nil)
+			return r.ask("POST /spaces/bench/units", object{"name": probes[i].name, "target": probes[i].name, "format": "env", "data": "A=1"})
 		})
 	}); err != nil {
 		return err
@@ -59,7 +59,7 @@ func (r *rig) connect() error {
 	if err := r.each(r.workers, 64, func(i int) error {
 		<-pace.C
 		start := time.Now()
-		if err := r.ask("POST /operations", object{"units": []string{"bench/" + probes[i].name}, "action": "Apply"}, nil); err != nil {
+		if err := r.ask("POST /operations", object{"units": []string{"bench/" + probes[i].name}, "action": "Apply"}); err != nil {
 			return err
 		}
 		select {

@@ -36,7 +36,7 @@ type leader struct {
 
 func (l *leader) run(ctx context.Context) {
 	_ = l.Until(ctx, catalog.BellLead, leadTick, func() (bool, error) {
-		if l.wanted(ctx) && l.claim(ctx, leadTTL) {
+		if l.wanted(ctx) && l.claim(ctx) {
 			l.note(ctx, l.lead(ctx))
 		}
 		return false, nil
@@ -49,11 +49,11 @@ func (l *leader) wanted(ctx context.Context) (used bool) {
 	return used
 }
 
-func (l *leader) claim(ctx context.Context, ttl time.Duration) bool {
+func (l *leader) claim(ctx context.Context) bool {
 	if !l.DB.Shared {
 		return true
 	}
-	held, _ := l.leases.Claim(ctx, leadLease, ttl)
+	held, _ := l.leases.Claim(ctx, leadLease, leadTTL)
 	return held
 }
 
@@ -104,5 +104,5 @@ func (l *leader) lead(ctx context.Context) error {
 	every("", leadTick, l.workers.Reap)
 	every("", leadTick, l.workers.WatchDrift)
 	every("", sweepGap, l.workers.Sweep)
-	return l.Until(term, "", leadTick, func() (bool, error) { return !l.claim(term, leadTTL), l.CheckTerm(term) })
+	return l.Until(term, "", leadTick, func() (bool, error) { return !l.claim(term), l.CheckTerm(term) })
 }

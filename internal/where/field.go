@@ -109,8 +109,8 @@ func approvers(s subject) (names []any) {
 }
 
 func images(s subject) (found []any) {
-	_, spec := PodSpec(s.resource)
-	for _, list := range ContainerLists {
+	spec := podSpec(s.resource)
+	for _, list := range containerLists {
 		containers, _ := spec[list].([]any)
 		for _, item := range containers {
 			if container, _ := item.(map[string]any); container["image"] != nil {
@@ -121,12 +121,13 @@ func images(s subject) (found []any) {
 	return found
 }
 
-// ContainerLists are the keys of a pod's spec that hold containers.
-var ContainerLists = [...]string{"initContainers", "containers", "ephemeralContainers"}
+// containerLists are the keys of a pod's spec that hold containers.
+var containerLists = [...]string{"initContainers", "containers", "ephemeralContainers"}
 
-// PodSpec finds the pod that a workload describes, or returns nil. It goes by shape,
-// so that custom workloads count too. The caller must not change the path.
-func PodSpec(resource any) (path []any, spec map[string]any) {
+// podSpec finds the pod that a workload describes, or returns nil. A kind that it does
+// not know counts if it keeps its pod where a Deployment does.
+func podSpec(resource any) map[string]any {
+	var path []string
 	object, _ := resource.(map[string]any)
 	switch object["kind"] {
 	case "Pod":
@@ -138,19 +139,19 @@ func PodSpec(resource any) (path []any, spec map[string]any) {
 	default:
 		path = inWorkload
 	}
-	spec = object
+	spec := object
 	for _, key := range path {
-		spec, _ = spec[key.(string)].(map[string]any)
+		spec, _ = spec[key].(map[string]any)
 	}
 	if spec["containers"] == nil && spec["initContainers"] == nil {
-		return nil, nil
+		return nil
 	}
-	return path, spec
+	return spec
 }
 
 var (
-	inPod         = []any{"spec"}
-	inPodTemplate = []any{"template", "spec"}
-	inCronJob     = []any{"spec", "jobTemplate", "spec", "template", "spec"}
-	inWorkload    = []any{"spec", "template", "spec"}
+	inPod         = []string{"spec"}
+	inPodTemplate = []string{"template", "spec"}
+	inCronJob     = []string{"spec", "jobTemplate", "spec", "template", "spec"}
+	inWorkload    = []string{"spec", "template", "spec"}
 )

@@ -57,14 +57,10 @@ func (s *Service) Tokens(ctx context.Context, namespace string) (map[string]int3
 	})
 }
 
-// Claim acquires or renews, for this hub, a lease that the hubs share. A TTL of 0
-// releases it.
+// Claim acquires or renews, for this hub, a lease that the hubs share.
 func (s *Service) Claim(ctx context.Context, name string, ttl time.Duration) (bool, error) {
 	o := op{verb: opAcquire, key: reservedMark + "hubs/" + name, caller: &api.Identity{Name: hubActor, Admin: true},
 		RenewRequest: lease.RenewRequest{Holder: s.id, Session: s.id, TTLSeconds: int32(ttl / time.Second)}}
-	if ttl == 0 {
-		o.verb = opRelease
-	}
 	if err := s.one(ctx, &o); err != nil {
 		return false, err
 	}

@@ -99,7 +99,7 @@ func Targets(r *catalog.Reader, picks []Pick, admit func(*catalog.Target, *catal
 	for i := 0; err == nil && i < len(picks); i++ {
 		if target := targets[names[i]]; target == nil {
 			err = catalog.NoTarget(names[i])
-		} else if admit != nil {
+		} else {
 			err = admit(target, picks[i].Unit)
 		}
 	}

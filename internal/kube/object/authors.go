@@ -42,9 +42,3 @@ func WithoutHandEdits(m Map) Map {
 	rest, _ := without(m, asStored(m, drop), keep.union(fields{"f:metadata": Map{}}))
 	return rest.(Map)
 }
-
-// Autoscaled reports whether a controller last set the replica count of m.
-func Autoscaled(m Map) bool {
-	set, _ := owned(m, func(e entry) bool { return e.subresource() == "scale" && !e.byHand() })
-	return set != nil
-}
