@@ -34,6 +34,8 @@ const (
 	AllowDeletion        Action = "agree to the deletion"
 	AwaitHealth          Action = "let it wait for health"
 	AlsoSelect           Action = "select release {detail} too"
+	ApplyFirst           Action = "first apply just the operator and its resource"
+	ReadCluster          Action = "render against the cluster"
 	LetHomeDecide        Action = "recover without forcing a decision"
 )
 

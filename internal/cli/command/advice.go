@@ -119,6 +119,8 @@ var phrases = map[remedy.Action]string{
 	remedy.AllowDeletion:        "tick its box",
 	remedy.AwaitHealth:          "run it without --detach",
 	remedy.AlsoSelect:           "add --only {detail}",
+	remedy.ApplyFirst:           "first apply the operator and its resource with --only",
+	remedy.ReadCluster:          "pass --validate",
 	remedy.LetHomeDecide:        "recover without --decide",
 
 	remedy.Lock:          "run `lockstep lock`",

@@ -21,6 +21,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/cache"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/chart"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/git"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/keyref"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/memo"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/pin"
@@ -68,6 +69,9 @@ type Annotator interface {
 // A Loader reads the sources of one change. What several releases or clusters
 // share, it reads once. It is safe for concurrent use, and so is what it returns.
 type Loader struct {
+	// References follows those of the specs. Its options are to be set before the first Load.
+	References keyref.Reader
+
 	stdin func() io.Reader
 	warn  func(warning string)
 

@@ -11,6 +11,7 @@ import (
 	"helm.sh/helm/v4/pkg/strvals"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/chart"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/keyref"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
@@ -125,7 +126,7 @@ func (r *reader) settings(m mapping, depth int) (settings []setting) {
 		}
 		items, adds := []field{f}, false
 		switch o.in(&blank).(type) {
-		case *[]string, *[]chart.Layer, *[]release.OwnedBy:
+		case *[]string, *[]chart.Layer, *[]release.OwnedBy, *[]keyref.Ref:
 			items, adds = r.oneOrMore(f), true
 		}
 		for _, item := range items {
@@ -180,6 +181,8 @@ func (r *reader) optionText(name string, f field) *template {
 		}
 	case "set", "setString", "setFile", "setJSON", "setLiteral":
 		return r.assignment(name, f)
+	case "substituteFrom":
+		return r.reference(f)
 	case "username", "password":
 		if fromEnvironment.MatchString(f.Value) {
 			return literal(f, f.Value)

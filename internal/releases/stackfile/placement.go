@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/chart"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/keyref"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -199,6 +200,8 @@ func (p placer) assign(placed *Placement, s setting, text string, fetches bool) 
 		} else {
 			*to = append(*to, chart.Layer{File: p.fileOrURL(s, text, "values file")})
 		}
+	case *[]keyref.Ref:
+		*to = append(*to, p.referenceOf(s, text))
 	case *[]release.OwnedBy:
 		if required := s.constant.(release.OwnedBy); !slices.Contains(*to, required) {
 			*to = append(*to, required)

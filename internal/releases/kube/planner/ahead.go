@@ -8,6 +8,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/kinds"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/managed"
+	"github.com/lockstep-fleet/lockstep/internal/releases/kube/marks"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -55,7 +56,7 @@ func (p *Planner) makesNamespace(name string) bool {
 
 // Outlook tells a chart what the plans are about to write.
 func Outlook(ahead []*Planner) manifest.Outlook {
-	var outlook manifest.Outlook
+	outlook := manifest.Outlook{Manager: marks.FieldManager}
 	for _, p := range ahead {
 		outlook.Kinds = append(outlook.Kinds, slices.Concat(kindsOf(p.defined()), aggregatedVersions(p.Input.Objects))...)
 	}

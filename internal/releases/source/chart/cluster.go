@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/connect"
 	"github.com/lockstep-fleet/lockstep/internal/remedy"
 )
 
@@ -40,7 +41,7 @@ func discover(ctx context.Context, config *rest.Config) (*cluster, error) {
 	if config == nil {
 		return nil, nil
 	}
-	server, client, err := connect(ctx, config)
+	server, client, err := connect.To(ctx, config)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +101,7 @@ func (t Target) cluster(ctx context.Context) (*cluster, error) {
 	}
 	own := *shared
 	own.client = sync.OnceValues(func() (dynamic.Interface, error) {
-		_, client, err := connect(ctx, t.Config)
+		_, client, err := connect.To(ctx, t.Config)
 		return client, err
 	})
 	return &own, nil

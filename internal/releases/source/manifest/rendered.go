@@ -66,6 +66,8 @@ type Outlook struct {
 	Kinds []string
 	// Objects, if set, returns copies of those of a kind that they are about to write.
 	Objects func(group, kind string) []map[string]any
+	// Manager is the field manager that they write as.
+	Manager string
 	// Shared, if set, holds what one chart has discovered of the cluster, for the next.
 	Shared *sync.Map
 }

@@ -1,22 +1,17 @@
-package chart
+// Package connect reaches a cluster for what a source reads of it while it is rendered. It imports nothing of Lockstep's.
+package connect
 
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
 	"net"
 	"net/http"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
-
-	"helm.sh/helm/v4/pkg/chart/common"
 )
 
 const (
@@ -26,9 +21,9 @@ const (
 	lookupTimeout = 70 * time.Second
 )
 
-// connect sends nothing yet. The clients' connections are closed when ctx ends:
+// To sends nothing yet. The clients' connections are closed when ctx ends:
 // left idle, those of a large fleet would keep their buffers and descriptors.
-func connect(ctx context.Context, config *rest.Config) (*discovery.DiscoveryClient, dynamic.Interface, error) {
+func To(ctx context.Context, config *rest.Config) (*discovery.DiscoveryClient, dynamic.Interface, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.RateLimiter = -1, nil
 	config.UserAgent = cmp.Or(config.UserAgent, rest.DefaultKubernetesUserAgent())
@@ -51,22 +46,4 @@ func connect(ctx context.Context, config *rest.Config) (*discovery.DiscoveryClie
 	}
 	client, err := dynamic.NewForConfigAndClient(config, &http.Client{Transport: transport, Timeout: cmp.Or(config.Timeout, lookupTimeout)})
 	return server, client, err
-}
-
-// serverVersion also finds out soon that a cluster is cut off. By default,
-// client-go tries a broken connection again for ten seconds.
-func serverVersion(ctx context.Context, server *discovery.DiscoveryClient) (common.KubeVersion, error) {
-	body, err := server.RESTClient().Get().AbsPath("/version").MaxRetries(1).Do(ctx).Raw()
-	if apierrors.IsTooManyRequests(err) {
-		// A server that is only busy gets the usual patience.
-		body, err = server.RESTClient().Get().AbsPath("/version").Do(ctx).Raw()
-	}
-	if err != nil {
-		return common.KubeVersion{}, err
-	}
-	var v version.Info
-	if err := json.Unmarshal(body, &v); err != nil {
-		return common.KubeVersion{}, fmt.Errorf("the answer to /version is not from a Kubernetes API server: %w", err)
-	}
-	return common.KubeVersion{Version: v.GitVersion, Major: v.Major, Minor: v.Minor}, nil
 }
