@@ -16,6 +16,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/cli/command"
 	"github.com/lockstep-fleet/lockstep/internal/cli/hub"
+	"github.com/lockstep-fleet/lockstep/internal/cli/importing"
 	"github.com/lockstep-fleet/lockstep/internal/cli/leases"
 	"github.com/lockstep-fleet/lockstep/internal/cli/machines"
 	"github.com/lockstep-fleet/lockstep/internal/cli/operator"
@@ -89,6 +90,7 @@ New here? Try "lockstep demo", which needs no cluster.`,
 	add("seat", "Give AI agents a durable identity and narrow rights:", seats.Commands(a)...)
 	add("try", "Try it locally:", sandbox.Commands(a)...)
 	root.AddCommand(releases.Authoring(a)...)
+	root.AddCommand(importing.Command(a))
 	root.AddCommand(doctorCommand(a), versionCommand(a))
 	refuseRepeats(root)
 	return root

@@ -60,10 +60,10 @@ type Member struct {
 
 // An Origin is a place in a tool's files. For a live object, File names the cluster.
 type Origin struct {
-	File string
-	Line int
+	File string `json:"file"`
+	Line int    `json:"line,omitempty"`
 	// Object is "Kind name", or "release name".
-	Object string
+	Object string `json:"object,omitempty"`
 }
 
 // Options are a release's, by their keys in a stack file. A value is a string, a bool, a number, a [Path], or
@@ -73,6 +73,9 @@ type Options map[string]any
 
 // A Path is a local file or folder, absolute or from the working folder. It is written from the stack file's folder.
 type Path string
+
+// An OptionalPath is a values file that may be missing.
+type OptionalPath string
 
 // An AssignedPath is an entry of setFile.
 type AssignedPath struct {

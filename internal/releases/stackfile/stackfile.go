@@ -163,9 +163,18 @@ func Read(path string, contexts []string) (*File, error) {
 
 // Read reads the fleet or stack file at path. The error is a [textfile.Faults], in the order of the lines.
 func (o Options) Read(ctx context.Context, path string) (*File, error) {
+	raw, err := wholefile.Read(path, maxFileBytes)
+	if err != nil {
+		return nil, textfile.Faults{textfile.Faultf(0, "the file cannot be read: %v; check the path", textfile.WithoutPath(err))}.In(path)
+	}
+	return o.Parse(ctx, path, raw)
+}
+
+// Parse is [Options.Read] for a file that would have raw in it.
+func (o Options) Parse(ctx context.Context, path string, raw []byte) (*File, error) {
 	r := newReader(path, o)
 	var file *File
-	if root := r.document(); root != nil {
+	if root := r.document(raw); root != nil {
 		file = r.file(ctx, root)
 	}
 	if len(r.faults) > 0 {
@@ -176,13 +185,8 @@ func (o Options) Read(ctx context.Context, path string) (*File, error) {
 }
 
 // document returns the file's one document, or nil after a fault that hides the others.
-func (r *reader) document() *yaml.Node {
-	raw, err := wholefile.Read(r.path, maxFileBytes)
-	switch {
-	case err != nil:
-		r.refuseLine(0, "the file cannot be read: %v; check the path", textfile.WithoutPath(err))
-		return nil
-	case len(raw) > maxFileBytes:
+func (r *reader) document(raw []byte) *yaml.Node {
+	if len(raw) > maxFileBytes {
 		r.refuseLine(0, "the file is larger than %d MiB; check that it is a fleet or stack file, or split it", maxFileBytes>>20)
 		return nil
 	}
