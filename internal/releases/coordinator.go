@@ -38,6 +38,9 @@ type Change struct {
 	Roles  map[string]Role
 	// Unlisted is set for a stack whose file leaves it to the user to name the clusters.
 	Unlisted bool
+	// TakesOver says that a stack's new members ran under another tool. They join as they are
+	// after this change, so that a rollback to before it leaves them running.
+	TakesOver bool
 	// Tolerate is how many clusters may be left out because they are unavailable.
 	Tolerate int
 	// Hold halts the rollout at a failure, in place of reverting it.

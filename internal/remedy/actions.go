@@ -36,6 +36,11 @@ const (
 	AlsoSelect           Action = "select release {detail} too"
 	ApplyFirst           Action = "first apply just the operator and its resource"
 	ReadCluster          Action = "render against the cluster"
+	AllowChanges         Action = "allow the changes"
+	AllowSuspension      Action = "agree to the suspension"
+	GiveControllers      Action = "name the cluster that it is on"
+	IgnoreControllers    Action = "have missing controllers ignored"
+	EjectStack           Action = "eject the releases from the stack"
 	LetHomeDecide        Action = "recover without forcing a decision"
 )
 

@@ -53,8 +53,7 @@ func Looking(env *command.Env) []*cobra.Command {
 func FromHelm(env *command.Env) []*cobra.Command {
 	a := &commands{Env: env}
 	return []*cobra.Command{
-		a.OnEachCluster(a.migrateCommand()),
-		a.OnEachCluster(a.ejectCommand()),
+		a.migrateCommand(), a.ejectCommand(),
 		a.upgradeCommand(), a.installCommand(), a.OnEachCluster(a.templateCommand()),
 	}
 }

@@ -31,6 +31,8 @@ type StackOptions struct {
 	Wording func(cluster string) remedy.Wording
 	// ConfirmRemoval, if set, is asked once about each member that a change would uninstall, and Confirm is not asked about its objects.
 	ConfirmRemoval func(context.Context, []Member) error
+	// Takeover, if set, makes an apply take the releases from other tools.
+	Takeover *Takeover
 }
 
 // stack is what a fleet has more if it is one.
@@ -207,6 +209,9 @@ func (f *fleet) optionsOf(m Member, wanted *stackfile.Placement) Options {
 	set(&o.CreateNamespace, settings.CreateNamespace)
 	if settings.Settle != nil {
 		o.Settle = cmp.Or(*settings.Settle, NoSettling)
+	}
+	if f.Stack.Takeover != nil {
+		o.TakingOver, o.HelmStorage = true, f.Stack.Takeover.HelmStorage[m]
 	}
 	if f.Stack.Wording != nil {
 		o.Wording = f.Stack.Wording(m.Cluster)

@@ -110,6 +110,9 @@ func (f *fleet) lineOf(owner release.OwnedBy) int {
 // onStack makes the stack what its file says.
 func (c Source) onStack(ctx context.Context, f *fleet) (releases.Change, error) {
 	s, change := f.stack, f.change(c.Description)
+	if f.Stack.Takeover != nil {
+		change = f.takeover(change)
+	}
 	disowned, err := f.named(f.Stack.Disown)
 	if err != nil {
 		return change, err

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/helmstore"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/record"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/state"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
@@ -18,7 +18,7 @@ func (r *Release) finishMigration(ctx context.Context) error {
 	if latest := r.record.Latest(); latest == nil || latest.Operation != release.OperationMigrate || latest.Status != release.StatusDeployed {
 		return nil
 	}
-	return helmstore.Hide(ctx, r.client, r.owner.Namespace, r.owner.Release)
+	return helmstore.Hide(ctx, r.client, r.HelmStorage, r.owner.Release)
 }
 
 // Migrate makes a Helm release Lockstep's. It copies the history, and adds a
@@ -31,13 +31,16 @@ func (r *Release) Migrate(ctx context.Context, dryRun bool) (*Result, error) {
 		if latest := r.record.Latest(); latest.Installed() {
 			return nil, fmt.Errorf("%s is a Lockstep release already, at revision %d", r.owner.Release, latest.Revision)
 		}
-		revisions, err := helmstore.History(ctx, r.client, r.owner.Namespace, r.owner.Release)
+		revisions, err := helmstore.History(ctx, r.client, r.HelmStorage, r.owner.Release)
 		if err != nil {
 			return nil, err
 		}
 		if len(revisions) == 0 || revisions[len(revisions)-1].Info.Status == "uninstalled" {
 			return nil, fmt.Errorf("there is no Helm release %s in namespace %s, at least none that is stored in Secrets",
 				r.owner.Release, r.owner.Namespace)
+		} else if target := revisions[len(revisions)-1].Namespace; target != "" && target != r.owner.Namespace {
+			return nil, fmt.Errorf("the Helm release %s is only stored in namespace %s; it runs in %s, so list it in a stack with that namespace",
+				r.owner.Release, r.HelmStorage, target)
 		}
 		var in record.Input
 		if history, in, err = fromHelm(revisions, r.Wording); err != nil {
@@ -63,6 +66,19 @@ func (r *Release) Migrate(ctx context.Context, dryRun bool) (*Result, error) {
 		err = r.finishMigration(context.WithoutCancel(ctx))
 	}
 	return result, err
+}
+
+// asMigrated has a chart rendered as it will be after a migration: as an upgrade, and one revision on.
+func (r *Release) asMigrated(ctx context.Context, in record.Input) (record.Input, error) {
+	render := in.Render
+	last, err := helmstore.LastRevision(ctx, r.client, r.HelmStorage, r.owner.Release)
+	if render != nil && last > 0 {
+		in.Render = func(ctx context.Context, basis manifest.Basis) (manifest.Rendered, error) {
+			basis.Upgrade, basis.Revision = true, last+2
+			return render(ctx, basis)
+		}
+	}
+	return in, err
 }
 
 // Eject hands a chart's release back to Helm, with its history, and changes only
@@ -100,11 +116,11 @@ func (r *Release) Eject(ctx context.Context) (*Result, error) {
 	if _, err := r.helmRecords(ctx, latest.Deployed); err != nil {
 		return result, err
 	}
-	if theirs, err := helmstore.History(ctx, r.client, r.owner.Namespace, r.owner.Release); err != nil {
+	if theirs, err := helmstore.History(ctx, r.client, r.HelmStorage, r.owner.Release); err != nil {
 		return result, err
 	} else if len(theirs) > 0 && latest.Operation != release.OperationMigrate {
 		return result, fmt.Errorf("there is a Helm release %s already, or the history of one; see `helm history %[1]s -n %s`",
-			r.owner.Release, r.owner.Namespace)
+			r.owner.Release, r.HelmStorage)
 	}
 	result.Release = &release.Release{Name: latest.Name, Namespace: latest.Namespace, Revision: latest.Revision + 1,
 		Status: release.StatusUninstalling, Operation: release.OperationEject, Description: release.OperationEject.Describe(0),
@@ -125,15 +141,14 @@ func (r *Release) finishEject(ctx context.Context, lock *state.Lock) (*release.R
 	if err != nil {
 		return latest, err
 	}
-	a := r.newApplier(r.newPlanner(), lock)
-	err = client.ForEach(ctx, r.Concurrency, latest.Owns, a.HandOver)
+	err = r.newApplier(r.newPlanner(), lock).HandOver(ctx, latest.Owns, r.HelmManager, true)
 	for _, record := range records {
 		if err == nil {
-			err = record.Write(ctx, lock.Client)
+			err = record.Write(ctx, lock.Client, r.HelmStorage)
 		}
 	}
 	if err == nil {
-		err = helmstore.DeleteHidden(ctx, lock.Client, r.owner.Namespace, r.owner.Release)
+		err = helmstore.DeleteHidden(ctx, lock.Client, r.HelmStorage, r.owner.Release)
 	}
 	if err != nil {
 		return latest, err

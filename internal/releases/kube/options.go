@@ -41,6 +41,12 @@ type Options struct {
 	NoHooks                           bool
 	// TakeFrom, if set, picks the releases whose objects may be taken over without Adopt.
 	TakeFrom func(release.OwnedBy) bool
+	// TakingOver plans over a Helm release of the same name as if that had been migrated, and takes the fields
+	// that a GitOps controller has on shared objects. The caller sees to it that the controller is stopped.
+	TakingOver bool
+	// HelmStorage is the namespace of Helm's records, and HelmManager the field manager that an eject gives
+	// the objects to. Flux's differ from Helm's own.
+	HelmStorage, HelmManager string
 	// OnlyInstall and OnlyUpgrade refuse a release that is, or is not, installed.
 	OnlyInstall, OnlyUpgrade bool
 	// KeepHistory lets an uninstall be rolled back.

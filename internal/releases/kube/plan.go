@@ -36,7 +36,13 @@ func (r *Release) Plan(ctx context.Context, in record.Input) (*Plan, error) {
 func (r *Release) plan(ctx context.Context, in record.Input) (*Plan, error) {
 	latest := r.record.Latest()
 	if !latest.Installed() && !r.migrating && !r.Lean {
-		if err := r.refuseHelms(ctx); err != nil {
+		var err error
+		if r.TakingOver && r.reviewing {
+			in, err = r.asMigrated(ctx, in)
+		} else {
+			err = r.refuseHelms(ctx)
+		}
+		if err != nil {
 			return nil, planner.WithFaults(in.Faults, err)
 		}
 	}

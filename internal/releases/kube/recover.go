@@ -95,7 +95,10 @@ func (r *Release) settle(ctx context.Context, lock *state.Lock, last bool) (*rel
 
 // Forget drops the release's history, once any change that was cut short is
 // settled. The objects stay as they are, stamps included, and so does the head.
-func (r *Release) Forget(ctx context.Context) error {
+func (r *Release) Forget(ctx context.Context) error { return r.LetGo(ctx, "") }
+
+// LetGo is Forget that first gives the objects to a field manager, if one is named, and takes the stamp off them.
+func (r *Release) LetGo(ctx context.Context, manager string) error {
 	if err := r.open(ctx); err != nil || !r.Exists() {
 		return err
 	}
@@ -107,6 +110,11 @@ func (r *Release) Forget(ctx context.Context) error {
 	// What the server refuses to undo must not keep the record for ever.
 	if _, err := r.settle(ctx, lock, false); err != nil && !errors.Is(err, release.ErrOwed) && r.record.Latest().Unfinished() {
 		return err
+	}
+	if latest := r.record.Latest(); latest != nil && manager != "" {
+		if err := r.newApplier(r.newPlanner(), lock).HandOver(ctx, latest.Owns, manager, false); err != nil {
+			return err
+		}
 	}
 	return r.record.Clear(context.WithoutCancel(ctx))
 }

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -54,6 +55,7 @@ func (c *Cluster) Release(namespace, name string, o Options) (*Release, error) {
 		return nil, err
 	}
 	o = o.withDefaults()
+	o.HelmStorage, o.HelmManager = cmp.Or(o.HelmStorage, namespace), cmp.Or(o.HelmManager, "helm")
 	owner := release.OwnedBy{Release: name, Namespace: namespace}
 	keep := state.Retention{Revisions: o.History, AfterUninstall: o.KeepHistory, Inline: o.Lean || o.inline}
 	return &Release{Options: o, owner: owner, client: c.client, record: record.New(c.client, owner, keep, o.Wording)}, nil
@@ -97,7 +99,7 @@ func (r *Release) newPlanner() *planner.Planner {
 	return planner.New(planner.Options{Client: r.client, Record: r.record, Actor: r.Actor, Concurrency: r.Concurrency,
 		Adopt: r.Adopt, Atomic: r.Atomic, Detach: r.Detach, PruneFirst: pruneFirst, CreateNamespace: r.CreateNamespace,
 		AllowEmpty: r.AllowEmpty, NoHooks: r.NoHooks, Lean: r.Lean, TakeFrom: r.TakeFrom,
-		Migrating: r.migrating, InFleet: r.inFleet, InStack: r.siblings != nil, Revising: r.revising,
+		Migrating: r.migrating, TakingOver: r.TakingOver, InFleet: r.inFleet, InStack: r.siblings != nil, Revising: r.revising,
 		Ahead: r.ahead, Yields: r.yields, Leaves: r.leaves, Reviewing: r.reviewing})
 }
 

@@ -110,7 +110,7 @@ func (r *run) draft(change releases.Change) *releases.Revision {
 				draft.Source, draft.Package = record.Source, record.Manifest
 			}
 		}
-		if r.Stack == nil || stackPart(&part, m, change.Roles[m.Name()], members) {
+		if r.Stack == nil || stackPart(&part, m, change, members) {
 			draft.Parts = append(draft.Parts, part)
 		}
 	}

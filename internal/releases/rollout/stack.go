@@ -95,14 +95,17 @@ func (r *run) loseClusters(members ...*member) {
 }
 
 // stackPart completes the part of a stack's member, and reports whether the revision lists it.
-func stackPart(part *releases.Part, m *member, role releases.Role, members map[string]releases.Part) bool {
+func stackPart(part *releases.Part, m *member, change releases.Change, members map[string]releases.Part) bool {
+	role := change.Roles[m.Name()]
 	before, belongs := members[part.ID]
 	part.Cluster, part.Release, part.Role, part.Joined = m.cluster, m.release, role, before.Joined
 	part.Outside = !belongs && part.ID != ""
 	writes := m.lost == nil && m.proposal != nil && !m.proposal.Quiet
 	switch {
 	case role == "":
-		if !belongs && m.proposal != nil {
+		if !belongs && change.TakesOver {
+			part.Joined = part.Revision
+		} else if !belongs && m.proposal != nil {
 			part.Joined = m.proposal.Record.Deployed
 		}
 	case !writes && role == releases.RoleKept:

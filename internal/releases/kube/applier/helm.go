@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/managed"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/marks"
@@ -26,30 +27,35 @@ func (a *Applier) claim(ctx context.Context, it *managed.Item, l **managed.Live)
 	return a.takeOver(ctx, it, l, marks.FieldManager, it.Predecessors)
 }
 
-// HandOver swaps our stamp on an object for Helm's marks, and gives Helm our fields.
-func (a *Applier) HandOver(ctx context.Context, holding release.Holding) error {
-	it, _ := a.item(holding.Ref)
-	if served, err := a.locate(ctx, it, ""); !served || holding.State == release.Absent {
-		return err
-	}
-	err := a.fenced(ctx, it, true, func(l *managed.Live) error {
-		if l.StampedBy(a.owner) {
-			patch := object.Map{"metadata": object.Map{
-				"labels": object.Map{marks.LabelRelease: nil, marks.LabelNamespace: nil, marks.LabelManagedBy: "Helm"},
-				"annotations": object.Map{marks.AnnotationToken: nil, marks.AnnotationHelmName: a.owner.Release,
-					marks.AnnotationHelmNamespace: a.owner.Namespace},
-			}}
-			if err := a.send(ctx, it, &l, a.client.Patch, patch); err != nil {
-				return err
-			}
+// HandOver takes our stamp off the objects, and gives our fields to another manager. For Helm, its marks take the stamp's place.
+func (a *Applier) HandOver(ctx context.Context, holdings []release.Holding, manager string, helm bool) error {
+	return client.ForEach(ctx, a.plan.Concurrency, holdings, func(ctx context.Context, holding release.Holding) error {
+		it, _ := a.item(holding.Ref)
+		if served, err := a.locate(ctx, it, ""); !served || holding.State == release.Absent {
+			return err
 		}
-		if l == nil || l.Owner != nil || marks.HelmOwner(l.Object()) != a.owner {
-			return nil
+		err := a.fenced(ctx, it, true, func(l *managed.Live) error { return a.handOver(ctx, it, l, manager, helm) })
+		if err != nil {
+			return fmt.Errorf("hand over %s: %w", it.Ref, it.Scrub(err))
 		}
-		return a.takeOver(ctx, it, &l, "helm", []string{marks.FieldManager, marks.SharedManager(a.owner)})
+		return nil
 	})
-	if err != nil {
-		return fmt.Errorf("hand over %s: %w", it.Ref, it.Scrub(err))
+}
+
+func (a *Applier) handOver(ctx context.Context, it *managed.Item, l *managed.Live, manager string, helm bool) error {
+	if l.StampedBy(a.owner) {
+		labels, annotations := object.Map{marks.LabelRelease: nil, marks.LabelNamespace: nil}, object.Map{marks.AnnotationToken: nil}
+		if helm {
+			labels[marks.LabelManagedBy] = "Helm"
+			annotations[marks.AnnotationHelmName], annotations[marks.AnnotationHelmNamespace] = a.owner.Release, a.owner.Namespace
+		}
+		patch := object.Map{"metadata": object.Map{"labels": labels, "annotations": annotations}}
+		if err := a.send(ctx, it, &l, a.client.Patch, patch); err != nil {
+			return err
+		}
 	}
-	return nil
+	if l == nil || l.Owner != nil || helm && marks.HelmOwner(l.Object()) != a.owner {
+		return nil
+	}
+	return a.takeOver(ctx, it, &l, manager, []string{marks.FieldManager, marks.SharedManager(a.owner)})
 }

@@ -83,6 +83,11 @@ type secret struct {
 	Data map[string][]byte `json:"data,omitempty"`
 }
 
+func (s secret) version() int {
+	n, _ := strconv.Atoi(s.Metadata.Labels["version"])
+	return n
+}
+
 // list returns the Secrets with an owner label, oldest first. An empty name or
 // namespace means all.
 func list(ctx context.Context, c *client.Client, owner, namespace, name string, labelsOnly bool) ([]secret, error) {
@@ -100,8 +105,7 @@ func list(ctx context.Context, c *client.Client, owner, namespace, name string, 
 			return nil, fmt.Errorf("list Helm's releases: %w", err)
 		}
 	}
-	version := func(s secret) int { n, _ := strconv.Atoi(s.Metadata.Labels["version"]); return n }
-	slices.SortFunc(secrets, func(a, b secret) int { return version(a) - version(b) })
+	slices.SortFunc(secrets, func(a, b secret) int { return a.version() - b.version() })
 	return secrets, nil
 }
 
@@ -127,6 +131,21 @@ func Installed(ctx context.Context, c *client.Client, namespace, name string) ([
 	}
 	slices.SortFunc(names, func(a, b Name) int { return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name)) })
 	return names, err
+}
+
+// LastRevision is 0 for a release that is not installed.
+func LastRevision(ctx context.Context, c *client.Client, namespace, name string) (int, error) {
+	secrets, err := list(ctx, c, ownerHelm, namespace, name, true)
+	if len(secrets) == 0 || secrets[len(secrets)-1].Metadata.Labels["status"] == "uninstalled" {
+		return 0, err
+	}
+	return secrets[len(secrets)-1].version(), nil
+}
+
+// HasHidden reports a release that was once migrated.
+func HasHidden(ctx context.Context, c *client.Client, namespace, name string) (bool, error) {
+	secrets, err := list(ctx, c, ownerMigrated, namespace, name, true)
+	return len(secrets) > 0, err
 }
 
 // History returns a release's revisions, oldest first.
@@ -190,8 +209,8 @@ func DeleteHidden(ctx context.Context, c *client.Client, namespace, name string)
 
 // Record is a revision that is ready to be written.
 type Record struct {
-	target client.Target
-	body   []byte
+	name string
+	body []byte
 }
 
 // Encode fails for a revision that is too large for Helm.
@@ -209,11 +228,11 @@ func Encode(r *Release) (Record, error) {
 	s.Metadata.Name = fmt.Sprintf("sh.helm.release.v1.%s.v%d", r.Name, r.Version)
 	s.Metadata.Labels = map[string]string{"owner": ownerHelm, "name": r.Name, "status": r.Info.Status, "version": strconv.Itoa(r.Version)}
 	body, err := json.Marshal(s)
-	return Record{client.Secrets.At(r.Namespace, s.Metadata.Name), body}, err
+	return Record{s.Metadata.Name, body}, err
 }
 
 // Write stores the record, over any that a migration has hidden.
-func (r Record) Write(ctx context.Context, c *client.Client) error {
-	_, err := c.Apply(ctx, r.target, r.body, client.Write{Manager: ownerHelm, MetadataOnly: true})
+func (r Record) Write(ctx context.Context, c *client.Client, namespace string) error {
+	_, err := c.Apply(ctx, client.Secrets.At(namespace, r.name), r.body, client.Write{Manager: ownerHelm, MetadataOnly: true})
 	return err
 }

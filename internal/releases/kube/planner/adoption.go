@@ -10,6 +10,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/kinds"
+	"github.com/lockstep-fleet/lockstep/internal/releases/kube/managed"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/marks"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/record"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
@@ -62,7 +63,7 @@ func (p *Planner) validateMigration() {
 			continue
 		}
 		m := l.Object()
-		it.Predecessors = append(object.Owners(m, "metadata", "annotations", marks.AnnotationHelmName), "helm", "before-first-apply")
+		it.Predecessors = helmManagers(m)
 		switch other := marks.HelmOwner(m); {
 		case it.Shared:
 			it.Content = release.ContentMatches
@@ -72,6 +73,25 @@ func (p *Planner) validateMigration() {
 			p.fault(it.Fault("it belongs to Helm's release " + other.String()))
 		}
 	}
+}
+
+func helmManagers(m object.Map) []string {
+	return append(object.Owners(m, "metadata", "annotations", marks.AnnotationHelmName), "helm", "before-first-apply")
+}
+
+// predecessors returns the managers whose fields go with an object that is taken.
+func (p *Planner) predecessors(it *managed.Item, live object.Map) []string {
+	controllers := slices.DeleteFunc([]string{"kustomize-controller", "argocd-controller"},
+		func(manager string) bool { return !object.HasManager(live, manager) })
+	switch {
+	case it.Shared:
+		// Others may have fields on it too, and only the controller that is replaced gives up its own.
+		return controllers
+	case p.TakingOver && p.Reviewing && marks.HelmOwner(live) == p.owner && len(controllers) == 0:
+		// A migration comes before the apply, and takes these.
+		return helmManagers(live)
+	}
+	return object.Predecessors(live, it.Wanted(), it.Manager(p.owner))
 }
 
 // rivalOf returns the object through which a GitOps controller manages m. Its
@@ -99,6 +119,9 @@ func rivalOf(m object.Map) (rival release.OwnerRef, found bool) {
 
 // warnOfRivals names the controllers that would undo an adoption.
 func (p *Planner) warnOfRivals(ctx context.Context, plan *release.Plan) {
+	if p.TakingOver {
+		return
+	}
 	counts, helm := map[release.OwnerRef]int{}, map[release.OwnedBy]int{}
 	for _, change := range plan.With(release.ActionAdopt) {
 		m := p.Items[change.Ref].Live.Load().Object()

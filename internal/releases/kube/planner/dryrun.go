@@ -31,10 +31,11 @@ func (p *Planner) dryRun(ctx context.Context, it *managed.Item) error {
 	}
 
 	adopting := !it.Shared && !p.ours(it, l)
-	if adopting {
-		it.Predecessors = object.Predecessors(l.Object(), it.Wanted(), write.Manager)
-	}
 	p.keepNewerDefinition(ctx, it, l, adopting)
+	if adopting || it.Shared && p.TakingOver {
+		it.Predecessors = p.predecessors(it, l.Object())
+		adopting = adopting || len(it.Predecessors) > 0
+	}
 	// The object's own token keeps the stamp from counting as a change.
 	body := it.Body(l, p.owner, cmp.Or(l.Token, "0"))
 	result, err := object.FromReply(it.Write(ctx, c, l, body, write))
@@ -66,7 +67,7 @@ func (p *Planner) dryRun(ctx context.Context, it *managed.Item) error {
 	it.Diff = object.Diff(marks.Unstamp(before), result)
 	// Another's object that is as we want it need not gain us as an owner, and
 	// neither need an ignored field. A CRD does, since its owners show who relies on it.
-	if len(it.Diff) == 0 && (it.Shared && !it.Recorded && kinds.Of(it.Ref) != kinds.CRD || len(it.LeftAlone(l)) > 0 && !adopting) {
+	if len(it.Diff) == 0 && !adopting && (it.Shared && !it.Recorded && kinds.Of(it.Ref) != kinds.CRD || len(it.LeftAlone(l)) > 0) {
 		it.Content = release.ContentMatches
 	}
 	return unheld

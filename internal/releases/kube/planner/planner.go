@@ -35,6 +35,8 @@ type Options struct {
 
 	// Migrating takes objects as they are, without applying them.
 	Migrating bool
+	// TakingOver is that of the release's options.
+	TakingOver bool
 	// InFleet lets a plan take over from an undecided revision.
 	InFleet, InStack bool
 	// Revising adds a revision, even if no object changes.
