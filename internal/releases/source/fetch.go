@@ -24,15 +24,15 @@ func (l *Loader) Fetch(ctx context.Context, spec Spec) error {
 	case p.ref.IsChart() && (p.ref.IsRemote() || p.tree != nil):
 		_, err = l.fetcher.Open(ctx, p.ref, p.trust)
 	case p.ref.IsChart():
-	case kind == "kustomize" || unknown != nil:
+	case kind == "kustomize" || p.edits != nil || unknown != nil:
 		_, err = p.read(ctx)
 	}
 	if err != nil {
 		return p.reword(err)
 	}
-	for _, patch := range spec.Patches {
+	for _, pass := range p.passes {
 		// Without the source's objects a patch may well fail, but only once it has fetched its resources.
-		_, _ = p.builder().Patch(ctx, new(manifest.Rendered), patch)
+		_, _ = p.patch(ctx, new(manifest.Rendered), pass)
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)

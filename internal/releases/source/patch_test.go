@@ -27,7 +27,7 @@ func patched(t *testing.T, location string, content files) (*manifest.Rendered, 
 	inFolder(t, content)
 	source := mustLoad(t, "app.yaml")
 	source.Objects[3].Definition = true
-	return kustomize.Builder{}.Patch(t.Context(), source, location)
+	return kustomize.Builder{}.Patch(t.Context(), source, kustomize.Pass{Location: location})
 }
 
 func wantContent(t *testing.T, o manifest.Object, parts ...string) {

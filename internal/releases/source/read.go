@@ -33,12 +33,16 @@ func Read(ctx context.Context, location string, stdin io.Reader) (*manifest.Rend
 
 func read(ctx context.Context, location string, stdin io.Reader, builder kustomize.Builder) (*manifest.Rendered, error) {
 	sourceType, err := typeOf(location)
+	if sourceType == "folder" && builder.Edits != nil {
+		sourceType = "kustomize"
+	}
+	plain := yaml.Reader{Globs: builder.Globs, Unfilled: builder.Unfilled}
 	var r *yaml.Result
 	switch sourceType {
 	case "stdin", "file":
-		r, err = yaml.ReadFile(ctx, location, stdin)
+		r, err = plain.File(ctx, location, stdin)
 	case "folder":
-		r, err = yaml.ReadFolder(ctx, location)
+		r, err = plain.Folder(ctx, location)
 	case "kustomize":
 		r, err = builder.Read(ctx, location)
 	}
@@ -61,12 +65,13 @@ func (p *place) read(ctx context.Context) (*manifest.Rendered, error) {
 	if p.tree != nil {
 		builder.Within = p.tree.Dir
 	}
-	key := location
+	builder.Edits, builder.Globs = p.edits, p.globs
+	key := fmt.Sprintf("%q %q %q %t", location, p.edits, p.globs, p.unfilled)
 	if kind, _ := typeOf(location); kind == "stdin" {
 		return read(ctx, location, p.loader.stdin(), builder)
-	} else if kind == "kustomize" {
+	} else if kind == "kustomize" || p.edits != nil {
 		// What it names depends on the pins.
-		key = fmt.Sprintf("%s %p", location, p.trust.Pins)
+		key = fmt.Sprintf("%s %p", key, p.trust.Pins)
 	}
 	shared, err := p.loader.readings.Do(ctx, key+p.shown(location), func() (reading, error) {
 		in, err := read(ctx, location, nil, builder)

@@ -17,6 +17,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/oci"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/pin"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/yaml"
 	"github.com/lockstep-fleet/lockstep/internal/remedy"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
 )
@@ -63,6 +64,11 @@ type place struct {
 	// tree is set for what came from Git or an artifact of manifests.
 	tree   *cache.Tree
 	commit string
+	// These are the spec's, as they apply to this source.
+	globs    yaml.Globs
+	edits    []kustomize.Edit
+	passes   []kustomize.Pass
+	unfilled bool
 
 	mutex sync.Mutex
 	// renames has pairs of a path and its address.
@@ -93,7 +99,7 @@ func (l *Loader) locate(ctx context.Context, spec Spec) (*place, error) {
 	case spec.Verify.Keyring != "" && !p.ref.IsChart():
 		return nil, fmt.Errorf("a keyring verifies a chart's archive, and %s is not one; remove the keyring", shown)
 	}
-	return p, nil
+	return p, p.settle(spec)
 }
 
 func (p *place) pull(ctx context.Context, spec Spec) error {
@@ -191,7 +197,7 @@ func (p *place) rewordAll(in *manifest.Rendered) {
 // builder returns one for the user's own patches, which may name any file.
 func (p *place) builder() kustomize.Builder {
 	pins := p.trust.Pins
-	return kustomize.Builder{Remotes: p, Pinning: pins != nil || p.tree != nil, Quiet: pins != nil && pins.Quiet}
+	return kustomize.Builder{Remotes: p, Pinning: pins != nil || p.tree != nil, Quiet: pins != nil && pins.Quiet, Unfilled: p.unfilled}
 }
 
 func (p *place) noted(err error) error {

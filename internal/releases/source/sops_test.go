@@ -1,14 +1,21 @@
 package source
 
 import (
+	"encoding/json"
+	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"filippo.io/age"
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/kustomize"
+	"github.com/lockstep-fleet/lockstep/internal/testenv"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
 )
 
@@ -75,8 +82,8 @@ func TestCiphertextIsNeverAnObject(t *testing.T) {
 		"folder":        "folder/a.yaml: it is encrypted with SOPS for age1*no age key was found",
 		"base":          "base/a.yaml: it is encrypted with SOPS for age1",
 		"stripped.yaml": "stripped.yaml:1: *no sops metadata",
-		"file":          "file/a.yaml: a generator cannot take",
-		"env":           "env/a.env: a generator cannot take",
+		"file":          "file/a.yaml: it is encrypted with SOPS for age1",
+		"env":           "env/a.env: the sops metadata lists no key",
 		"inline":        "inline/a.yaml:1: Secret s: it is still encrypted",
 	} {
 		source, err := Read(t.Context(), location, nil)
@@ -104,4 +111,46 @@ func TestDecodeText(t *testing.T) {
 	}
 	_, err = textfile.Decode("values.yaml", []byte("a: b\nc: \xe9\n"))
 	wantFaults(t, err, "values.yaml:2: this line is not UTF-8")
+}
+
+// A generated Secret's name has the hash of its content, so a file must come out as SOPS prints it, to the byte.
+func TestGeneratorsTakeEncryptedFiles(t *testing.T) {
+	program, key := testenv.Program(t, "sops"), encryptedFiles(t)["key.txt"]
+	identities, err := age.ParseIdentities(strings.NewReader(key))
+	must(t, err)
+	plain := files{
+		"a.yaml": "# head\nuser: admin # beside\nport: 5432\n\"on\": \"yes\"\nlist:\n  # first\n  - one\n  # second\n  - {deep: true}\n" +
+			"nested:\n  # inner\n  text: |\n    two\n    lines\n  empty: ''\n# foot\n",
+		"b.json": `{"z": "<last>", "a": [1, 2.5, {"b": null}], "c": {}}`, "c.env": "# note\nTOKEN=hunter=two\nLINES=a\\nb\nEMPTY=\n",
+		"d.key": "raw\nbytes", "e.yaml": "a: b\n---\nc: d\n",
+	}
+	const generators = "secretGenerator: [{name: s, files: [a.yaml, b.json, c.env, tls.key=d.key, e.yaml], envs: [c.env]}]\n"
+	all := files{"sealed/kustomization.yaml": generators, "opened/kustomization.yaml": generators,
+		"public/kustomization.yaml": "configMapGenerator: [{name: c, files: [../sealed/d.key]}]\n"}
+	for name, text := range plain {
+		all[name] = text
+	}
+	inFolder(t, all)
+	for name := range plain {
+		recipient := identities[0].(*age.X25519Identity).Recipient().String()
+		for _, args := range [][]string{
+			{"encrypt", "--age", recipient, "--output", "sealed/" + name, name}, {"decrypt", "--output", "opened/" + name, "sealed/" + name},
+		} {
+			if output, err := exec.CommandContext(t.Context(), program, args...).CombinedOutput(); err != nil {
+				t.Fatalf("sops %v: %v: %s", args, err, output)
+			}
+		}
+	}
+	sealed, err := Read(t.Context(), "sealed", nil)
+	must(t, err)
+	opened, err := Read(t.Context(), "opened", nil)
+	must(t, err)
+	var got, want struct{ Data map[string][]byte }
+	must(t, errors.Join(json.Unmarshal(sealed.Objects[0].JSON, &got), json.Unmarshal(opened.Objects[0].JSON, &want)))
+	if diff := cmp.Diff(want, got); diff != "" || !slices.Contains(sealed.Sensitive, "hunter=two") {
+		t.Errorf("the secrets are %q, and the data differs by:\n%s", sealed.Sensitive, diff)
+	}
+
+	_, err = read(t.Context(), "public", nil, kustomize.Builder{Edits: []kustomize.Edit{{JSON: `{"loadRestrictor":"none"}`}}})
+	wantFaults(t, err, "sealed/d.key: it is encrypted with SOPS, and a ConfigMap would show it")
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/chart"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/git"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/keyref"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/kustomize"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/memo"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/pin"
@@ -45,6 +46,7 @@ type Spec struct {
 	// ChartOnly names, as the user gave it, a setting for which any source but a chart is refused.
 	ChartOnly string
 
+	Reshape Reshape
 	// Patches are files of patches, or kustomizations. They apply in order, and then the Rules do, if there are any.
 	Patches []string
 	Rules   Annotator
@@ -142,6 +144,9 @@ func (l *Loader) load(ctx context.Context, spec Spec) (forCluster, error) {
 	if err == nil && spec.ChartOnly != "" {
 		return nil, fmt.Errorf("%s is for charts, and %s is not one", spec.ChartOnly, in.Source.Location)
 	}
+	if err == nil && p.unfilled {
+		return l.fillIn(ctx, spec, in)
+	}
 	return func(*rest.Config) manifest.Rendered { return in }, err
 }
 
@@ -149,9 +154,9 @@ func (l *Loader) load(ctx context.Context, spec Spec) (forCluster, error) {
 func (s Spec) finish(
 	ctx context.Context, p *place, origin func() release.ReleaseSource, read *manifest.Rendered, err error,
 ) (manifest.Rendered, error) {
-	for _, patch := range s.Patches {
-		if err == nil && patch != "" {
-			read, err = p.builder().Patch(ctx, read, patch)
+	for _, pass := range p.passes {
+		if err == nil {
+			read, err = p.patch(ctx, read, pass)
 		}
 	}
 	err = p.reword(err)
@@ -160,15 +165,27 @@ func (s Spec) finish(
 		return manifest.Rendered{}, err
 	}
 	in, commit := *read, origin()
+	if len(s.Reshape.Omit) > 0 {
+		if in.Objects, err = kustomize.Omit(in.Objects, s.Reshape.Omit); err != nil {
+			return manifest.Rendered{}, err
+		}
+		in.Digest = manifest.Digest(in.Objects)
+	}
 	p.rewordAll(&in)
 	in.Faults, in.Sensitive = faults, secretsAmong(in.Sensitive, in.Objects)
 	in.Source.GitCommit, in.Source.GitDirty = commit.GitCommit, commit.GitDirty
+	if !p.unfilled {
+		s.annotate(&in)
+	}
+	return in, nil
+}
+
+func (s Spec) annotate(in *manifest.Rendered) {
 	if s.Rules != nil {
 		in.Warnings = append(in.Warnings, s.Rules.Apply(in.Objects)...)
 		// A rollback tells revisions apart by this.
 		in.Digest = manifest.Digest(in.Objects)
 	}
-	return in, nil
 }
 
 // secretsAmong drops the names from a list of decrypted values: a manifest that

@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"helm.sh/helm/v4/pkg/strvals"
 
+	"github.com/lockstep-fleet/lockstep/internal/releases/source"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/chart"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/keyref"
 	"github.com/lockstep-fleet/lockstep/release"
@@ -72,7 +73,14 @@ var options = []option{
 	{"insecureSkipTLSVerify", toFetched, func(p *Placement) any { return &p.Spec.Ref.InsecureSkipTLSVerify }},
 	{"plainHTTP", toFetched, func(p *Placement) any { return &p.Spec.Ref.PlainHTTP }},
 
-	{"patches", toAny, func(p *Placement) any { return &p.Spec.Patches }},
+	{"include", toAny, func(p *Placement) any { return (*globs)(&p.Spec.Reshape.Globs.Include) }},
+	{"exclude", toAny, func(p *Placement) any { return (*globs)(&p.Spec.Reshape.Globs.Exclude) }},
+	{"kustomize", toAny, func(p *Placement) any { return &p.Spec.Reshape }},
+	{"patches", toAny, func(p *Placement) any { return &p.Spec.Reshape }},
+	{"omit", toAny, func(p *Placement) any { return &p.Spec.Reshape }},
+	{"substitute", toAny, func(p *Placement) any { return &p.Spec.Reshape }},
+	{"substituteFrom", toAny, func(p *Placement) any { return &p.Spec.Reshape.From }},
+
 	{"rules", toAny, func(p *Placement) any { return &p.Rules }},
 	{"requires", toAny, func(p *Placement) any { return &p.Requires }},
 	{"timeout", toAny, func(p *Placement) any { return &p.Settings.Timeout }},
@@ -128,6 +136,11 @@ func (r *reader) settings(m mapping, depth int) (settings []setting) {
 		switch o.in(&blank).(type) {
 		case *[]string, *[]chart.Layer, *[]release.OwnedBy, *[]keyref.Ref:
 			items, adds = r.oneOrMore(f), true
+		case *source.Reshape, *globs:
+			adds = true
+			if o.name != "kustomize" && o.name != "substitute" {
+				items = r.oneOrMore(f)
+			}
 		}
 		for _, item := range items {
 			before := r.refusals
@@ -181,6 +194,8 @@ func (r *reader) optionText(name string, f field) *template {
 		}
 	case "set", "setString", "setFile", "setJSON", "setLiteral":
 		return r.assignment(name, f)
+	case "kustomize", "patches", "omit", "substitute":
+		return r.reshaping(name, f)
 	case "substituteFrom":
 		return r.reference(f)
 	case "username", "password":

@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/lockstep-fleet/lockstep/internal/releases/source"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/chart"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/keyref"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
@@ -206,6 +207,8 @@ func (p placer) assign(placed *Placement, s setting, text string, fetches bool) 
 		if required := s.constant.(release.OwnedBy); !slices.Contains(*to, required) {
 			*to = append(*to, required)
 		}
+	case *source.Reshape, *globs:
+		p.reshape(placed, s, text)
 	case *bool:
 		*to = s.constant.(bool)
 	case **bool:
@@ -224,8 +227,6 @@ func (p placer) resolve(s setting, text string, fetches bool) string {
 		return p.input(s.field, text, name, false)
 	case "rules":
 		return p.input(s.field, text, "rules file", false)
-	case "patches":
-		return p.input(s.field, text, "patch", true)
 	case "setFile":
 		key, file, _ := strings.Cut(text, "=")
 		return key + "=" + inSet.quote(p.fileOrURL(s, file, "file"))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/releases/source"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/chart"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/kustomize"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
@@ -148,7 +149,8 @@ func TestEveryOption(t *testing.T) {
 					SetJSON: []string{`e=["east"]`}, SetLiteral: []string{"f=a,b"}},
 				Target: chart.Target{KubeVersion: "1.30", APIVersions: []string{"a/v1"},
 					SkipCRDs: true, SkipSchemaValidation: true, SubNotes: true, ShareGenerated: true},
-				Verify: source.Verify{CosignKey: "ca.pem", Keyring: "smoke.sh"}, Patches: []string{"overlays", "east.yaml"},
+				Verify:    source.Verify{CosignKey: "ca.pem", Keyring: "smoke.sh"},
+				Reshape:   source.Reshape{Passes: []kustomize.Pass{{Location: "overlays"}, {Location: "east.yaml"}}},
 				ChartOnly: "fleet.yaml:12: repo",
 			},
 			Rules: []string{"east.yaml"}, DefaultRules: 1, Requires: []release.OwnedBy{{Release: "db"}, {Namespace: "infra", Release: "queue"}},
@@ -158,7 +160,8 @@ func TestEveryOption(t *testing.T) {
 		{OwnedBy: release.OwnedBy{Namespace: "apps", Release: "git"}, Line: 49, On: map[string]*Placement{"east": {
 			Spec: source.Spec{
 				Ref: chart.Ref{Location: "git@git.example:x/y.git", Username: "token"}, Git: source.GitPlace{Ref: "canary", Path: "apps/git/apps"},
-				Values: chart.ValueFlags{Set: []string{"a=1"}}, Verify: source.Verify{CosignKey: "ca.pem"}, Patches: []string{"overlays"},
+				Values: chart.ValueFlags{Set: []string{"a=1"}}, Verify: source.Verify{CosignKey: "ca.pem"},
+				Reshape: source.Reshape{Passes: []kustomize.Pass{{Location: "overlays"}}},
 			},
 			Requires: []release.OwnedBy{{Release: "db"}}, Settings: Settings{Timeout: new(time.Minute), Adopt: yes},
 		}}},

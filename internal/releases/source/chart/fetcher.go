@@ -99,7 +99,7 @@ type valuesFile struct {
 
 // readShared is readValues for a file that other releases may have read. Only the first hears its warnings.
 func (f ValueFlags) readShared(ctx context.Context, file string, stdin io.Reader) (map[string]any, []string, error) {
-	if f.Fetcher == nil {
+	if f.Fetcher == nil || f.Variables != nil {
 		return f.readValues(ctx, file, stdin)
 	}
 	key := file

@@ -20,6 +20,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/pin"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/sops"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/substitute"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/yaml"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
 	"github.com/lockstep-fleet/lockstep/internal/wholefile"
@@ -41,6 +42,8 @@ type ValueFlags struct {
 	Fetcher *Fetcher
 	// Pins are those of the Fetcher's downloads.
 	Pins *pin.Set
+	// Variables, if set, are filled into each file and mapping.
+	Variables *substitute.Run
 }
 
 // A Layer is a values file, or else a mapping that is written at Origin.
@@ -105,7 +108,11 @@ func (f ValueFlags) readLayer(ctx context.Context, layer Layer, stdin io.Reader)
 	if layer.JSON == "" {
 		return f.readShared(ctx, layer.File, stdin)
 	}
-	values, err = decodeValues(layer.Origin, []byte(layer.JSON))
+	document, err := f.Variables.JSON([]byte(layer.JSON))
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", layer.Origin, err)
+	}
+	values, err = decodeValues(layer.Origin, document)
 	return values, nil, err
 }
 
@@ -124,11 +131,18 @@ func (f ValueFlags) readValues(ctx context.Context, file string, stdin io.Reader
 		return nil, nil, fmt.Errorf("cannot read values file %q: %w", name, err)
 	}
 	text, err := textfile.Decode(name, raw)
-	if err == nil && sops.Encrypted(text) {
+	switch encrypted := err == nil && sops.Encrypted(text); {
+	case encrypted && f.Variables != nil:
+		// A value's type depends on the quotes around its variable, so they must be those that SOPS would write.
+		text, secrets, err = sops.DecryptFile(ctx, name, ".json", text)
+	case encrypted:
 		text, secrets, err = sops.Decrypt(ctx, name, text)
 	}
 	if err != nil {
 		return nil, nil, err
+	}
+	if text, err = f.Variables.YAML(text); err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", name, err)
 	}
 	documents, warnings, err := yaml.Mappings(name, text)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/chart"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/git"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/yaml"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
 )
 
@@ -28,6 +29,11 @@ type Builder struct {
 	Pinning, Quiet bool
 	// Within, if set, is the real path of a folder that the build may not leave.
 	Within string
+	// Unfilled says that variables will be substituted, and the objects checked again.
+	Unfilled bool
+	// Edits and Globs are for the kustomization that is read, and not for patches. With Edits, a folder needs none of its own.
+	Edits []Edit
+	Globs yaml.Globs
 }
 
 var errOutside = errors.New("it leads outside the repository or artifact that it is in; correct the path")

@@ -13,6 +13,7 @@ import (
 
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/resource"
+	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 
@@ -39,12 +40,23 @@ func (b Builder) Read(ctx context.Context, location string) (*yaml.Result, error
 	if err != nil {
 		return nil, textfile.WithoutPath(err)
 	}
-	return b.files(ctx, dir, root).run(ctx)
+	k := b.files(ctx, dir, root)
+	k.withEdits(b.Edits)
+	k.filtered = !b.Globs.IsZero()
+	if k.filter, err = b.Globs.Filter(); err != nil {
+		return nil, err
+	}
+	if b.Edits != nil && yaml.KustomizationIn(root) == "" {
+		if err := k.generate(); err != nil {
+			return nil, err
+		}
+	}
+	return k.run(ctx)
 }
 
 func (b Builder) files(ctx context.Context, dir, root string) *buildFiles {
 	k := newBuildFiles(ctx, dir, root)
-	k.remotes, k.pinning, k.quiet, k.within = b.Remotes, b.Pinning, b.Quiet, b.Within
+	k.remotes, k.pinning, k.quiet, k.within, k.unfilled = b.Remotes, b.Pinning, b.Quiet, b.Within, b.Unfilled
 	return k
 }
 
@@ -72,7 +84,7 @@ func (k *buildFiles) run(ctx context.Context) (*yaml.Result, error) {
 }
 
 // kustomize runs Kustomize on files, with its defaults, which allow no plugins,
-// functions or Helm, and no file from outside its kustomization's folder.
+// functions or Helm and, unless an edit lifts that, no file from outside its kustomization's folder.
 func (k *buildFiles) kustomize(files filesys.FileSystem) (_ []*resource.Resource, err error) {
 	kustomizeMutex.Lock()
 	defer kustomizeMutex.Unlock()
@@ -91,7 +103,11 @@ func (k *buildFiles) kustomize(files filesys.FileSystem) (_ []*resource.Resource
 			err = errors.New("it crashed, which a field of the wrong type in a patch or a resource can cause")
 		}
 	}()
-	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(files, k.root)
+	options := krusty.MakeDefaultOptions()
+	if k.unrestricted {
+		options.LoadRestrictions = types.LoadRestrictionsNone
+	}
+	built, err := krusty.MakeKustomizer(options).Run(files, k.root)
 	if err != nil {
 		return nil, err
 	}
@@ -125,8 +141,11 @@ func (k *buildFiles) addResource(r *resource.Resource) {
 
 	// Kustomize turns a bare annotation into some string, so
 	// those are judged as they were written. The rest may have been patched.
-	faults := slices.DeleteFunc(slices.Clone(from.faults), func(p textfile.Fault) bool { return !strings.HasPrefix(p.Field, "metadata.") })
-	for _, p := range slices.Concat(yaml.CheckIdentity(v), yaml.CheckStrings(v)) {
+	// A build with edits takes the place of another tool's, which has been applying that string.
+	faults := slices.DeleteFunc(slices.Clone(from.faults), func(p textfile.Fault) bool {
+		return k.edits != nil || !strings.HasPrefix(p.Field, "metadata.")
+	})
+	for _, p := range yaml.Check(v, k.unfilled) {
 		p.Line = from.Line
 		if i := slices.IndexFunc(from.faults, func(q textfile.Fault) bool { return q.Field == p.Field }); i >= 0 {
 			p = from.faults[i]
@@ -159,7 +178,7 @@ func (k *buildFiles) origin(r *resource.Resource) (string, []writtenObject) {
 	case origin.ConfiguredIn != "":
 		return k.typed(filepath.Join(k.root, origin.ConfiguredIn)), nil
 	}
-	return k.typed(yaml.KustomizationIn(k.root)), nil
+	return k.typed(k.kustomizationIn(k.root)), nil
 }
 
 // candidates returns the only object of a file, or those whose names are a part of name.

@@ -52,7 +52,7 @@ func (k *buildFiles) refuseBuild(err error) {
 	if strings.Contains(message, "already registered id") && k.refuseRepeats(message) {
 		return
 	}
-	file := cmp.Or(yaml.KustomizationIn(dir), dir)
+	file := cmp.Or(k.kustomizationIn(dir), dir)
 	k.result.Refuse(k.typed(file), "", textfile.Faultf(0, "Kustomize cannot build it: %s; correct the kustomization or the file that it names",
 		k.explain(message)))
 }

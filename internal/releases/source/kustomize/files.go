@@ -2,6 +2,7 @@ package kustomize
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,6 +57,13 @@ type buildFiles struct {
 	// tentative is set while a build may be given up for one in parts.
 	tentative bool
 
+	// edits and filter apply to the top kustomization. invented is its path, if it is not on the disk.
+	edits    []Edit
+	filter   yaml.Filter
+	invented string
+
+	filtered, unrestricted, unfilled bool
+
 	// given is set when the kustomization patches another source's objects.
 	given *givenObjects
 	// virtual holds the files that are not on the disk, by path.
@@ -96,20 +104,39 @@ func (k *buildFiles) typed(path string) string {
 func (k *buildFiles) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
 	if _, virtual := k.virtual[path]; virtual {
 		return filesys.ConfirmedDir(filepath.Dir(path)), filepath.Base(path), nil
+	} else if path == k.root && k.invented != "" {
+		return filesys.ConfirmedDir(path), "", nil
 	}
 	dir, name, err := k.FileSystem.CleanedAbs(path)
 	if real := dir.Join(name); err == nil && slices.Contains(yaml.KustomizationNames, filepath.Base(path)) && k.uses[real].roles&asData == 0 {
-		k.uses[real] = fileUse{asKustomization, filepath.Dir(path)}
+		k.uses[real] = fileUse{roles: asKustomization, dir: filepath.Dir(path)}
 	}
 	return dir, name, err
 }
 
-// ReadFile returns the file at a real path in the form that its use calls for.
+// resolve returns the real path of a file. Kustomize finds that itself only when it has a restriction to check.
+func (k *buildFiles) resolve(path string) (string, error) {
+	if !k.unrestricted {
+		return path, nil
+	}
+	dir, name, err := k.CleanedAbs(path)
+	path = dir.Join(name)
+	// Kustomize reads field names in any case, so a fetched base may have named a file in a way that was not checked.
+	if _, virtual := k.virtual[path]; err == nil && !virtual && len(k.checkouts) > 0 && k.uses[path].roles == 0 && k.checkoutOf(path) == "" {
+		return "", errOutside
+	}
+	return path, err
+}
+
+// ReadFile returns a file in the form that its use calls for.
 func (k *buildFiles) ReadFile(path string) ([]byte, error) {
 	if err := k.budget.Err(k.ctx); err != nil {
 		return nil, err
 	}
-	var err error
+	path, err := k.resolve(path)
+	if err != nil {
+		return nil, err
+	}
 	data, virtual := k.virtual[path]
 	if !virtual && k.isOutside(path) {
 		return nil, errOutside
@@ -162,14 +189,20 @@ func (k *buildFiles) open(file string, data []byte, use fileUse) []byte {
 	if !sops.Encrypted(textfile.Clean(data)) {
 		return data
 	}
-	// A generator takes a file byte for byte, and decryption does not restore the layout.
-	if use.roles&(asEnv|asData) != 0 {
-		k.result.Refuse(file, "", textfile.Faultf(0, "a generator cannot take a file that is encrypted with SOPS; "+
-			"encrypt a whole Secret instead, and list it under resources"))
-		return nil
-	}
 	known := len(k.result.Sensitive)
-	data = k.result.Open(k.ctx, file, data)
+	switch {
+	case use.roles&asPublic != 0:
+		k.result.Refuse(file, "", textfile.Faultf(0, "it is encrypted with SOPS, and a ConfigMap would show it to all who may read one; "+
+			"list it under secretGenerator"))
+		return nil
+	case use.roles&(asEnv|asData) != 0:
+		plain, values, err := sops.DecryptFile(k.ctx, file, cmp.Or(use.key, file), textfile.Clean(data))
+		faults, _ := errors.AsType[textfile.Faults](err)
+		k.result.Add(&yaml.Result{Faults: faults, Sensitive: values, Decrypted: true})
+		data = plain
+	default:
+		data = k.result.Open(k.ctx, file, data)
+	}
 	for _, value := range k.result.Sensitive[known:] {
 		k.secrets.addLines(value)
 	}
@@ -224,7 +257,7 @@ func (k *buildFiles) resources(path string, t *textfile.Tree) (changed bool) {
 			k.configuration(file, filepath.Dir(path), v)
 		}
 		if !isLocalConfig(v) {
-			faults = slices.Concat(faults, yaml.CheckIdentity(v))
+			faults = slices.Concat(faults, yaml.CheckIdentity(yaml.Identifiable(v, k.unfilled)))
 		}
 		if len(faults) > 0 {
 			k.result.Refuse(file, o.Title(), slices.Concat(faults, yaml.CheckStrings(v))...)

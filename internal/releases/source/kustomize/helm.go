@@ -185,7 +185,9 @@ func (k *buildFiles) readBelow(dir, name string) (typed string, _ []byte, _ erro
 	if err != nil {
 		return k.typed(name), nil, fmt.Errorf("%w; check the path", textfile.WithoutPath(err))
 	}
-	if !strings.HasPrefix(real, dir+string(os.PathSeparator)) {
+	if k.leaves(dir, real) {
+		return k.typed(name), nil, errOutside
+	} else if !k.unrestricted && !strings.HasPrefix(real, dir+string(os.PathSeparator)) {
 		return k.typed(name), nil, errors.New("it is outside the kustomization's folder; move it there")
 	}
 	data, err := k.budget.ReadFile(real)

@@ -10,7 +10,6 @@ import (
 	"sigs.k8s.io/kustomize/api/resource"
 	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
 
-	"github.com/lockstep-fleet/lockstep/internal/releases/source/yaml"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
 )
 
@@ -53,7 +52,7 @@ func (k *buildFiles) index() *resourceIndex {
 	for i := 0; i < len(k.referenced); i++ {
 		path := k.referenced[i]
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			dir, name, err := k.CleanedAbs(yaml.KustomizationIn(path))
+			dir, name, err := k.CleanedAbs(k.kustomizationIn(path))
 			if err != nil || name == "" {
 				return nil
 			}

@@ -165,6 +165,10 @@ func (f *partFiles) CleanedAbs(path string) (filesys.ConfirmedDir, string, error
 }
 
 func (f *partFiles) ReadFile(path string) ([]byte, error) {
+	path, err := f.resolve(path)
+	if err != nil {
+		return nil, err
+	}
 	if text, known := f.index.texts[path]; known {
 		return text, f.ctx.Err()
 	}

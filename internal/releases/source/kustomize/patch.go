@@ -21,16 +21,26 @@ const (
 	traceAnnotation = "internal.config.kubernetes.io/lockstep-index"
 )
 
-// Patch returns source after Kustomize has changed it. The location is a file of
-// strategic-merge patches, or a kustomization (its folder or its file) to whose
-// resources the objects are added.
+// A Pass is one run of Kustomize over a source's objects.
+type Pass struct {
+	// Location is a file of strategic-merge patches, or a kustomization (its folder or its file) to whose resources the objects are added.
+	Location string
+	// Edits, in its place, make up such a kustomization.
+	Edits []Edit
+	// OnlyPatches is set if the Edits have nothing else, so that more patches may join them.
+	OnlyPatches bool
+}
+
+// Patch returns source after Kustomize has changed it.
 //
 // Objects keep their order, File, Line and Definition; those that a kustomization
 // adds come last. If the error is a [textfile.Faults], the result holds the objects unpatched.
-func (b Builder) Patch(ctx context.Context, source *manifest.Rendered, location string) (*manifest.Rendered, error) {
-	r, err := b.patch(ctx, source, location)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read patch %q: %w", location, err)
+func (b Builder) Patch(ctx context.Context, source *manifest.Rendered, pass Pass) (*manifest.Rendered, error) {
+	r, err := b.patch(ctx, source, pass)
+	if err != nil && pass.Edits != nil {
+		return nil, fmt.Errorf("%s: %w", pass.Edits[0].Origin, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot read patch %q: %w", pass.Location, err)
 	}
 	slices.Sort(r.Warnings)
 	r.Warnings, r.EmptyFiles = slices.Concat(source.Warnings, slices.Compact(r.Warnings)), slices.Concat(source.EmptyFiles, r.EmptyFiles)
@@ -49,7 +59,13 @@ type patcher struct {
 	files   func() *buildFiles
 }
 
-func (b Builder) choosePatcher(ctx context.Context, objects []manifest.Object, location string, r *yaml.Result) (patcher, error) {
+func everything(manifest.Object) bool { return true }
+
+func (b Builder) choosePatcher(ctx context.Context, objects []manifest.Object, pass Pass, r *yaml.Result) (patcher, error) {
+	if pass.Edits != nil {
+		return b.editsPatcher(ctx, pass.Edits)
+	}
+	location := pass.Location
 	info, err := os.Stat(location)
 	dir := location
 	switch {
@@ -65,7 +81,7 @@ func (b Builder) choosePatcher(ctx context.Context, objects []manifest.Object, l
 	}
 	root, err := yaml.RealPath(dir)
 	return patcher{
-		selects: func(manifest.Object) bool { return true },
+		selects: everything,
 		files:   func() *buildFiles { return b.files(ctx, dir, root) },
 	}, textfile.WithoutPath(err)
 }
@@ -73,9 +89,9 @@ func (b Builder) choosePatcher(ctx context.Context, objects []manifest.Object, l
 // patch builds once, unless hooks share a name, which Kustomize refuses. Then
 // each further build puts the next namesake in the place of the one before, so
 // that all get the same patches and every reference is still found.
-func (b Builder) patch(ctx context.Context, source *manifest.Rendered, location string) (*yaml.Result, error) {
+func (b Builder) patch(ctx context.Context, source *manifest.Rendered, pass Pass) (*yaml.Result, error) {
 	r, objects := new(yaml.Result), source.Objects
-	p, err := b.choosePatcher(ctx, objects, location, r)
+	p, err := b.choosePatcher(ctx, objects, pass, r)
 	if err != nil || len(r.Faults) > 0 || p.files == nil {
 		r.Objects = slices.Clone(objects)
 		return r, err
@@ -105,6 +121,7 @@ func (b Builder) patch(ctx context.Context, source *manifest.Rendered, location 
 			given.chosen = append(given.chosen, all[min(build, len(all)-1)])
 		}
 		k := p.files()
+		k.unfilled = b.Unfilled
 		k.give(given)
 		for _, value := range slices.Concat(source.Sensitive, r.Sensitive) {
 			k.secrets.addLines(value)
@@ -156,7 +173,7 @@ func (k *buildFiles) give(g *givenObjects) {
 		text = v.AppendYAML(append(text, "---\n"...), 0)
 	}
 	path := filepath.Join(k.root, givenFile)
-	k.given, k.virtual[path], k.uses[path] = g, text, fileUse{asResource, k.root}
+	k.given, k.virtual[path], k.uses[path] = g, text, fileUse{roles: asResource, dir: k.root}
 }
 
 // trace returns the index of the object that v was made from, and takes the mark

@@ -87,6 +87,6 @@ func kustomizationInMemory(ctx context.Context, file string, kustomization *text
 	_ = k.MkdirAll(root) // an empty tree in memory has nothing in the way
 	path := filepath.Join(root, yaml.KustomizationNames[0])
 	k.virtual = map[string][]byte{path: kustomization.AppendYAML(nil, 0)}
-	k.uses[path] = fileUse{asKustomization, root}
+	k.uses[path] = fileUse{roles: asKustomization, dir: root}
 	return k
 }

@@ -20,6 +20,7 @@ const (
 	asEnv
 	asData // a generator's file, taken byte for byte
 	asSecret
+	asPublic // a generator takes it for what is no Secret
 
 	asManifest = asKustomization | asResource | asConfiguration
 )
@@ -28,6 +29,8 @@ type fileUse struct {
 	roles role
 	// dir is the folder that the paths inside the file start from.
 	dir string
+	// key is the name under which a generator takes it, if that is not its own.
+	key string
 }
 
 // fieldRoles covers the fields that name files, in a kustomization and in the
@@ -52,6 +55,7 @@ func (k *buildFiles) kustomization(file, dir string, v *textfile.Value) (changed
 			textfile.Faultf(v.Line, `a kustomization is a mapping with fields such as "resources", and this is %s; correct it`, v.Kind))
 		return false
 	}
+	edited := dir == k.root && k.edit(v)
 	if old := v.Get("helmChartInflationGenerator"); len(old.Items) > 0 {
 		k.result.Refuse(file, "", textfile.Faultf(old.Line, "helmChartInflationGenerator is deprecated; write it as helmCharts"))
 	}
@@ -64,6 +68,7 @@ func (k *buildFiles) kustomization(file, dir string, v *textfile.Value) (changed
 	changed = k.helmCharts(file, dir, namespace, v)
 	// A base that is named twice may have its charts in two namespaces.
 	k.wholeOnly = k.wholeOnly || changed && dir != k.root
+	changed = changed || edited
 	if resources := v.Get("resources"); k.given != nil && dir == k.root &&
 		(resources.Kind == textfile.Null || resources.Kind == textfile.List) {
 		v.Set("resources",
@@ -132,20 +137,26 @@ func (k *buildFiles) learn(file, dir string, v *textfile.Value, secret role) {
 
 // reference learns from an entry that is a path, an address or inline YAML.
 func (k *buildFiles) reference(file, dir string, entry *textfile.Value, r role) {
-	path := entry.Text
-	if _, after, keyed := strings.Cut(path, "="); keyed && r&asData != 0 {
-		path = after
+	path, key := entry.Text, ""
+	if before, after, keyed := strings.Cut(path, "="); keyed && r&asData != 0 {
+		path, key = after, before
+	}
+	if r&(asEnv|asData) != 0 && r&asSecret == 0 {
+		r |= asPublic
 	}
 	written := path
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(dir, path)
 	}
 	real, err := filepath.EvalSymlinks(path)
+	_, virtual := k.virtual[path]
 	switch {
+	case virtual:
 	case err == nil && k.leaves(dir, real):
 		k.refuseEntry(file, entry.Line, "cannot read this entry", errOutside)
 	case err == nil:
 		k.use(real, dir, r)
+		k.uses[real] = fileUse{roles: k.uses[real].roles, dir: dir, key: key}
 	case r&asConfiguration != 0 && strings.ContainsAny(entry.Text, "\n {["):
 		k.inline(file, dir, entry)
 	case isRemote(written):
@@ -161,7 +172,7 @@ func (k *buildFiles) reference(file, dir string, entry *textfile.Value, r role) 
 }
 
 func (k *buildFiles) use(real, dir string, r role) {
-	k.uses[real], k.referenced = fileUse{k.uses[real].roles | r, dir}, append(k.referenced, real)
+	k.uses[real], k.referenced = fileUse{roles: k.uses[real].roles | r, dir: dir}, append(k.referenced, real)
 }
 
 // remote makes an entry name the download of its address, if that is a file.

@@ -32,14 +32,18 @@ func errorAt(line int, format string, args ...any) error {
 // that were encrypted, each listed once, as [redact.At] gives them.
 func Decrypt(ctx context.Context, name string, text []byte) (plainYAML []byte, secrets []string, err error) {
 	plainYAML, secrets, err = decrypt(ctx, text)
-	if err == nil {
-		return plainYAML, secrets, nil
+	if err != nil {
+		return nil, nil, faultsIn(name, err)
 	}
+	return plainYAML, secrets, nil
+}
+
+func faultsIn(name string, err error) textfile.Faults {
 	faults, placed := errors.AsType[textfile.Faults](err)
 	if !placed {
 		faults = textfile.Faults{{Cause: err.Error()}}
 	}
-	return nil, nil, faults.In(name)
+	return faults.In(name)
 }
 
 func decrypt(ctx context.Context, text []byte) ([]byte, []string, error) {
@@ -47,29 +51,42 @@ func decrypt(ctx context.Context, text []byte) ([]byte, []string, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	d, err := decryptDocuments(ctx, documents)
+	if err != nil {
+		return nil, nil, err
+	}
+	return append(d.out.text, '\n'), d.secrets(), nil
+}
+
+func (d *decrypter) secrets() []string {
+	return slices.Compact(slices.Sorted(slices.Values(d.strings)))
+}
+
+// decryptDocuments verifies the documents, and takes their metadata out.
+func decryptDocuments(ctx context.Context, documents []*yaml.Node) (*decrypter, error) {
 	if i := slices.IndexFunc(documents, forOperator); i >= 0 {
 		kind := member(documents[i], "kind")
-		return nil, nil, errorAt(kind.Line, "a %s is for its operator to decrypt; keep it in a file of its own", kind.Value)
+		return nil, errorAt(kind.Line, "a %s is for its operator to decrypt; keep it in a file of its own", kind.Value)
 	}
 	meta, err := takeMetadata(documents)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	rule, err := meta.rule()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	keys, threshold, err := meta.keys()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	dataKey, err := keyringOf(ctx).dataKey(ctx, keys, threshold)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	key, err := aes.NewCipher(dataKey)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	d := newDecrypter(key, rule, meta.MACOnlyEncrypted)
 	for _, root := range documents {
@@ -78,13 +95,13 @@ func decrypt(ctx context.Context, text []byte) ([]byte, []string, error) {
 		}
 		d.out.startDocument(root.Line)
 		if err := d.node(root, nil); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
 	if err := d.verify(meta); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return append(d.out.text, '\n'), slices.Compact(slices.Sorted(slices.Values(d.strings))), nil
+	return d, nil
 }
 
 var errFormat = errors.New(`it is encrypted with SOPS, but is not YAML or JSON that holds keys and values; ` +

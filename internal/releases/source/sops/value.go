@@ -16,7 +16,7 @@ const ciphertextStart = "ENC[AES256_GCM,"
 var ciphertextForm = regexp.MustCompile(`^ENC\[AES256_GCM,data:([^,]*),iv:([^,]+),tag:([^,]+),type:(\w+)\]$`)
 
 // A comment is what SOPS makes of a comment inside a list: an item of its own.
-type comment struct{}
+type comment string
 
 func isCiphertext(n *yaml.Node) bool { return ciphertextForm.MatchString(n.Value) }
 
@@ -53,7 +53,7 @@ func open(key cipher.Block, ciphertext, context string) (value any, ok bool) {
 	case "time":
 		value, err = time.Parse(time.RFC3339Nano, text)
 	case "comment":
-		value = comment{}
+		value = comment(text)
 	}
 	return value, value != nil && err == nil
 }

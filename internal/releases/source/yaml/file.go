@@ -23,9 +23,21 @@ func Name(location string) string {
 	return location
 }
 
-// ReadFile reads the manifests of a file or, for "-", of stdin.
+// A Reader has the settings for reading plain manifests.
+type Reader struct {
+	Globs Globs
+	// Unfilled says that variables will be substituted, and the objects checked again.
+	Unfilled bool
+}
+
+// ReadFile is [Reader.File] without settings.
 func ReadFile(ctx context.Context, location string, stdin io.Reader) (*Result, error) {
-	b := new(Budget)
+	return Reader{}.File(ctx, location, stdin)
+}
+
+// File reads the manifests of a file or, for "-", of stdin.
+func (o Reader) File(ctx context.Context, location string, stdin io.Reader) (*Result, error) {
+	b := &Budget{unfilled: o.Unfilled}
 	data, err := b.Read(ctx, location, stdin)
 	if err != nil {
 		return nil, err

@@ -11,17 +11,21 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
 )
 
-// ReadFolder reads the manifests in a folder and below it.
-func ReadFolder(ctx context.Context, dir string) (*Result, error) {
+// Folder reads the manifests in a folder and below it.
+func (o Reader) Folder(ctx context.Context, dir string) (*Result, error) {
+	filter, err := o.Globs.Filter()
+	if err != nil {
+		return nil, err
+	}
 	root, err := RealPath(dir)
 	if err != nil {
 		return nil, textfile.WithoutPath(err)
 	}
-	w := walker{root: root, seen: map[string]bool{root: true}}
+	w := walker{dir: dir, root: root, filter: filter, seen: map[string]bool{root: true}}
 	if err := w.folder(ctx, dir, root); err != nil {
 		return nil, err
 	}
-	b := new(Budget)
+	b := &Budget{unfilled: o.Unfilled}
 	var documents []textfile.Document
 	for _, path := range w.files {
 		data, err := b.ReadFile(path)
@@ -40,10 +44,11 @@ func ReadFolder(ctx context.Context, dir string) (*Result, error) {
 // A walker lists a folder's manifests, and adds up their sizes before any is read.
 type walker struct {
 	Result
-	root  string
-	seen  map[string]bool // by real path, so that links cause no loops or repeats
-	files []string
-	size  int64
+	dir, root string
+	filter    Filter
+	seen      map[string]bool // by real path, so that links cause no loops or repeats
+	files     []string
+	size      int64
 }
 
 // folder and entry take each path twice: as the user would type it, and with
@@ -72,7 +77,10 @@ func (w *walker) entry(ctx context.Context, path, real string, mode fs.FileMode)
 	if err == nil && mode&fs.ModeSymlink != 0 {
 		real, err = filepath.EvalSymlinks(real)
 	}
+	rel, _ := filepath.Rel(w.dir, path) // path was made by joining to dir
 	switch {
+	case w.filter.Excludes(rel), (err != nil || !info.IsDir()) && !w.filter.Takes(rel):
+		return nil
 	case err != nil && isManifestName(path):
 		w.unreadable(path, err)
 		return nil
@@ -94,10 +102,10 @@ func (w *walker) entry(ctx context.Context, path, real string, mode fs.FileMode)
 		w.Refuse(path, "", textfile.Faultf(0, "not a regular file; remove it, or name it as the source"))
 	case contains(real, w.root):
 		w.Warn(path, textfile.Faultf(0, "skipped, because it links to a folder above the source"))
-	case KustomizationIn(real) != "":
+	case KustomizationIn(real) != "" && w.filter.Takes(filepath.Join(rel, filepath.Base(KustomizationIn(real)))):
 		w.Refuse(KustomizationIn(path), "", textfile.Faultf(0, "a kustomization inside a folder of plain manifests; "+
 			"name its folder as the source, or list it in a kustomization.yaml at the top"))
-	case IsChart(real):
+	case IsChart(real) && w.filter.Takes(filepath.Join(rel, ChartFile)):
 		w.Refuse(filepath.Join(path, ChartFile), "", textfile.Faultf(0, "a Helm chart inside a folder of plain manifests; move it out"))
 	default:
 		return w.folder(ctx, path, real)

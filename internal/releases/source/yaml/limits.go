@@ -35,6 +35,8 @@ func isTooLong(d textfile.Document) bool {
 // A Budget counts what one source has used. It is safe for concurrent use.
 type Budget struct {
 	Bytes, Objects, aliases atomic.Int64
+
+	unfilled bool
 }
 
 // Err returns the reason to stop reading, if ctx has ended or a limit has been passed.

@@ -26,7 +26,7 @@ func (r *Result) addTree(b *Budget, file string, t *textfile.Tree) {
 			return
 		}
 		o := Describe(v, file)
-		if faults = slices.Concat(faults, CheckIdentity(v), CheckStrings(v)); len(faults) > 0 {
+		if faults = slices.Concat(faults, Check(v, b.unfilled)); len(faults) > 0 {
 			r.Refuse(file, o.Title(), faults...)
 			continue
 		}
