@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-//go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 object crd paths=. output:crd:dir=.
+//go:generate go tool controller-gen object crd paths=. output:crd:dir=.
 
 // GroupVersion is that of every kind in this package.
 var GroupVersion = schema.GroupVersion{Group: "lockstep.dev", Version: "v1alpha1"}
