@@ -12,10 +12,11 @@ import (
 	"github.com/chromedp/chromedp"
 )
 
-// Start fails with [exec.ErrNotFound] if there is none. Its context is for chromedp.
-func Start(ctx context.Context) (_ context.Context, stop func(), _ error) {
+// Start fails with [exec.ErrNotFound] if there is none. It tries the preferred programs before
+// the usual ones. Its context is for chromedp.
+func Start(ctx context.Context, preferred ...string) (_ context.Context, stop func(), _ error) {
 	path := os.Getenv("LOCKSTEP_TEST_BROWSER")
-	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
+	for _, name := range append(preferred, "chromium", "chromium-browser", "google-chrome") {
 		if path == "" {
 			path, _ = exec.LookPath(name)
 		}

@@ -22,9 +22,13 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/testenv"
 )
 
+// headlessShell is Chromium without its windows, which take more than half of a test's processor
+// time. Debian's script on PATH would not pass a kill on to it.
+const headlessShell = "/usr/lib/chromium/chromium-headless-shell"
+
 // chromium is started once, by the first test that needs it.
 var chromium = sync.OnceValues(func() (ctx context.Context, err error) {
-	ctx, stopChromium, err = browser.Start(context.Background())
+	ctx, stopChromium, err = browser.Start(context.Background(), headlessShell)
 	return ctx, err
 })
 
@@ -130,8 +134,8 @@ func (b *Browser) text() string { return Eval[string](b, "document.body.innerTex
 func (b *Browser) Until(script string) {
 	b.t.Helper()
 	loaded := "document.readyState === 'complete' && Boolean(" + script + ")"
-	for deadline := time.Now().Add(patience); !Eval[bool](b, loaded); time.Sleep(25 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for start := time.Now(); !Eval[bool](b, loaded); time.Sleep(25*time.Millisecond + min(time.Since(start)/10, 175*time.Millisecond)) {
+		if time.Since(start) > patience {
 			b.t.Fatalf("this never held: %s\nThe page has:\n%s", script, b.text())
 		}
 	}
