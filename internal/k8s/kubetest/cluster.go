@@ -180,10 +180,11 @@ func (c *Cluster) Await(object, path, want string) {
 	Eventually(c.t, fmt.Sprintf("%s to have %s = %s", object, path, want), func() bool { return c.Field(object, path) == want })
 }
 
-// Eventually waits for a condition, far longer than it should need.
+// Eventually waits for a condition, far longer than it should need. It asks less often as
+// time passes, since asking takes the processor from what it waits for.
 func Eventually(t Fataler, what string, holds func() bool) {
-	for deadline := time.Now().Add(90 * time.Second); !holds(); time.Sleep(25 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for start := time.Now(); !holds(); time.Sleep(25*time.Millisecond + min(time.Since(start)/10, 175*time.Millisecond)) {
+		if time.Since(start) > 90*time.Second {
 			t.Fatalf("gave up waiting for %s", what)
 		}
 	}

@@ -86,7 +86,7 @@ func Fleet(t testing.TB) *sandbox.Sandbox {
 }
 
 // Namespace makes a namespace in the shared sandbox, in which pods can be created
-// at once. Its deletion begins when the test ends.
+// at once. When the test ends it loses its workloads and Secrets, and the rest stays.
 func Namespace(t testing.TB) string {
 	t.Helper()
 	return makeNamespace(t, Shared(t).Config(""), metav1.ObjectMeta{GenerateName: prefix(t.Name())})
@@ -112,13 +112,7 @@ func makeNamespace(t testing.TB, config *rest.Config, meta metav1.ObjectMeta) st
 	if err != nil {
 		t.Fatalf("create a namespace: %v", err)
 	}
-	t.Cleanup(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
-		defer cancel()
-		if err := core.Namespaces().Delete(ctx, ns.Name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
-			t.Logf("namespace %s stays until the sandbox stops: %v", ns.Name, err)
-		}
-	})
+	t.Cleanup(func() { vacate(t, core, ns.Name) })
 
 	// Racing the controller is quicker than waiting for it.
 	_, err = core.ServiceAccounts(ns.Name).Create(t.Context(),
@@ -127,6 +121,25 @@ func makeNamespace(t testing.TB, config *rest.Config, meta metav1.ObjectMeta) st
 		t.Fatalf("create ServiceAccount %s/default: %v", ns.Name, err)
 	}
 	return ns.Name
+}
+
+// vacated are what runs, with owners first, and the Secrets in which releases are recorded.
+var vacated = []string{
+	"apis/autoscaling/v2 horizontalpodautoscalers", "apis/apps/v1 deployments", "apis/apps/v1 statefulsets", "apis/apps/v1 daemonsets",
+	"apis/batch/v1 cronjobs", "apis/batch/v1 jobs", "apis/apps/v1 replicasets", "api/v1 pods", "api/v1 secrets",
+}
+
+// vacate stands in for deleting a namespace, which takes several requests for each kind that
+// the cluster has: more than many a test makes.
+func vacate(t testing.TB, core typedcorev1.CoreV1Interface, namespace string) {
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+	defer cancel()
+	for _, kind := range vacated {
+		version, resource, _ := strings.Cut(kind, " ")
+		if _, err := core.RESTClient().Delete().AbsPath(version, "namespaces", namespace, resource).DoRaw(ctx); err != nil {
+			t.Logf("the %s of %s stay until the sandbox stops: %v", resource, namespace, err)
+		}
+	}
 }
 
 var notAlphanumeric = regexp.MustCompile(`[^a-z0-9]+`)

@@ -40,3 +40,18 @@ func TestFleetNamespace_IsInThreeSeparateClusters(t *testing.T) {
 		t.Errorf("the three names lead to %d clusters", len(seen))
 	}
 }
+
+func TestNamespace_LosesItsSecretsWhenTheTestEnds(t *testing.T) {
+	core := typedcorev1.NewForConfigOrDie(sandboxtest.Shared(t).Config(""))
+	var secrets typedcorev1.SecretInterface
+	t.Run("earlier", func(t *testing.T) {
+		secrets = core.Secrets(sandboxtest.Namespace(t))
+		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "record"}}
+		if _, err := secrets.Create(t.Context(), secret, metav1.CreateOptions{}); err != nil {
+			t.Fatal(err)
+		}
+	})
+	if left, err := secrets.List(t.Context(), metav1.ListOptions{}); err != nil || len(left.Items) > 0 {
+		t.Errorf("got %v, %v", left, err)
+	}
+}
