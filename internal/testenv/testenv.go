@@ -18,6 +18,17 @@ func Long(t testing.TB) {
 	}
 }
 
+// Slow reports whether to run what would take the checks past their time.
+func Slow() bool { return os.Getenv("LOCKSTEP_TEST_SLOW") != "" }
+
+// Sample returns all if [Slow], and otherwise the part that stands for it.
+func Sample[T any](part, all T) T {
+	if Slow() {
+		return all
+	}
+	return part
+}
+
 // ToolsRequired reports whether a missing program fails a test, which it otherwise skips.
 func ToolsRequired() bool {
 	return os.Getenv("LOCKSTEP_TEST_REQUIRE_TOOLS") != "" || os.Getenv("CI") == "true"

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/kubetest"
+	"github.com/lockstep-fleet/lockstep/internal/testenv"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
@@ -39,7 +40,8 @@ func (f fault) at(n int, struck *atomic.Bool) kubetest.Hook {
 
 func impatient(r *run) { r.Patience = time.Nanosecond }
 
-// TestEveryRequestMayFail strikes an upgrade at each of its requests in turn.
+// TestEveryRequestMayFail strikes an upgrade at each of its requests in turn. In a sample, each
+// request meets a death, one of the faults that are retried, and one of the others.
 // Recovery alternates between recover and the next apply.
 func TestEveryRequestMayFail(t *testing.T) {
 	t.Parallel()
@@ -47,20 +49,24 @@ func TestEveryRequestMayFail(t *testing.T) {
 	reference.apply(kubetest.After)
 	whollyNew := reference.Content()
 
-	faults := map[string]fault{
-		"dies before":       {lasting: true},
-		"dies after":        {lasting: true, after: true},
-		"cut before":        {},
-		"cut after":         {after: true},
-		"503 after":         {after: true, reply: http.StatusServiceUnavailable},
-		"refused":           {reply: http.StatusForbidden},
-		"no retries, after": {after: true},
+	faults := map[string]struct {
+		fault
+		// first and step choose the requests of a sample.
+		first, step int
+	}{
+		"dies after":        {fault{lasting: true, after: true}, 1, 1},
+		"dies before":       {fault{lasting: true}, 1, 3},
+		"refused":           {fault{reply: http.StatusForbidden}, 2, 3},
+		"no retries, after": {fault{after: true}, 3, 3},
+		"cut before":        {fault{}, 1, 3},
+		"cut after":         {fault{after: true}, 2, 3},
+		"503 after":         {fault{after: true, reply: http.StatusServiceUnavailable}, 3, 3},
 	}
 	for name, fault := range faults {
 		t.Run(name, func(t *testing.T) {
 			f := setUp(t)
 			outcomes := map[string]int{}
-			for n := 1; ; n++ {
+			for n := testenv.Sample(fault.first, 1); ; n += testenv.Sample(fault.step, 1) {
 				f.apply(kubetest.Before)
 				whollyOld := f.Snapshot()
 

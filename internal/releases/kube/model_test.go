@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/kubetest"
+	"github.com/lockstep-fleet/lockstep/internal/testenv"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
@@ -94,7 +95,7 @@ func (f fixture) everything() string {
 // one, each object and each claim must be as it was.
 func TestRandomSequences(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(4) {
+	for seed := range testenv.Sample[uint64](2, 4) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			f, random := setUp(t), rand.New(rand.NewPCG(seed, 2))
 			want, revisions := model{}, map[int]model{}
