@@ -69,7 +69,7 @@ func (a *commands) health(ctx context.Context, location string, f healthFlags) e
 	if len(objects) == 0 {
 		warnings = append(warnings, "there are no objects to judge")
 	}
-	a.PrintWarnings(append(warnings, fewUnmatched(rules.Apply(objects))...))
+	a.PrintWarnings(append(warnings, fewUnmatched(rules.Apply(objects, ""))...))
 
 	judged, err := deploy.Judge(objects, f.noBuiltInRules)
 	if err != nil {

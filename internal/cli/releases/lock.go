@@ -46,7 +46,6 @@ that are unused, and keeps the rest unless --update names their release.`,
 			if err != nil {
 				return err
 			}
-			a.PrintWarnings(locked.Warnings)
 			a.PrintResult(locked, "%s", lockText(locked))
 			return nil
 		},

@@ -56,6 +56,7 @@ For a stack it prints what one cluster gets, which --context chooses.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return a.render(cmd.Context(), args[0], args[1], &f) },
 	}
 	f.add(cmd)
+	cmd.Flags().BoolVar(&f.validate, "validate", false, "use the cluster's capabilities, and let lookup and a stack's references read it")
 	renderRelease := a.OnEachCluster(cmd).RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if a.stack.cmd != nil {
@@ -77,14 +78,12 @@ func (a *commands) render(ctx context.Context, name, location string, f *renderF
 			return err
 		}
 	}
-	f.ShowsSecrets = !f.options.HideSecrets
+	namespace, _ := a.Cluster.ChosenNamespace()
+	f.options.Namespace = cmp.Or(namespace, "default")
+	f.ShowsSecrets, f.Namespace = !f.options.HideSecrets, f.options.Namespace
 	in, err := sources.Load(ctx, a.Env, name, location, &f.SourceFlags, config)
 	if err != nil {
 		return err
-	}
-	if in.Render != nil {
-		namespace, _ := a.Cluster.ChosenNamespace()
-		f.options.Namespace = cmp.Or(namespace, "default")
 	}
 	objects, warnings, err := deploy.Render(ctx, in, f.options)
 	a.PrintWarnings(warnings)
@@ -117,6 +116,16 @@ func (a *commands) renderStack(ctx context.Context, f *renderFlags) error {
 	if len(a.Cluster.Contexts) > 1 || !slices.Contains(contexts, chosen) {
 		return fmt.Errorf("render prints what one cluster of %s gets; give one --context of %s",
 			file.Path, prose.Names(contexts, command.FewNames))
+	}
+	if f.validate {
+		kubeconfig, err := a.Cluster.ReadKubeconfig()
+		if err != nil {
+			return err
+		}
+		cluster := file.Clusters[slices.Index(contexts, chosen)]
+		if f.options.Config, err = a.Cluster.ConfigFor(kubeconfig, cluster); err != nil {
+			return file.Fault(cluster, fmt.Sprintf("context %s: %v", chosen, err))
+		}
 	}
 	f.options.KubeVersion, f.options.APIVersions = f.Target.KubeVersion, f.Target.APIVersions
 	rendered, warnings, err := deploy.RenderStack(ctx, file, chosen, a.stack.only, a.stackLoader(), f.options)

@@ -3,6 +3,7 @@ package object
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -48,6 +49,58 @@ func ParsePaths(text string) ([]Path, error) {
 		path.pattern = regexp.MustCompile("^" + strings.TrimPrefix(pattern, `\.`) + `($|[.\[])`)
 		paths = append(paths, path)
 	}
+}
+
+// PathsOf selects those fields of wanted that one of the managers owns in live.
+func PathsOf(live, wanted Map, managers []string) []Path {
+	set, _ := owned(live, func(e entry) bool { return slices.Contains(managers, e.manager()) })
+	var paths []Path
+	var visit func(path string, live, wanted any, set fields)
+	visit = func(path string, live, wanted any, set fields) {
+		if set == nil || wanted == nil {
+			return
+		} else if !set.hasChildren() {
+			// Whoever has made a mapping or a list does not own what others then put in it.
+			if len(set) == 0 {
+				parsed, _ := ParsePaths(path) // One that no path can name is not ignored.
+				paths = append(paths, parsed...)
+			}
+			return
+		}
+		switch live := live.(type) {
+		case Map:
+			wanted, _ := wanted.(Map)
+			for name := range wanted {
+				visit(fieldPath(path, name), live[name], wanted[name], set.child("f:"+name))
+			}
+		case []any:
+			wanted, _ := wanted.([]any)
+			keys, _ := itemKeys(live, set)
+			names, _, named := byName(live)
+			_, wantedByName, _ := byName(wanted)
+			for i, key := range keys {
+				if named {
+					visit(path+"["+names[i]+"]", live[i], wantedByName[names[i]], set.child(key))
+				} else if i < len(wanted) && isItem(wanted[i], key) {
+					visit(path+"["+strconv.Itoa(i)+"]", live[i], wanted[i], set.child(key))
+				}
+			}
+		}
+	}
+	visit("", live, wanted, asStored(live, set))
+	return paths
+}
+
+// isItem reports whether an item has a set's key, apart from the fields that it leaves to their defaults.
+func isItem(item any, key string) bool {
+	entry, _ := item.(Map)
+	identity, err := Decode([]byte(key[len("k:"):]))
+	for name, value := range identity {
+		if entry[name] != nil && !Equal(entry[name], value) {
+			return false
+		}
+	}
+	return err == nil && entry != nil
 }
 
 // Covers reports whether a change is to a selected field, or to one below it.

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"k8s.io/client-go/rest"
+
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
 	"github.com/lockstep-fleet/lockstep/internal/redact"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/marks"
@@ -25,15 +27,18 @@ type RenderOptions struct {
 	// These are for a stack, whose sources take no flags.
 	KubeVersion string
 	APIVersions []string
-	// kinds are those of the releases that a chart needs.
-	kinds []string
+	// Config, if set, is the cluster that a stack's charts and references read.
+	Config *rest.Config
+	// outlook has what the releases that this one needs have made, and unhidden hears what this one makes.
+	outlook  manifest.Outlook
+	unhidden func([]Object)
 }
 
 // Render gives a source's objects as a first revision would have them, and reads no record. Warnings may come with an error.
 func Render(ctx context.Context, in manifest.Rendered, o RenderOptions) (_ []manifest.Object, warnings []string, err error) {
 	if in.Render != nil {
 		in, err = in.Render(ctx, manifest.Basis{Namespace: o.Namespace, Revision: 1, Upgrade: o.Upgrade, View: marks.AsUnderHelm,
-			Outlook: manifest.Outlook{Kinds: o.kinds}})
+			Outlook: o.outlook})
 		if err != nil {
 			return nil, nil, err
 		}
@@ -49,6 +54,9 @@ func Render(ctx context.Context, in manifest.Rendered, o RenderOptions) (_ []man
 		if !slices.ContainsFunc(in.Objects, func(object manifest.Object) bool { return comesFrom(object, pattern) }) {
 			return nil, warnings, fmt.Errorf("no object comes from %s", pattern)
 		}
+	}
+	if o.unhidden != nil {
+		o.unhidden(in.Objects)
 	}
 	if o.HideSecrets {
 		in.Objects = redacted(in.Objects, secrets())

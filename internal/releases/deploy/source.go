@@ -23,7 +23,7 @@ type Source struct {
 }
 
 func (c Source) direct(ctx context.Context, d *Deployment, rel *kube.Release) (directChange, error) {
-	c.Spec.Release = d.Name
+	c.Spec.Release, c.Spec.Namespace = d.Name, d.Namespace
 	in, err := c.Loader.Load(ctx, c.Spec, d.Clusters[0].config)
 	if err != nil {
 		return directChange{}, err
@@ -35,7 +35,7 @@ func (c Source) onFleet(ctx context.Context, f *fleet) (releases.Change, error) 
 	if f.stack != nil {
 		return c.onStack(ctx, f)
 	}
-	c.Spec.Release = f.Name
+	c.Spec.Release, c.Spec.Namespace = f.Name, f.Namespace
 	change := f.change(c.Description)
 	// Whether values were given is decided once for the whole fleet. Otherwise the clusters
 	// with values of their own would drop one that was set earlier, and the rest keep it.

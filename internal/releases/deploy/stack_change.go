@@ -11,6 +11,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
+	"github.com/lockstep-fleet/lockstep/internal/releases/kube/marks"
 	"github.com/lockstep-fleet/lockstep/internal/releases/rollout"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/git"
@@ -181,18 +182,24 @@ func (c Source) loadStack(ctx context.Context, f *fleet, gets func(place) bool) 
 
 func specOf(wanted *stackfile.Placement) (source.Spec, error) {
 	spec := wanted.Spec
-	shared, err := ReadRules(wanted.Rules[:wanted.DefaultRules])
-	if err != nil {
-		return spec, err
+	var all marks.Rules
+	for i, entry := range wanted.Rules {
+		rules, err := ReadRules([]string{entry.File})
+		if entry.File == "" {
+			rules, err = marks.InlineRule(entry.Origin, entry.JSON)
+		}
+		if err != nil {
+			return spec, err
+		}
+		for _, rule := range rules {
+			rule.Shared = i < wanted.DefaultRules
+			all = append(all, rule)
+		}
 	}
-	for i := range shared {
-		shared[i].Shared = true
+	if len(all) > 0 {
+		spec.Rules = all
 	}
-	own, err := ReadRules(wanted.Rules[wanted.DefaultRules:])
-	if len(shared)+len(own) > 0 {
-		spec.Rules = append(shared, own...)
-	}
-	return spec, err
+	return spec, nil
 }
 
 // inRelease gives an error of a release's source its place in the file.

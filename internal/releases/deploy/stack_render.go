@@ -4,9 +4,15 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 
+	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
+	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/releases/kube/marks"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/planner"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/keyref"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
 	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -19,7 +25,7 @@ type RenderedRelease struct {
 }
 
 // RenderStack gives the objects of the releases that a cluster of the file gets, in their order, and needs no cluster.
-// A chart's capabilities have the kinds of the releases that it needs. If only is set, the other releases are left out.
+// A release sees the kinds, Secrets and ConfigMaps of those that it needs. If only is set, the other releases are left out.
 func RenderStack(
 	ctx context.Context, file *stackfile.File, context string, only []string, loader *source.Loader, o RenderOptions,
 ) (rendered []RenderedRelease, warnings []string, err error) {
@@ -42,6 +48,7 @@ func RenderStack(
 	needed, _ := graph.Around(shown)
 	// kinds has those that each release serves, or that those which it needs do.
 	kinds := map[release.OwnedBy][]string{}
+	made, shared := map[string][]Object{}, new(sync.Map)
 	for i, r := range file.Stack.Releases {
 		for _, need := range r.Needs {
 			kinds[r.OwnedBy] = slices.Compact(slices.Sorted(slices.Values(slices.Concat(kinds[r.OwnedBy], kinds[need]))))
@@ -49,7 +56,9 @@ func RenderStack(
 		if r.On[context] == nil || !shown[r.String()] && !needed[r.String()] {
 			continue
 		}
-		o.Namespace, o.kinds = r.Namespace, kinds[r.OwnedBy]
+		o.Namespace, o.unhidden = r.Namespace, func(objects []Object) { made[r.String()] = slices.Clone(objects) }
+		o.outlook = manifest.Outlook{Kinds: kinds[r.OwnedBy], Objects: madeAhead(graph, r.OwnedBy, made), Manager: marks.FieldManager,
+			Shared: shared}
 		own, err := renderPlacement(ctx, r.On[context], loader, o)
 		if err != nil {
 			return nil, warnings, inRelease(file, &file.Stack.Releases[i], err)
@@ -62,6 +71,27 @@ func RenderStack(
 	return rendered, warnings, nil
 }
 
+// madeAhead is the [manifest.Outlook.Objects] of a release, for Secrets and ConfigMaps. made has each release's objects.
+func madeAhead(graph releases.Graph, owner release.OwnedBy, made map[string][]Object) func(group, kind string) []object.Map {
+	return func(group, kind string) (found []object.Map) {
+		if group != "" || kind != keyref.Secret && kind != keyref.ConfigMap {
+			return nil
+		}
+		needed, _ := graph.Around(map[string]bool{owner.String(): true})
+		for _, node := range graph {
+			for _, o := range made[node.Release] {
+				if needed[node.Release] && o.APIVersion == "v1" && o.Kind == kind && !o.IsHook() {
+					m := object.Decoded(o.JSON)
+					object.FoldStringData(m)
+					object.Set(m, cmp.Or(o.Namespace, ownerOf(node.Release).Namespace), "metadata", "namespace")
+					found = append(found, m)
+				}
+			}
+		}
+		return found
+	}
+}
+
 func renderPlacement(ctx context.Context, p *stackfile.Placement, loader *source.Loader, o RenderOptions) (own RenderedRelease, _ error) {
 	spec, err := specOf(p)
 	if err != nil {
@@ -69,7 +99,7 @@ func renderPlacement(ctx context.Context, p *stackfile.Placement, loader *source
 	}
 	spec.ShowsSecrets, spec.Target.KubeVersion = !o.HideSecrets, cmp.Or(o.KubeVersion, spec.Target.KubeVersion)
 	spec.Target.APIVersions = slices.Concat(spec.Target.APIVersions, o.APIVersions)
-	in, err := loader.Load(ctx, spec, nil)
+	in, err := loader.Load(ctx, spec, o.Config)
 	if err != nil {
 		return own, err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/redact"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/chart"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/keyref"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
 	"github.com/lockstep-fleet/lockstep/internal/remedy"
 	"github.com/lockstep-fleet/lockstep/release"
@@ -33,20 +34,21 @@ func once(finish finisher) finisher {
 }
 
 func (l *Loader) loadChart(ctx context.Context, spec Spec, p *place, finish finisher) (forCluster, error) {
-	flags := spec.Values
-	flags.Warn, flags.Fetcher, flags.Pins = l.warn, &l.fetcher, spec.Pins
-	var emptyFiles []string
-	flags.Empty = func(file string) { emptyFiles = append(emptyFiles, file) }
-	values, sensitive, err := flags.Merge(ctx, l.stdin())
+	c, err := l.fetcher.Open(ctx, p.ref, p.trust)
 	if err != nil {
 		return nil, err
 	}
-	c, err := l.fetcher.Open(ctx, p.ref, p.trust)
+	valuesIn, err := p.valuesOf(ctx, spec, c)
 	if err != nil {
 		return nil, err
 	}
 	var traces sync.Map
 	renderFor := func(ctx context.Context, config *rest.Config, basis manifest.Basis) (manifest.Rendered, error) {
+		given, err := valuesIn(ctx, keyref.Cluster{Config: config, Outlook: basis.Outlook})
+		if err != nil {
+			return manifest.Rendered{}, err
+		}
+		values, sensitive := given.values, given.sensitive
 		target := spec.Target
 		target.Name, target.Namespace, target.Revision, target.IsUpgrade = spec.Release, basis.Namespace, basis.Revision, basis.Upgrade
 		target.Config, target.Sensitive = config, slices.Concat(sensitive, basis.Sensitive)
@@ -68,7 +70,7 @@ func (l *Loader) loadChart(ctx context.Context, spec Spec, p *place, finish fini
 				spec.Ref.Wording.Phrase(remedy.Remedy{Action: remedy.DropValues})+" drops them")
 		}
 		in.ReusesValues = target.WantsPrevious(values)
-		in.EmptyFiles = slices.Concat(in.EmptyFiles, emptyFiles)
+		in.EmptyFiles, in.Warnings = slices.Concat(in.EmptyFiles, given.emptyFiles), slices.Concat(in.Warnings, given.warnings)
 		var text []byte
 		if len(in.Values) > 0 {
 			text, _ = json.Marshal(in.Values)

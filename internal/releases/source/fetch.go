@@ -11,7 +11,16 @@ import (
 // Fetch gets and verifies all that a spec needs from servers, so that its Pins have it. It renders
 // only kustomizations, whose needs show no other way.
 func (l *Loader) Fetch(ctx context.Context, spec Spec) error {
-	for _, address := range spec.Values.URLs() {
+	addresses, repositories, err := spec.remoteValues()
+	if err != nil {
+		return err
+	}
+	for _, a := range repositories {
+		if _, err := l.repositories.Fetch(ctx, a, spec.Pins); err != nil {
+			return fmt.Errorf("cannot read values from %q: %w", a.Shown(), err)
+		}
+	}
+	for _, address := range addresses {
 		if _, err := l.fetcher.File(ctx, address, spec.Pins); err != nil {
 			return fmt.Errorf("cannot read values file %q: %w", chart.FileRequest(address).Source, err)
 		}
@@ -23,6 +32,11 @@ func (l *Loader) Fetch(ctx context.Context, spec Spec) error {
 	switch kind, unknown := typeOf(p.ref.Location); {
 	case p.ref.IsChart() && (p.ref.IsRemote() || p.tree != nil):
 		_, err = l.fetcher.Open(ctx, p.ref, p.trust)
+	case p.ref.IsChart() && p.ref.DependencyUpdate:
+		var c *chart.Chart
+		if c, err = l.fetcher.Open(ctx, p.ref, p.trust); err == nil && c.Folder != "" {
+			l.fetcher.PinDependencies(ctx, p.ref, c, spec.Pins)
+		}
 	case p.ref.IsChart():
 	case kind == "kustomize" || p.edits != nil || unknown != nil:
 		_, err = p.read(ctx)

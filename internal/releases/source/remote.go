@@ -31,10 +31,14 @@ func (s Spec) IsGit() bool {
 
 func (s Spec) gitAddress() (git.Address, error) {
 	a, err := git.Parse(s.Ref.Location, s.Git.Ref, s.Git.Path)
-	r := s.Ref
-	a.Access = git.Access{Username: r.Username, Password: r.Password, CAFile: r.CAFile, CertFile: r.CertFile, KeyFile: r.KeyFile,
-		Insecure: r.InsecureSkipTLSVerify}
+	a.Access = s.gitAccess()
 	return a, err
+}
+
+func (s Spec) gitAccess() git.Access {
+	r := s.Ref
+	return git.Access{Username: r.Username, Password: r.Password, CAFile: r.CAFile, CertFile: r.CertFile, KeyFile: r.KeyFile,
+		Insecure: r.InsecureSkipTLSVerify}
 }
 
 // Requests lists what the spec itself asks of servers. A kustomization may ask for more.
@@ -48,10 +52,14 @@ func (s Spec) Requests() (requests []pin.Request, _ error) {
 	} else if s.Ref.IsRemote() {
 		requests = append(requests, s.Ref.Request())
 	}
-	for _, address := range s.Values.URLs() {
+	addresses, repositories, err := s.remoteValues()
+	for _, address := range addresses {
 		requests = append(requests, chart.FileRequest(address))
 	}
-	return requests, nil
+	for _, a := range repositories {
+		requests = append(requests, a.Request())
+	}
+	return requests, err
 }
 
 // A place is a spec's source once it is at hand. It fetches what that names in turn, and
@@ -143,8 +151,11 @@ func (p *place) enter(tree *cache.Tree, address, within string) error {
 	p.rename(tree.Dir, address)
 	located, err := tree.Locate(within)
 	p.tree, p.trust.CosignKey = tree, ""
-	p.ref = chart.Ref{Location: located, Shown: p.shown(located), Version: p.ref.Version, DependencyUpdate: p.ref.DependencyUpdate,
-		Within: tree.Dir, Wording: p.ref.Wording}
+	// The credentials were for the tree's server, and not for those that a chart in it depends on.
+	if !p.ref.PassCredentials {
+		p.ref = chart.Ref{Version: p.ref.Version, DependencyUpdate: p.ref.DependencyUpdate, PlainHTTP: p.ref.PlainHTTP, Wording: p.ref.Wording}
+	}
+	p.ref.Location, p.ref.Repo, p.ref.Shown, p.ref.Within = located, "", p.shown(located), tree.Dir
 	return err
 }
 

@@ -26,6 +26,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/memo"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/pin"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/valuesfrom"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -33,9 +34,13 @@ import (
 // A Spec says what to render.
 type Spec struct {
 	Release string
+	// Namespace is the release's, which an object without one of its own will be in.
+	Namespace string
 	// Ref has the location of any source, and the way to it if it is a chart.
 	Ref    chart.Ref
 	Values chart.ValueFlags
+	// ValuesFrom lies under the layers of Values.
+	ValuesFrom []valuesfrom.Entry
 	// Git says where in a repository the source is, if Ref.Location is one. Its Path serves an OCI artifact too.
 	Git    GitPlace
 	Verify Verify
@@ -65,7 +70,7 @@ type Verify struct {
 
 // An Annotator changes the annotations of objects in place.
 type Annotator interface {
-	Apply(objects []manifest.Object) (warnings []string)
+	Apply(objects []manifest.Object, namespace string) (warnings []string)
 }
 
 // A Loader reads the sources of one change. What several releases or clusters
@@ -182,7 +187,7 @@ func (s Spec) finish(
 
 func (s Spec) annotate(in *manifest.Rendered) {
 	if s.Rules != nil {
-		in.Warnings = append(in.Warnings, s.Rules.Apply(in.Objects)...)
+		in.Warnings = append(in.Warnings, s.Rules.Apply(in.Objects, s.Namespace)...)
 		// A rollback tells revisions apart by this.
 		in.Digest = manifest.Digest(in.Objects)
 	}

@@ -93,9 +93,7 @@ func (f *File) Pin() (warnings []string, err error) {
 			}
 		}
 	}
-	if lock != nil {
-		warnings = f.unpinnable()
-	} else if len(remote) > 0 {
+	if lock == nil && len(remote) > 0 {
 		warnings = []string{fmt.Sprintf("there is no %s, so the remote sources of %s may change from run to run; `lockstep lock` pins them",
 			f.LockPath(), prose.Names(slices.Compact(remote), 3))}
 	}
@@ -103,16 +101,6 @@ func (f *File) Pin() (warnings []string, err error) {
 		pins.Quiet = lock != nil || len(remote) > 0
 	}
 	return warnings, sortedOrNil(faults)
-}
-
-func (f *File) unpinnable() (warnings []string) {
-	for _, r := range f.Stack.Releases {
-		if slices.ContainsFunc(r.placements(), func(p *Placement) bool { return p.Spec.Ref.DependencyUpdate }) {
-			warnings = append(warnings, fmt.Sprintf("%s: what dependencyUpdate fetches for release %s is not pinned; "+
-				"keep the dependencies in the chart's charts/ folder", textfile.Place(f.Path, r.Line), r.Release))
-		}
-	}
-	return warnings
 }
 
 // A LockUpdate says which pins to resolve anew.
@@ -128,9 +116,8 @@ func (r Release) isCalled(name string) bool { return name == r.Release || name =
 type Locked struct {
 	File string `json:"file"`
 	// Pins counts the stack's.
-	Pins     int         `json:"pins"`
-	Changes  []PinChange `json:"changes"`
-	Warnings []string    `json:"warnings,omitempty"`
+	Pins    int         `json:"pins"`
+	Changes []PinChange `json:"changes"`
 }
 
 // A PinChange has no From if the pin was added, and no To if it was dropped.
@@ -176,7 +163,7 @@ func (f *File) Lock(ctx context.Context, loader *source.Loader, update LockUpdat
 	if err != nil {
 		return Locked{}, err
 	}
-	locked := Locked{File: f.LockPath(), Pins: len(after[own].all()), Changes: pinChanges(before, after), Warnings: f.unpinnable()}
+	locked := Locked{File: f.LockPath(), Pins: len(after[own].all()), Changes: pinChanges(before, after)}
 	if before != nil && len(locked.Changes) == 0 {
 		return locked, nil
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/releases/source"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/chart"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/keyref"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/valuesfrom"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
@@ -51,6 +52,7 @@ var options = []option{
 	{"keyring", toSigned, func(p *Placement) any { return &p.Spec.Verify.Keyring }},
 
 	{"values", toCharts, func(p *Placement) any { return &p.Spec.Values.Layers }},
+	{"valuesFrom", toCharts, func(p *Placement) any { return &p.Spec.ValuesFrom }},
 	{"set", toCharts, func(p *Placement) any { return &p.Spec.Values.Set }},
 	{"setString", toCharts, func(p *Placement) any { return &p.Spec.Values.SetString }},
 	{"setFile", toCharts, func(p *Placement) any { return &p.Spec.Values.SetFile }},
@@ -134,7 +136,7 @@ func (r *reader) settings(m mapping, depth int) (settings []setting) {
 		}
 		items, adds := []field{f}, false
 		switch o.in(&blank).(type) {
-		case *[]string, *[]chart.Layer, *[]release.OwnedBy, *[]keyref.Ref:
+		case *[]string, *[]chart.Layer, *[]release.OwnedBy, *[]keyref.Ref, *[]valuesfrom.Entry, *[]Rules:
 			items, adds = r.oneOrMore(f), true
 		case *source.Reshape, *globs:
 			adds = true
@@ -191,6 +193,12 @@ func (r *reader) optionText(name string, f field) *template {
 	case "values":
 		if f.Kind == yaml.MappingNode {
 			return r.inline(field{"values", f.Node}, false)
+		}
+	case "valuesFrom":
+		return r.valuesFrom(f)
+	case "rules":
+		if f.Kind == yaml.MappingNode {
+			return r.rule(f)
 		}
 	case "set", "setString", "setFile", "setJSON", "setLiteral":
 		return r.assignment(name, f)

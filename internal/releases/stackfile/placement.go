@@ -7,12 +7,12 @@ import (
 	"strings"
 	"time"
 
-	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases/source"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/chart"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/keyref"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/valuesfrom"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -98,7 +98,7 @@ func (k sourceKind) needsChartFor(a applicability) bool {
 func (p placer) build(settings []setting, values []*value, c *member) *Placement {
 	placed := new(Placement)
 	spec := &placed.Spec
-	spec.Release, spec.Target.ResetValues = p.entry.id.Release, true
+	spec.Release, spec.Namespace, spec.Target.ResetValues = p.entry.id.Release, p.entry.id.Namespace, true
 	if len(settings) == 0 || options[settings[0].option].name != "source" {
 		if !p.entry.doubtful && !p.entry.sourceless {
 			p.entry.sourceless = true
@@ -196,11 +196,11 @@ func (p placer) assign(placed *Placement, s setting, text string, fetches bool) 
 	case *[]string:
 		*to = append(*to, p.resolve(s, text, fetches))
 	case *[]chart.Layer:
-		if s.Kind == yaml.MappingNode {
-			*to = append(*to, chart.Layer{JSON: text, Origin: textfile.Place(p.path, s.Line)})
-		} else {
-			*to = append(*to, chart.Layer{File: p.fileOrURL(s, text, "values file")})
-		}
+		*to = append(*to, p.layerOf(s, text))
+	case *[]valuesfrom.Entry:
+		*to = append(*to, p.valuesFromOf(s, text))
+	case *[]Rules:
+		*to = append(*to, p.rulesOf(s, text))
 	case *[]keyref.Ref:
 		*to = append(*to, p.referenceOf(s, text))
 	case *[]release.OwnedBy:
@@ -225,8 +225,6 @@ func (p placer) resolve(s setting, text string, fetches bool) string {
 	switch name := options[s.option].name; name {
 	case "cosignKey", "keyring", "caFile", "certFile", "keyFile":
 		return p.input(s.field, text, name, false)
-	case "rules":
-		return p.input(s.field, text, "rules file", false)
 	case "setFile":
 		key, file, _ := strings.Cut(text, "=")
 		return key + "=" + inSet.quote(p.fileOrURL(s, file, "file"))

@@ -37,9 +37,9 @@ type Release struct {
 
 // Placement is a release as some clusters get it: with the defaults, the overrides and their variables filled in.
 type Placement struct {
-	// Spec has no Rules yet. They are in the files that Rules names.
+	// Spec has no Rules yet. They are in Rules.
 	Spec     source.Spec
-	Rules    []string
+	Rules    []Rules
 	Requires []release.OwnedBy
 	Settings Settings
 	// DefaultRules is how many of Rules, from the first, come from the defaults.

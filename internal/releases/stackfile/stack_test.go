@@ -42,7 +42,7 @@ releases:
 
 // Only a placement's own options are compared.
 var asPlaced = cmp.Options{
-	cmpopts.IgnoreFields(source.Spec{}, "Release"), cmpopts.IgnoreFields(chart.Target{}, "ResetValues"),
+	cmpopts.IgnoreFields(source.Spec{}, "Release", "Namespace"), cmpopts.IgnoreFields(chart.Target{}, "ResetValues"),
 	cmpopts.IgnoreFields(chart.Ref{}, "Wording"),
 }
 
@@ -153,7 +153,8 @@ func TestEveryOption(t *testing.T) {
 				Reshape:   source.Reshape{Passes: []kustomize.Pass{{Location: "overlays"}, {Location: "east.yaml"}}},
 				ChartOnly: "fleet.yaml:12: repo",
 			},
-			Rules: []string{"east.yaml"}, DefaultRules: 1, Requires: []release.OwnedBy{{Release: "db"}, {Namespace: "infra", Release: "queue"}},
+			Rules: []Rules{{File: "east.yaml"}}, DefaultRules: 1,
+			Requires: []release.OwnedBy{{Release: "db"}, {Namespace: "infra", Release: "queue"}},
 			Settings: Settings{Timeout: new(3 * time.Minute), Grace: new(2 * time.Minute), Settle: new(time.Duration(0)), History: new(5),
 				Concurrency: new(6), Adopt: no, PruneFirst: yes, NoHooks: yes, Detach: yes, AllowEmpty: yes, CreateNamespace: no},
 		}}},

@@ -73,19 +73,32 @@ var operatorsFields, _ = object.ParsePaths("spec.replicas, spec.suspend")
 // LeftAlone returns the fields that the object asks to have ignored, and those that
 // a lease's operator, an autoscaler or an injector decides.
 func (it *Item) LeftAlone(l *Live) []object.Path {
+	ignored := it.Ignored
+	if managers := it.IgnoredManagers(); l != nil && managers != nil {
+		ignored = slices.Concat(ignored, object.PathsOf(l.Object(), it.Wanted(), managers))
+	}
 	if l != nil && l.Leased {
-		return slices.Concat(it.Ignored, operatorsFields)
+		return slices.Concat(ignored, operatorsFields)
 	}
 	if it.Autoscaled != nil {
 		count, _ := object.ParsePaths(strings.Join(it.Autoscaled, "."))
-		return slices.Concat(it.Ignored, count)
+		return slices.Concat(ignored, count)
 	}
-	return slices.Concat(it.Ignored, it.Placeholders)
+	return slices.Concat(ignored, it.Placeholders)
+}
+
+// IgnoredManagers are those whose fields the object asks to have left alone.
+func (it *Item) IgnoredManagers() []string {
+	if it.Source == nil {
+		return nil
+	}
+	return marks.Managers(it.Source.Annotations[marks.AnnotationIgnoreManagers])
 }
 
 // Ignores reports a change to a field that is left alone.
 func (it *Item) Ignores(c object.Change) bool {
-	return slices.ContainsFunc(it.LeftAlone(it.Live.Load()), func(path object.Path) bool { return path.Covers(c) })
+	return slices.Contains(it.IgnoredManagers(), c.Manager) ||
+		slices.ContainsFunc(it.LeftAlone(it.Live.Load()), func(path object.Path) bool { return path.Covers(c) })
 }
 
 // keepBinding repeats the fields that tie a claim to its volume, once they have

@@ -27,6 +27,8 @@ const (
 	AnnotationIgnore       = "lockstep.dev/ignore-fields"
 	AnnotationIrreversible = "lockstep.dev/irreversible"
 	annotationTimeout      = health.AnnotationTimeout
+	// AnnotationIgnoreManagers names field managers, whose fields are ignored.
+	AnnotationIgnoreManagers = "lockstep.dev/ignore-managers"
 	// annotationAllowMask is for an object whose own text looks like a mask.
 	annotationAllowMask = "lockstep.dev/allow-mask"
 )
@@ -37,7 +39,7 @@ var annotationValues = map[string][]string{
 	AnnotationWait:      {"true", "false"},
 	annotationAllowMask: {"true", "false"},
 	AnnotationReplace:   {"true", "false"}, AnnotationIrreversible: {"true", "false"},
-	AnnotationIgnore: nil, AnnotationHookRun: nil, annotationTimeout: nil,
+	AnnotationIgnore: nil, AnnotationIgnoreManagers: nil, AnnotationHookRun: nil, annotationTimeout: nil,
 	health.AnnotationHealthy: nil, health.AnnotationFailed: nil, health.AnnotationStuck: nil, health.AnnotationProgressing: nil,
 	health.AnnotationSuspended: nil, health.AnnotationMessage: nil, health.AnnotationGeneration: nil,
 	health.AnnotationReportsStatus: {"true", "false"},
@@ -62,6 +64,10 @@ func CheckAnnotation(key, value string) error {
 		}
 	case AnnotationIgnore:
 		_, err = object.ParsePaths(value)
+	case AnnotationIgnoreManagers:
+		if slices.Contains(Managers(value), FieldManager) {
+			err = fmt.Errorf("with %s among them, no field would ever change; name only other managers", FieldManager)
+		}
 	default:
 		err = health.CheckAnnotation(key, value)
 	}
@@ -69,6 +75,16 @@ func CheckAnnotation(key, value string) error {
 		return fmt.Errorf("annotation %s: %w", key, err)
 	}
 	return nil
+}
+
+// Managers splits a list of field managers, whose names may have spaces in them.
+func Managers(list string) (names []string) {
+	for name := range strings.SplitSeq(list, ",") {
+		if name = strings.TrimSpace(name); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // MaskFaults finds the masks in a source that was made from Lockstep's own output.

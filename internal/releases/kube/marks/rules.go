@@ -25,16 +25,18 @@ type Rules []Rule
 
 // Rule is one entry of a rules file.
 type Rule struct {
-	Kinds        health.Kinds `yaml:"kind"`
-	Name         string       `yaml:"name"`
-	Health       health.Rule  `yaml:",inline"`
-	Timeout      string       `yaml:"timeout"`
-	IgnoreFields []string     `yaml:"ignoreFields"`
-	DependsOn    []string     `yaml:"dependsOn"`
-	Reclaim      string       `yaml:"reclaim"`
-	Wait         *bool        `yaml:"wait"`
-	Replace      *bool        `yaml:"replace"`
-	Irreversible *bool        `yaml:"irreversible"`
+	Kinds          health.Kinds `yaml:"kind"`
+	Name           string       `yaml:"name"`
+	Namespace      string       `yaml:"namespace"`
+	Health         health.Rule  `yaml:",inline"`
+	Timeout        string       `yaml:"timeout"`
+	IgnoreFields   []string     `yaml:"ignoreFields"`
+	IgnoreManagers []string     `yaml:"ignoreManagers"`
+	DependsOn      []string     `yaml:"dependsOn"`
+	Reclaim        string       `yaml:"reclaim"`
+	Wait           *bool        `yaml:"wait"`
+	Replace        *bool        `yaml:"replace"`
+	Irreversible   *bool        `yaml:"irreversible"`
 
 	// Shared marks a rule that is for many releases, of which some may have nothing that it matches.
 	Shared bool `yaml:"-"`
@@ -117,6 +119,17 @@ func ParseRules(file string, raw []byte) (Rules, error) {
 	return rules, nil
 }
 
+// InlineRule reads the JSON of one rule, which is written at origin.
+func InlineRule(origin, text string) (Rules, error) {
+	rule := Rule{place: origin + ": the rule"}
+	for d := range textfile.Documents(origin, []byte(text)) {
+		if err := d.Unmarshal(&rule); err != nil {
+			return nil, fmt.Errorf("%s has a list or a mapping in place of text; check its variables", rule.place)
+		}
+	}
+	return Rules{rule}, rule.check()
+}
+
 func (r Rule) check() error {
 	if len(r.Kinds) == 0 {
 		return fmt.Errorf("%s has no kind", r.place)
@@ -143,6 +156,7 @@ func (r Rule) annotations() map[string]string {
 	annotations := map[string]string{
 		AnnotationReclaim: r.Reclaim, annotationTimeout: r.Timeout,
 		AnnotationIgnore: strings.Join(r.IgnoreFields, ", "), AnnotationDependsOn: strings.Join(r.DependsOn, ", "),
+		AnnotationIgnoreManagers: strings.Join(r.IgnoreManagers, ", "),
 	}
 	for key, value := range map[string]*bool{AnnotationWait: r.Wait, AnnotationReplace: r.Replace, AnnotationIrreversible: r.Irreversible} {
 		if value != nil {
@@ -156,15 +170,16 @@ func (r Rule) annotations() map[string]string {
 
 // Apply annotates the objects that the rules match. Lists add up, with an object's own
 // too. Otherwise later rules win, key by key, but one with reportsStatus is whole: it
-// drops what earlier ones say of health.
-func (rules Rules) Apply(objects []manifest.Object) (warnings []string) {
+// drops what earlier ones say of health. An object that names no namespace is in the one given.
+func (rules Rules) Apply(objects []manifest.Object, namespace string) (warnings []string) {
 	used := make([]bool, len(rules))
 	for i := range objects {
 		o := &objects[i]
 		annotations := map[string]string{}
 		var healthKeys []string
 		for n, rule := range rules {
-			if rule.Kinds.Match(o.Kind, kinds.GroupOf(o.APIVersion)) == "" || rule.Name != "" && rule.Name != o.Name {
+			if rule.Kinds.Match(o.Kind, kinds.GroupOf(o.APIVersion)) == "" || rule.Name != "" && rule.Name != o.Name ||
+				rule.Namespace != "" && rule.Namespace != cmp.Or(o.Namespace, namespace) {
 				continue
 			}
 			used[n] = true
@@ -173,7 +188,7 @@ func (rules Rules) Apply(objects []manifest.Object) (warnings []string) {
 			}
 			healthKeys = slices.AppendSeq(healthKeys, maps.Keys(rule.Health.Annotations()))
 			for key, value := range rule.annotations() {
-				if key == AnnotationIgnore || key == AnnotationDependsOn {
+				if key == AnnotationIgnore || key == AnnotationIgnoreManagers || key == AnnotationDependsOn {
 					value = joinLists(cmp.Or(annotations[key], o.Annotations[key]), value)
 				}
 				annotations[key] = value

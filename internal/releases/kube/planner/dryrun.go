@@ -33,7 +33,9 @@ func (p *Planner) dryRun(ctx context.Context, it *managed.Item) error {
 	adopting := !it.Shared && !p.ours(it, l)
 	p.keepNewerDefinition(ctx, it, l, adopting)
 	if adopting || it.Shared && p.TakingOver {
-		it.Predecessors = p.predecessors(it, l.Object())
+		it.Predecessors = slices.DeleteFunc(p.predecessors(it, l.Object()), func(manager string) bool {
+			return slices.Contains(it.IgnoredManagers(), manager)
+		})
 		adopting = adopting || len(it.Predecessors) > 0
 	}
 	// The object's own token keeps the stamp from counting as a change.

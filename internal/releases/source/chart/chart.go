@@ -3,7 +3,7 @@
 //
 // It may import Helm's packages except pkg/action and pkg/cmd, Kubernetes
 // clients for capabilities and lookup, and of Lockstep's sources only those below it:
-// yaml, sops, oci, cache, pin, memo, download and manifest.
+// yaml, sops, oci, cache, pin, memo, download, connect, subchart and manifest.
 package chart
 
 import (
@@ -26,6 +26,8 @@ type Chart struct {
 	Location string
 	// Digest covers the names and content of all files, subcharts included.
 	Digest string
+	// Folder is empty for a chart that is packed.
+	Folder string
 
 	loaded   *helm.Chart // never changed; Render works on a copy
 	warnings []string
@@ -44,6 +46,14 @@ func (c *Chart) DefaultValues() ([]Layer, error) {
 	}
 	document, err := json.Marshal(c.loaded.Values)
 	return LayersOf(c.Name+"/values.yaml", [][]byte{document}), err
+}
+
+// File returns nil if the chart has no such file.
+func (c *Chart) File(name string) []byte {
+	if i := slices.IndexFunc(c.loaded.Raw, func(f *common.File) bool { return f.Name == name }); i >= 0 {
+		return append([]byte{}, c.loaded.Raw[i].Data...)
+	}
+	return nil
 }
 
 // LayersOf takes the JSON of each document of a values file.

@@ -1,18 +1,11 @@
 package chart
 
 import (
-	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"fmt"
-	"io"
 	"net/url"
 	"os"
 	"strings"
-
-	"helm.sh/helm/v4/pkg/cli"
-	"helm.sh/helm/v4/pkg/downloader"
-	"helm.sh/helm/v4/pkg/registry"
 
 	"github.com/lockstep-fleet/lockstep/internal/remedy"
 )
@@ -31,41 +24,6 @@ func (r Ref) loginCommand() string {
 		return "helm registry login " + host
 	}
 	return "helm repo add"
-}
-
-func (r Ref) updateDependencies(ctx context.Context, folder string) error {
-	settings := cli.New()
-	client, err := r.registryClient(settings)
-	if err != nil {
-		return err
-	}
-	m := downloader.Manager{
-		Out: io.Discard, ChartPath: folder, Getters: limitedGetters(settings, maxDownload), RegistryClient: client,
-		RepositoryConfig: settings.RepositoryConfig, RepositoryCache: settings.RepositoryCache, ContentCache: settings.ContentCache,
-	}
-	return fetch(ctx, `helm repo add" or "helm registry login`, m.Update)
-}
-
-// registryClient is Helm's own, for a chart's dependencies.
-func (r Ref) registryClient(settings *cli.EnvSettings) (*registry.Client, error) {
-	web, err := r.httpClient()
-	if err != nil {
-		return nil, err
-	}
-	options := []registry.ClientOption{
-		registry.ClientOptCredentialsFile(settings.RegistryConfig),
-		registry.ClientOptBasicAuth(r.Username, r.Password),
-		registry.ClientOptEnableCache(true),
-		registry.ClientOptHTTPClient(web),
-	}
-	if r.PlainHTTP {
-		options = append(options, registry.ClientOptPlainHTTP())
-	}
-	client, err := registry.NewClient(options...)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the registry logins: %w; repair or remove %s", err, settings.RegistryConfig)
-	}
-	return client, nil
 }
 
 func (r Ref) tlsConfig() (*tls.Config, error) {

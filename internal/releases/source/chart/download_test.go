@@ -14,6 +14,7 @@ import (
 
 	"helm.sh/helm/v4/pkg/cli"
 	"helm.sh/helm/v4/pkg/getter"
+	helmregistry "helm.sh/helm/v4/pkg/registry"
 	"helm.sh/helm/v4/pkg/repo/v1"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/sourcetest"
@@ -171,7 +172,7 @@ func TestRegistry(t *testing.T) {
 
 	location := "oci://" + host + "/team/app"
 	flags := Ref{Location: location, CAFile: ca, Username: "ann", Password: password}
-	client, err := flags.registryClient(cli.New())
+	client, err := helmregistry.NewClient(helmregistry.ClientOptHTTPClient(server.Client()), helmregistry.ClientOptBasicAuth("ann", password))
 	must(t, err)
 	var firstDigest string
 	for _, version := range versions {

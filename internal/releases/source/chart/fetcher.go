@@ -84,8 +84,8 @@ func (f ValueFlags) URLs() (addresses []string) {
 	return addresses
 }
 
-// read is readInput, with a URL held to its pin.
-func (f ValueFlags) read(ctx context.Context, location string, stdin io.Reader) ([]byte, error) {
+// Read returns the content of a file, of standard input, or of a URL, which is held to its pin.
+func (f ValueFlags) Read(ctx context.Context, location string, stdin io.Reader) ([]byte, error) {
 	if f.Fetcher != nil && isURL(location) {
 		return f.Fetcher.File(ctx, location, f.Pins)
 	}
@@ -105,7 +105,7 @@ func (f ValueFlags) readShared(ctx context.Context, file string, stdin io.Reader
 	key := file
 	if isURL(file) {
 		// Two releases may have different pins for it.
-		data, err := f.read(ctx, file, stdin)
+		data, err := f.Read(ctx, file, stdin)
 		if err != nil {
 			return nil, nil, fmt.Errorf("cannot read values file %q: %w", withoutCredentials(file), err)
 		}

@@ -13,6 +13,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/common"
 	helm "helm.sh/helm/v4/pkg/chart/v2"
 
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/subchart"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/yaml"
 	"github.com/lockstep-fleet/lockstep/internal/remedy"
 )
@@ -26,7 +27,14 @@ func (f *Fetcher) Open(ctx context.Context, r Ref, t Trust) (*Chart, error) {
 	subprocesses.warm()
 	c, err := yaml.Start(ctx, func() (*Chart, error) {
 		defer silenceLog()()
-		return f.open(ctx, r, t)
+		c, err := f.open(ctx, r, t)
+		if err == nil && r.DependencyUpdate && c.Folder != "" {
+			c, err = f.withDependencies(ctx, r, c, t.Pins)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return c, r.checkInstallable(c.loaded, c.Folder)
 	})()
 	if err != nil {
 		return nil, fmt.Errorf("cannot open chart %q: %w", r.shown(), err)
@@ -45,16 +53,10 @@ func (f *Fetcher) open(ctx context.Context, r Ref, t Trust) (_ *Chart, err error
 	if err != nil {
 		return nil, err
 	}
-	return f.charts.Do(ctx, fmt.Sprintf("%#v %q %q", r, p.digest, t.Keyring), func() (*Chart, error) {
-		loaded, err := r.load(ctx, p, t.Keyring)
-		if err != nil {
-			return nil, err
-		}
-		return r.describe(loaded), nil
-	})
+	return f.charts.Do(ctx, fmt.Sprintf("%#v %q %q", r, p.digest, t.Keyring), func() (*Chart, error) { return r.load(ctx, p, t.Keyring) })
 }
 
-func (r Ref) describe(loaded *helm.Chart) *Chart {
+func (r Ref) describe(loaded *helm.Chart, folder string) *Chart {
 	var warnings []string
 	m := loaded.Metadata
 	if m.APIVersion != helm.APIVersionV1 && slices.ContainsFunc(loaded.Raw, isRequirements) {
@@ -69,7 +71,7 @@ func (r Ref) describe(loaded *helm.Chart) *Chart {
 			r.Wording.Phrase(remedy.Remedy{Action: remedy.ChartVersion}), m.Name, m.Version))
 	}
 	return &Chart{
-		Name: m.Name, Version: m.Version, Location: r.shown(), Digest: digest(loaded),
+		Name: m.Name, Version: m.Version, Location: r.shown(), Digest: digest(loaded), Folder: folder,
 		loaded: loaded, warnings: warnings, emptyFiles: r.emptyTemplates(loaded),
 	}
 }
@@ -88,7 +90,8 @@ func (r Ref) emptyTemplates(c *helm.Chart) (files []string) {
 }
 
 // load takes the download of a remote chart.
-func (r Ref) load(ctx context.Context, p packed, keyring string) (c *helm.Chart, err error) {
+func (r Ref) load(ctx context.Context, p packed, keyring string) (_ *Chart, err error) {
+	var c *helm.Chart
 	var folder string
 	switch stat, statErr := os.Stat(r.Location); {
 	case r.IsRemote():
@@ -110,16 +113,16 @@ func (r Ref) load(ctx context.Context, p packed, keyring string) (c *helm.Chart,
 	case keyring != "":
 		err = errors.New(`a folder has no provenance to verify; name the archive that "helm package --sign" makes`)
 	default:
-		c, err = r.loadFolderWithDependencies(ctx, folder)
+		c, err = loadFolder(folder)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return c, r.checkInstallable(c, folder)
+	return r.describe(c, folder), nil
 }
 
 func (r Ref) checkInstallable(c *helm.Chart, folder string) error {
-	switch m, missing := c.Metadata, strings.Join(missingDependencies(c), ", "); {
+	switch m, missing := c.Metadata, strings.Join(subchart.Missing(c), ", "); {
 	case m.APIVersion != helm.APIVersionV1 && m.APIVersion != helm.APIVersionV2:
 		return fmt.Errorf("its %s has apiVersion %q; only v1 and v2 are known", yaml.ChartFile, m.APIVersion)
 	case m.Type == "library":
@@ -133,14 +136,4 @@ func (r Ref) checkInstallable(c *helm.Chart, folder string) error {
 		return fmt.Errorf(`its charts/ folder lacks %s; pack it again with "helm package --dependency-update"`, missing)
 	}
 	return nil
-}
-
-func missingDependencies(c *helm.Chart) (names []string) {
-	for _, wanted := range c.Metadata.Dependencies {
-		present := slices.ContainsFunc(c.Dependencies(), func(sub *helm.Chart) bool { return sub.Name() == wanted.Name })
-		if !present && !slices.Contains(names, wanted.Name) {
-			names = append(names, wanted.Name)
-		}
-	}
-	return names
 }

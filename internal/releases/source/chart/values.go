@@ -34,6 +34,8 @@ type ValueFlags struct {
 	// Layers come before the Files.
 	Layers []Layer
 
+	// Combine, if set, gets what the files give, and returns what the other flags are then set on.
+	Combine func(values map[string]any) (map[string]any, error)
 	// Warn, if set, hears of files that may not mean what their author thinks.
 	Warn func(warning string)
 	// Empty, if set, hears of each file that is empty.
@@ -47,7 +49,14 @@ type ValueFlags struct {
 }
 
 // A Layer is a values file, or else a mapping that is written at Origin.
-type Layer struct{ File, JSON, Origin string }
+type Layer struct {
+	File, JSON, Origin string
+	// Text, if set, is the content of the File, which then only names it.
+	Text []byte
+	// InChart and InGit stand in place of File, and Optional says that it may be missing. These are for the caller to resolve.
+	InChart, InGit string
+	Optional       bool
+}
 
 // Merge returns the values that the flags give, with Helm's meaning and
 // precedence. sensitive lists what was decrypted from SOPS files.
@@ -58,17 +67,23 @@ func (f ValueFlags) Merge(ctx context.Context, stdin io.Reader) (values map[stri
 		layers = append(layers, Layer{File: file})
 	}
 	for _, layer := range layers {
-		documents, secrets, err := f.readLayer(ctx, layer, stdin)
+		documents, secrets, err := f.ReadLayer(ctx, layer, stdin)
 		if err != nil {
 			return nil, nil, err
 		}
 		values, sensitive = loader.MergeMaps(values, documents), append(sensitive, secrets...)
 	}
 
+	if f.Combine != nil {
+		if values, err = f.Combine(values); err != nil {
+			return nil, nil, err
+		}
+	}
+
 	var unreadable error
 	setFile := func(text string, into map[string]any) error {
 		return strvals.ParseIntoFile(text, into, func(file []rune) (any, error) {
-			data, err := f.read(ctx, string(file), stdin)
+			data, err := f.Read(ctx, string(file), stdin)
 			if err != nil {
 				unreadable = fmt.Errorf("cannot read %q for --set-file: %w", withoutCredentials(string(file)), err)
 			}
@@ -104,8 +119,15 @@ func (f ValueFlags) Merge(ctx context.Context, stdin io.Reader) (values map[stri
 	return values, sensitive, nil
 }
 
-func (f ValueFlags) readLayer(ctx context.Context, layer Layer, stdin io.Reader) (values map[string]any, secrets []string, err error) {
-	if layer.JSON == "" {
+// ReadLayer returns one layer's values, and those of them that were decrypted.
+func (f ValueFlags) ReadLayer(ctx context.Context, layer Layer, stdin io.Reader) (values map[string]any, secrets []string, err error) {
+	if layer.InChart != "" {
+		// The variables are for what the stack's author wrote.
+		f.Variables = nil
+	}
+	if layer.Text != nil {
+		return f.parseValues(ctx, layer.File, layer.Text)
+	} else if layer.JSON == "" {
 		return f.readShared(ctx, layer.File, stdin)
 	}
 	document, err := f.Variables.JSON([]byte(layer.JSON))
@@ -126,10 +148,14 @@ func decodeValues(origin string, document []byte) (values map[string]any, _ erro
 
 func (f ValueFlags) readValues(ctx context.Context, file string, stdin io.Reader) (values map[string]any, secrets []string, _ error) {
 	name := yaml.Name(withoutCredentials(strings.TrimSpace(file)))
-	raw, err := f.read(ctx, file, stdin)
+	raw, err := f.Read(ctx, file, stdin)
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot read values file %q: %w", name, err)
 	}
+	return f.parseValues(ctx, name, raw)
+}
+
+func (f ValueFlags) parseValues(ctx context.Context, name string, raw []byte) (values map[string]any, secrets []string, _ error) {
 	text, err := textfile.Decode(name, raw)
 	switch encrypted := err == nil && sops.Encrypted(text); {
 	case encrypted && f.Variables != nil:
