@@ -13,22 +13,23 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/redact"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/chart"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/keyref"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/kustomize"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
 	"github.com/lockstep-fleet/lockstep/internal/remedy"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
-type finisher func(*manifest.Rendered, error) (manifest.Rendered, error)
+type finisher func([]kustomize.Pass, *manifest.Rendered, error) (manifest.Rendered, error)
 
 // once has renderings that are the same share one patching, and its result.
 func once(finish finisher) finisher {
 	var finished sync.Map
-	return func(in *manifest.Rendered, err error) (manifest.Rendered, error) {
+	return func(passes []kustomize.Pass, in *manifest.Rendered, err error) (manifest.Rendered, error) {
 		if err != nil {
-			return finish(in, err)
+			return finish(passes, in, err)
 		}
-		key := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", in.Digest, in.Sensitive, in.Warnings))
-		first, _ := finished.LoadOrStore(key, sync.OnceValues(func() (manifest.Rendered, error) { return finish(in, nil) }))
+		key := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %#v", in.Digest, in.Sensitive, in.Warnings, passes))
+		first, _ := finished.LoadOrStore(key, sync.OnceValues(func() (manifest.Rendered, error) { return finish(passes, in, nil) }))
 		return first.(func() (manifest.Rendered, error))()
 	}
 }
@@ -62,7 +63,7 @@ func (l *Loader) loadChart(ctx context.Context, spec Spec, p *place, finish fini
 		}
 		// A value that is reused stays as secret as it was.
 		rendered.Source.Sensitive = slices.Concat(sensitive, redact.Remaining(basis.Sensitive, rendered.Values), rendered.Borrowed)
-		in, err := finish(rendered.Source, err)
+		in, err := finish(given.passes, rendered.Source, err)
 		in.Package = release.RunesetManifest{Name: c.Name, Version: c.Version}
 		in.Values, in.Chart, in.Notes = rendered.Values, rendered.Info, rendered.Notes
 		if !target.ChoosesValues() && len(values) == 0 && len(rendered.Values) > 0 {

@@ -98,12 +98,13 @@ func (l *Loader) fillIn(ctx context.Context, spec Spec, unfilled manifest.Render
 		if err != nil {
 			return manifest.Rendered{}, err
 		}
+		run.Follow(unfilled.Sensitive)
 		filled, err := result.Rendered(unfilled.Source)
 		faults, _ := errors.AsType[textfile.Faults](err)
 		in := unfilled
 		in.Objects, in.Digest, in.Faults = filled.Objects, filled.Digest, slices.Concat(in.Faults, faults)
 		in.Warnings = slices.Concat(in.Warnings, warnings, run.Warnings())
-		in.Sensitive = secretsAmong(slices.Concat(in.Sensitive, filled.Sensitive), in.Objects)
+		in.Sensitive = secretsAmong(slices.Concat(in.Sensitive, run.Sensitive()), in.Objects)
 		for i, o := range in.Objects {
 			in.Objects[i].Labels, in.Objects[i].Annotations = maps.Clone(o.Labels), maps.Clone(o.Annotations)
 		}
@@ -119,4 +120,20 @@ func (l *Loader) fillIn(ctx context.Context, spec Spec, unfilled manifest.Render
 			return fill(ctx, keyref.Cluster{Config: config, Outlook: basis.Outlook})
 		}}
 	}, nil
+}
+
+// filledPasses returns a chart's passes, with the variables filled into what the stack's file has of them.
+func (p *place) filledPasses(run *substitute.Run) ([]kustomize.Pass, error) {
+	passes := slices.Clone(p.passes)
+	for i := range passes {
+		passes[i].Edits = slices.Clone(passes[i].Edits)
+		for j, e := range passes[i].Edits {
+			filled, err := run.JSON([]byte(e.JSON))
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", e.Origin, err)
+			}
+			passes[i].Edits[j].JSON = string(filled)
+		}
+	}
+	return passes, nil
 }

@@ -139,13 +139,14 @@ func (l *Loader) load(ctx context.Context, spec Spec) (forCluster, error) {
 	})
 	go origin()
 	if p.ref.IsChart() {
-		loaded, err := l.loadChart(ctx, spec, p, once(func(in *manifest.Rendered, err error) (manifest.Rendered, error) {
-			return spec.finish(later, p, origin, in, err)
-		}))
+		finish := once(func(passes []kustomize.Pass, in *manifest.Rendered, err error) (manifest.Rendered, error) {
+			return spec.finish(later, p, origin, passes, in, err)
+		})
+		loaded, err := l.loadChart(ctx, spec, p, finish)
 		return loaded, p.reword(err)
 	}
 	read, err := p.read(ctx)
-	in, err := spec.finish(ctx, p, origin, read, err)
+	in, err := spec.finish(ctx, p, origin, p.passes, read, err)
 	if err == nil && spec.ChartOnly != "" {
 		return nil, fmt.Errorf("%s is for charts, and %s is not one", spec.ChartOnly, in.Source.Location)
 	}
@@ -157,9 +158,9 @@ func (l *Loader) load(ctx context.Context, spec Spec) (forCluster, error) {
 
 // finish patches and annotates what a reader has returned.
 func (s Spec) finish(
-	ctx context.Context, p *place, origin func() release.ReleaseSource, read *manifest.Rendered, err error,
+	ctx context.Context, p *place, origin func() release.ReleaseSource, passes []kustomize.Pass, read *manifest.Rendered, err error,
 ) (manifest.Rendered, error) {
-	for _, pass := range p.passes {
+	for _, pass := range passes {
 		if err == nil {
 			read, err = p.patch(ctx, read, pass)
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/chart"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/git"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/keyref"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/kustomize"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/valuesfrom"
 	"github.com/lockstep-fleet/lockstep/internal/remedy"
 )
@@ -24,6 +25,8 @@ import (
 type chartValues struct {
 	values                          map[string]any
 	sensitive, warnings, emptyFiles []string
+	// passes have the same variables filled in as the values.
+	passes []kustomize.Pass
 }
 
 type valuesFor func(context.Context, keyref.Cluster) (chartValues, error)
@@ -41,13 +44,32 @@ func (p *place) valuesOf(ctx context.Context, spec Spec, c *chart.Chart) (values
 	merge := func(ctx context.Context, entries []valuesfrom.Entry, cluster keyref.Cluster) (v chartValues, err error) {
 		flags := flags
 		flags.Empty = func(file string) { v.emptyFiles = append(v.emptyFiles, p.shown(file)) }
+		if spec.Reshape.substitutes() {
+			if flags.Variables, v.warnings, err = l.variables(ctx, spec.Reshape, cluster); err != nil {
+				return v, err
+			}
+		}
 		from := valuesfrom.Merger{Files: flags, References: &l.References, Cluster: cluster}
 		if len(entries) > 0 {
 			flags.Combine = func(own map[string]any) (map[string]any, error) { return from.Merge(ctx, entries, own) }
 		}
 		v.values, v.sensitive, err = flags.Merge(ctx, l.stdin())
-		v.sensitive, v.warnings = slices.Concat(v.sensitive, from.Sensitive), from.Warnings
-		return v, p.reword(err)
+		if err != nil {
+			return v, p.reword(err)
+		}
+		v.sensitive, v.warnings = slices.Concat(v.sensitive, from.Sensitive), slices.Concat(v.warnings, from.Warnings)
+		v.passes, err = p.filledPasses(flags.Variables)
+		if run := flags.Variables; run != nil {
+			run.Follow(v.sensitive)
+			v.sensitive, v.warnings = slices.Concat(v.sensitive, run.Sensitive()), slices.Concat(v.warnings, run.Warnings())
+		}
+		return v, err
+	}
+	if slices.ContainsFunc(spec.Reshape.From, keyref.Ref.IsLive) {
+		// A file need not be YAML until it has its variables.
+		return func(ctx context.Context, cluster keyref.Cluster) (chartValues, error) {
+			return merge(ctx, entries, cluster)
+		}, nil
 	}
 	// This finds the faults of all files before any cluster is asked.
 	local := slices.DeleteFunc(slices.Clone(entries), valuesfrom.Entry.IsLive)

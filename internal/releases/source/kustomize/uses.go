@@ -151,7 +151,7 @@ func (k *buildFiles) reference(file, dir string, entry *textfile.Value, r role) 
 	real, err := filepath.EvalSymlinks(path)
 	_, virtual := k.virtual[path]
 	switch {
-	case virtual:
+	case virtual && dir == k.root:
 	case err == nil && k.leaves(dir, real):
 		k.refuseEntry(file, entry.Line, "cannot read this entry", errOutside)
 	case err == nil:

@@ -36,6 +36,26 @@ func (r *Run) note(text, filled string) {
 	}
 }
 
+// Follow notes what has become of secrets that had variables in their own text, as the values of an encrypted file may.
+func (r *Run) Follow(secrets []string) {
+	for _, secret := range secrets {
+		path, text := redact.Split(secret)
+		if r.skips([]byte(text)) {
+			continue
+		}
+		if filled, err := eval(text, func(name string) string { return r.vars[name].text }); err == nil && filled != "" {
+			r.sensitive = append(r.sensitive, redact.At(path, filled))
+		}
+		// What looks like a variable may be a piece of a password.
+		for use := range r.unset {
+			if strings.Contains(text, use) {
+				delete(r.unset, use)
+				r.unset["a variable in an encrypted value"] = true
+			}
+		}
+	}
+}
+
 // parse returns a text's documents as a list.
 func parse(text string) textfile.Value {
 	all := textfile.Value{Kind: textfile.List}

@@ -117,7 +117,6 @@ func (r *Run) Objects(ctx context.Context, objects []manifest.Object) (*yaml.Res
 			result.Objects = append(result.Objects, yaml.WithContent(filled, &v))
 		}
 	}
-	result.Sensitive = r.Sensitive()
 	// Faults then quote no value.
 	result.Decrypted = true
 	return result, nil

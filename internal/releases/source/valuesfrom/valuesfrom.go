@@ -62,6 +62,12 @@ func (m *Merger) Merge(ctx context.Context, entries []Entry, own map[string]any)
 	var placed []placement
 	for _, e := range entries {
 		text, secret, err := m.read(ctx, e)
+		// A file of values gets its variables as it is parsed, and what is in a cluster has had them.
+		if err == nil && !e.IsLive() && (e.Ref.Kind != "" || e.TargetPath != "") {
+			if text, err = m.Files.Variables.YAML(text); err != nil {
+				return nil, fmt.Errorf("%s: %s: %w", e.Ref.Origin, e, err)
+			}
+		}
 		switch {
 		case err != nil:
 			return nil, err

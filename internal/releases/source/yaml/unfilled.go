@@ -3,6 +3,7 @@ package yaml
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
 )
@@ -13,12 +14,8 @@ var variables = regexp.MustCompile(`\$\{.*\}`)
 // spares them: "${DOMAIN/./-}" is no name, nor "${KEY}" base64, but what they stand for may be.
 func Check(v *textfile.Value, unfilled bool) []textfile.Fault {
 	return slices.Concat(CheckIdentity(Identifiable(v, unfilled)), slices.DeleteFunc(CheckStrings(v), func(f textfile.Fault) bool {
-		for _, field := range []string{"data", "binaryData"} {
-			if m := v.At(field); unfilled && m != nil && len(f.Field) > len(field) && f.Field[:len(field)+1] == field+"." {
-				return variables.MatchString(m.Str(f.Field[len(field)+1:]))
-			}
-		}
-		return false
+		field, key, _ := strings.Cut(f.Field, ".")
+		return unfilled && variables.MatchString(v.Str(field, key))
 	}))
 }
 
