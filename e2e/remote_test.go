@@ -75,7 +75,9 @@ func TestRemoteSources(t *testing.T) {
 			env.Vars = append(env.Vars, "HOST="+server.Listener.Addr().String(), "HOME="+env.WorkDir, "PASSWORD="+sourcetest.Password,
 				"LOGIN="+base64.StdEncoding.EncodeToString([]byte(sourcetest.User+":"+sourcetest.Password)), "GIT_CONFIG_NOSYSTEM=1",
 				"GIT_AUTHOR_NAME=t", "GIT_AUTHOR_EMAIL=t@example.com", "GIT_COMMITTER_NAME=t", "GIT_COMMITTER_EMAIL=t@example.com")
-			return nil
+			fixtures, err := filepath.Abs("testdata/sops.fixtures")
+			env.Setenv("FIXTURES", fixtures)
+			return err
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"expand": func(ts *testscript.TestScript, _ bool, args []string) {

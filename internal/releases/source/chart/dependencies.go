@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	helm "helm.sh/helm/v4/pkg/chart/v2"
@@ -34,7 +35,10 @@ func (f *Fetcher) withDependencies(ctx context.Context, r Ref, c *Chart, pins *p
 			warnings = append(warnings, fmt.Sprintf(`the lock file of chart %s has no version of %s that fits, so %s is used; `+
 				`run "helm dependency update"`, c.Name, n.Name, sub.Version))
 		}
-		fetched, key = append(fetched, sub), key+" "+sub.Digest
+		// Two ranges may lead to one version.
+		if !strings.Contains(key, sub.Digest) {
+			fetched, key = append(fetched, sub), key+" "+sub.Digest
+		}
 	}
 	return f.charts.Do(ctx, key, func() (*Chart, error) {
 		whole := clone(c.loaded)
