@@ -207,6 +207,7 @@ func (f *fleet) optionsOf(m Member, wanted *stackfile.Placement) Options {
 	set(&o.Detach, settings.Detach)
 	set(&o.AllowEmpty, settings.AllowEmpty)
 	set(&o.CreateNamespace, settings.CreateNamespace)
+	o.NamespaceMetadata = settings.NamespaceMetadata
 	if settings.Settle != nil {
 		o.Settle = cmp.Or(*settings.Settle, NoSettling)
 	}

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -140,11 +141,12 @@ func (r *Release) makeNamespace(ctx context.Context, plan *Plan) error {
 	if it := plan.planner.Items[kinds.NamespaceRef(r.owner.Namespace)]; it != nil && it.Source != nil {
 		stamp = &r.owner
 	}
-	return createNamespace(ctx, r.client, r.owner.Namespace, stamp)
+	return createNamespace(ctx, r.client, r.owner.Namespace, r.NamespaceMetadata, stamp)
 }
 
-func createNamespace(ctx context.Context, c *client.Client, name string, stamp *release.OwnedBy) error {
-	body := object.Map{"apiVersion": "v1", "kind": kinds.Namespace, "metadata": object.Map{"name": name}}
+func createNamespace(ctx context.Context, c *client.Client, name, metadata string, stamp *release.OwnedBy) error {
+	body := object.Map{"apiVersion": "v1", "kind": kinds.Namespace, "metadata": object.Decoded([]byte(cmp.Or(metadata, "{}")))}
+	object.Set(body, name, "metadata", "name")
 	if stamp != nil {
 		marks.Stamp(body, *stamp, "0")
 	}

@@ -39,6 +39,8 @@ type Options struct {
 	Adopt, Atomic, Detach, PruneFirst bool
 	CreateNamespace, AllowEmpty       bool
 	NoHooks                           bool
+	// NamespaceMetadata is the JSON of the labels and annotations for a namespace that CreateNamespace makes.
+	NamespaceMetadata string
 	// TakeFrom, if set, picks the releases whose objects may be taken over without Adopt.
 	TakeFrom func(release.OwnedBy) bool
 	// TakingOver plans over a Helm release of the same name as if that had been migrated, and takes the fields

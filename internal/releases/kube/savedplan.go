@@ -36,6 +36,8 @@ type SavedPlan struct {
 
 	Adopt, PruneFirst, CreateNamespace, AllowEmpty, NoHooks bool
 
+	NamespaceMetadata string `json:"namespaceMetadata,omitempty"`
+
 	// Seal holds the next two, which are in the clear only in format 1.
 	Seal  *Seal        `json:"seal,omitempty"`
 	Input record.Input `json:"input"`
@@ -115,7 +117,7 @@ func (r *Release) saved(plan *Plan, cluster string) *SavedPlan {
 	return &SavedPlan{
 		Format: planFormat, Release: plan.Release, Namespace: plan.Namespace, Cluster: cluster, Revision: plan.Revision,
 		Adopt: r.Adopt, PruneFirst: r.PruneFirst, CreateNamespace: r.CreateNamespace, AllowEmpty: r.AllowEmpty, NoHooks: r.NoHooks,
-		Input: plan.planner.Input, Basis: plan.basis(),
+		NamespaceMetadata: r.NamespaceMetadata, Input: plan.planner.Input, Basis: plan.basis(),
 	}
 }
 
@@ -160,6 +162,7 @@ func (r *Release) ApplySaved(ctx context.Context, saved *SavedPlan) (*Result, er
 func (r *Release) savedPlanner(saved *SavedPlan) planFunc {
 	r.Adopt, r.PruneFirst, r.CreateNamespace, r.AllowEmpty, r.NoHooks = saved.Adopt, saved.PruneFirst, saved.CreateNamespace,
 		saved.AllowEmpty, saved.NoHooks
+	r.NamespaceMetadata = saved.NamespaceMetadata
 	return func(ctx context.Context) (*Plan, error) {
 		content, err := r.unseal(ctx, saved)
 		if err != nil {

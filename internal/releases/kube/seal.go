@@ -60,7 +60,7 @@ func (p *SavedPlan) header() []byte {
 	if p.Removes {
 		flags = append(flags, true)
 	}
-	return fmt.Appendf(nil, "%q %q %q %d %t", p.Release, p.Namespace, p.Cluster, p.Revision, flags)
+	return fmt.Appendf(nil, "%q %q %q %d %t%s", p.Release, p.Namespace, p.Cluster, p.Revision, flags, p.NamespaceMetadata)
 }
 
 // seal encrypts the plan's input and basis, and leaves only the description readable.

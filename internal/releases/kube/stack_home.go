@@ -43,7 +43,7 @@ func (h *StackHome) Lock(ctx context.Context) error {
 	s := h.stack
 	err := s.ledger.Lock(ctx, s.options.lockOptions())
 	if resource, _ := client.Missing(err); resource == client.Namespaces.Plural {
-		if err = createNamespace(ctx, s.direct, s.name.Namespace, nil); err == nil {
+		if err = createNamespace(ctx, s.direct, s.name.Namespace, "", nil); err == nil {
 			err = s.ledger.Lock(ctx, s.options.lockOptions())
 		}
 	}

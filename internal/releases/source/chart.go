@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -51,7 +52,8 @@ func (l *Loader) loadChart(ctx context.Context, spec Spec, p *place, finish fini
 		}
 		values, sensitive := given.values, given.sensitive
 		target := spec.Target
-		target.Name, target.Namespace, target.Revision, target.IsUpgrade = spec.Release, basis.Namespace, basis.Revision, basis.Upgrade
+		target.Name = cmp.Or(target.Name, spec.Release)
+		target.Namespace, target.Revision, target.IsUpgrade = basis.Namespace, basis.Revision, basis.Upgrade
 		target.Config, target.Sensitive = config, slices.Concat(sensitive, basis.Sensitive)
 		target.View, target.Outlook = basis.View, basis.Outlook
 		if basis.Chart != nil && basis.Upgrade {

@@ -58,6 +58,7 @@ var options = []option{
 	{"setFile", toCharts, func(p *Placement) any { return &p.Spec.Values.SetFile }},
 	{"setJSON", toCharts, func(p *Placement) any { return &p.Spec.Values.SetJSON }},
 	{"setLiteral", toCharts, func(p *Placement) any { return &p.Spec.Values.SetLiteral }},
+	{"releaseName", toCharts, func(p *Placement) any { return &p.Spec.Target.Name }},
 	{"skipCRDs", toCharts, func(p *Placement) any { return &p.Spec.Target.SkipCRDs }},
 	{"skipSchemaValidation", toCharts, func(p *Placement) any { return &p.Spec.Target.SkipSchemaValidation }},
 	{"renderSubchartNotes", toCharts, func(p *Placement) any { return &p.Spec.Target.SubNotes }},
@@ -95,6 +96,7 @@ var options = []option{
 	{"noHooks", toAny, func(p *Placement) any { return &p.Settings.NoHooks }},
 	{"detach", toAny, func(p *Placement) any { return &p.Settings.Detach }},
 	{"allowEmpty", toAny, func(p *Placement) any { return &p.Settings.AllowEmpty }},
+	{"namespaceMetadata", toAny, func(p *Placement) any { return &p.Settings.NamespaceMetadata }},
 	{"createNamespace", toAny, func(p *Placement) any { return &p.Settings.CreateNamespace }},
 }
 
@@ -206,6 +208,8 @@ func (r *reader) optionText(name string, f field) *template {
 		return r.reshaping(name, f)
 	case "substituteFrom":
 		return r.reference(f)
+	case "namespaceMetadata":
+		return r.namespaceMetadata(f)
 	case "username", "password":
 		if fromEnvironment.MatchString(f.Value) {
 			return literal(f, f.Value)
@@ -215,6 +219,27 @@ func (r *reader) optionText(name string, f field) *template {
 		}
 	}
 	return r.template(f, syntax{})
+}
+
+// namespaceMetadata gives JSON in which each value is text as it is written, so "true" needs no quotes.
+func (r *reader) namespaceMetadata(f field) *template {
+	m, _ := r.mapping(f, namespaceMetadataShape)
+	t, s := &template{field: f}, syntax{text: inJSONString, variables: inJSONString, foreign: true}
+	for i, section := range namespaceMetadataShape.keys {
+		t.write([]string{"{", "},"}[i] + `"` + section + `":{`)
+		separator := ""
+		for key, value := range r.dictionary(m.get(section)) {
+			text, _ := r.text(field{section, value})
+			t.write(separator)
+			r.writeKey(t, field{section, key}, s)
+			t.write(`"`)
+			r.scan(t, field{section, value}, text, s)
+			t.write(`"`)
+			separator = ","
+		}
+	}
+	t.write("}}")
+	return t
 }
 
 // assignment quotes nothing of an entry, which may be a secret.

@@ -32,6 +32,8 @@ var (
 	releaseShape    = shape{"a release", withOptions("name", "namespace", "needs", "selector", "overrides", "disown")}
 	overrideShape   = shape{"an override", withOptions("selector")}
 	verifyShape     = shape{"verify", []string{"cosignKey", "keyring"}}
+
+	namespaceMetadataShape = shape{"namespaceMetadata", []string{"labels", "annotations"}}
 )
 
 // anchorPrefix starts the keys at the top that only hold anchors.

@@ -53,6 +53,8 @@ type Settings struct {
 	History, Concurrency   *int
 
 	Adopt, PruneFirst, NoHooks, Detach, AllowEmpty, CreateNamespace *bool
+	// NamespaceMetadata is JSON with labels and annotations, or empty.
+	NamespaceMetadata string
 }
 
 // Over returns the settings, with those that they lack taken from base.
@@ -62,6 +64,7 @@ func (s Settings) Over(base Settings) Settings {
 		History: cmp.Or(s.History, base.History), Concurrency: cmp.Or(s.Concurrency, base.Concurrency),
 		Adopt: cmp.Or(s.Adopt, base.Adopt), PruneFirst: cmp.Or(s.PruneFirst, base.PruneFirst), NoHooks: cmp.Or(s.NoHooks, base.NoHooks),
 		Detach: cmp.Or(s.Detach, base.Detach), AllowEmpty: cmp.Or(s.AllowEmpty, base.AllowEmpty),
-		CreateNamespace: cmp.Or(s.CreateNamespace, base.CreateNamespace),
+		CreateNamespace:   cmp.Or(s.CreateNamespace, base.CreateNamespace),
+		NamespaceMetadata: cmp.Or(s.NamespaceMetadata, base.NamespaceMetadata),
 	}
 }

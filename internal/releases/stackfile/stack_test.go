@@ -301,3 +301,14 @@ func BenchmarkReadStack(b *testing.B) {
 		})
 	}
 }
+
+func TestNamespaceMetadataIsText(t *testing.T) {
+	stack := readHere(t, Options{}, lines("name: s", `releases: [{name: web, source: ./overlays/west,`,
+		`  namespaceMetadata: {labels: {mesh: true, app: "${release}"}, annotations: {a: 'b"', version: 1.10}}}]`)).Stack
+	const want = `{"labels":{"mesh":"true","app":"web"},"annotations":{"a":"b\"","version":"1.10"}}`
+	for _, placed := range stack.Releases[0].On {
+		if got := placed.Settings.NamespaceMetadata; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
