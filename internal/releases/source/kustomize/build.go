@@ -11,11 +11,13 @@ import (
 	"strings"
 	"sync"
 
+	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/resource"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
+	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/yaml"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
@@ -110,6 +112,14 @@ func (k *buildFiles) kustomize(files filesys.FileSystem) (_ []*resource.Resource
 	built, err := krusty.MakeKustomizer(options).Run(files, k.root)
 	if err != nil {
 		return nil, err
+	}
+	for _, r := range built.Resources() {
+		// As a library it does not know its version, and writes what no label may hold.
+		if labels := r.GetLabels(); labels[konfig.ManagedbyLabelKey] == "kustomize-(devel)" {
+			if err := r.PipeE(kyaml.SetLabel(konfig.ManagedbyLabelKey, "kustomize-v5.8.1")); err != nil {
+				return nil, err
+			}
+		}
 	}
 	return built.Resources(), nil
 }
