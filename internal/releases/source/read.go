@@ -35,6 +35,9 @@ func read(ctx context.Context, location string, stdin io.Reader, builder kustomi
 	sourceType, err := typeOf(location)
 	if sourceType == "folder" && builder.Edits != nil {
 		sourceType = "kustomize"
+	} else if own := yaml.KustomizationIn(location); own != "" && builder.Edits == nil &&
+		slices.Contains(builder.Globs.Exclude, filepath.Base(own)) {
+		sourceType = "folder"
 	}
 	plain := yaml.Reader{Globs: builder.Globs, Unfilled: builder.Unfilled}
 	var r *yaml.Result
