@@ -37,6 +37,7 @@ Each --context gets the cluster or the environment whose name it has. Say
 --context CLUSTER=CONTEXT where the names differ. Then take over what runs with
 "lockstep migrate --stack".`
 	cmd.PersistentFlags().StringVar(&c.name, "name", "", "name of the stack (required)")
+	cmd.AddCommand(c.argocd())
 	return cmd
 }
 
