@@ -3,7 +3,10 @@ VERSION = $(shell git describe --tags --always --dirty 2>/dev/null || echo devel
 DIST := dist
 DEBIAN_MIRROR := https://deb.debian.org
 
-.PHONY: help build test short race conformance lint generate bench dist
+# Lockstep runs no Kustomize plugin. With cgo, Go's package for plugins has the C linker export every symbol of a program.
+export GOFLAGS := $(shell go env GOFLAGS) -tags=kustomize_disable_go_plugin_support
+
+.PHONY: help build test slow short race conformance lint generate bench dist
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' Makefile
@@ -12,8 +15,11 @@ build: ## Build bin/lockstep
 	CGO_ENABLED=0 go build -o bin/lockstep ./cmd/lockstep
 
 # Most tests wait for a cluster much of the time, so two at once would leave two cores idle.
-test: ## Run all tests
+test: ## Run the tests, with samples of the longest
 	go test -timeout 40m -parallel 4 ./...
+
+slow: ## Run the tests in full: every point of failure, every seed and every format
+	LOCKSTEP_TEST_SLOW=1 go test -timeout 90m -parallel 4 ./...
 
 short: ## Run the tests that need no cluster, PostgreSQL or browser
 	go test -short ./...
@@ -32,12 +38,12 @@ conformance: ## Test with a real kubelet and systemd, in a QEMU guest, and a rea
 		-artifacts -outputdir '$(CURDIR)/bin/conformance'
 	LOCKSTEP_TEST_CONFORMANCE=1 go test ./e2e -run Conformance_CertManager -v -count 1 -parallel 4 -timeout 30m
 
-# A cold vet compiles every dependency, which is quicker with fewer collections. The linter's
-# cache is this checkout's own: a shared one gives findings by the paths of other checkouts.
-lint: ## Run gofmt, go vet, golangci-lint, shellcheck and tsc
+# A cold run compiles and analyses every dependency, which is quicker with fewer collections. The
+# linter's cache is this checkout's own: a shared one gives findings by the paths of other checkouts.
+lint: ## Run gofmt, golangci-lint (which includes go vet), shellcheck and tsc
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "Run gofmt -w on: $$unformatted"; exit 1; }
-	GOGC=400 go vet ./...
-	GOGC=200 GOLANGCI_LINT_CACHE='$(CURDIR)/bin/lint-cache' golangci-lint run ./...
+	GOGC=400 go list -export -deps -test ./... >/dev/null
+	GOGC=600 GOMEMLIMIT=8GiB GOLANGCI_LINT_CACHE='$(CURDIR)/bin/lint-cache' golangci-lint run ./...
 	shellcheck .ci/run
 	tsc --project internal/console
 
