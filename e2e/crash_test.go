@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/kubetest"
+	"github.com/lockstep-fleet/lockstep/internal/testenv"
 )
 
 // signalAt runs a process that is sent a signal as a chosen request arrives.
@@ -48,7 +49,7 @@ func TestKilledAtRandomPoints(t *testing.T) {
 	reference.through(log.Hook).apply(kubetest.After).exits(0)
 	whollyNew, requests := reference.Content(), len(log.Lines(nil))
 
-	for seed := range uint64(4) {
+	for seed := range testenv.Sample[uint64](1, 4) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			t.Parallel()
 			f, random := newFixture(t), rand.New(rand.NewPCG(seed, 1))

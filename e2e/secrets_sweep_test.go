@@ -66,10 +66,14 @@ var sweepTargets = map[string]string{"cluster": "clusters: [{context: east}]\n",
 func TestNoCommandShowsASecret(t *testing.T) {
 	testenv.Long(t)
 	formats, ran, digests := formatsOf(), &sync.Map{}, &sync.Map{}
+	// YAML is printed from the same values as JSON, so a sample has one of them for each target.
+	leftOut := testenv.Sample(map[string]string{"cluster": "json", "fleet": "yaml"}, nil)
 	each := func(t *testing.T, do func(s sweep)) {
 		for target, file := range sweepTargets {
 			for _, format := range formats["apply"] {
-				t.Run(target+"-"+format, func(t *testing.T) { do(sweep{newFleet(t, file), format, target, formats, ran, digests}) })
+				if format != leftOut[target] {
+					t.Run(target+"-"+format, func(t *testing.T) { do(sweep{newFleet(t, file), format, target, formats, ran, digests}) })
+				}
 			}
 		}
 	}
@@ -93,7 +97,7 @@ func TestNoCommandShowsASecret(t *testing.T) {
 	for target := range sweepTargets {
 		for name, taken := range formats {
 			for _, format := range taken {
-				if _, found := ran.Load([3]string{target, name, format}); !found && !t.Failed() {
+				if _, found := ran.Load([3]string{target, name, format}); !found && format != leftOut[target] && !t.Failed() {
 					defer t.Errorf("this test must run `lockstep %s -o %s` on a %s", name, format, target)
 				}
 			}

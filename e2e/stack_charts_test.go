@@ -47,19 +47,22 @@ releases:
   - {name: crds, namespace: LEDGER-operators, source: ./crds.yaml}
   - {name: webhook, namespace: LEDGER-operators, source: ./webhook.yaml, needs: [crds, strimzi-access-operator]}
   - {name: secrets, source: ./secrets.yaml}
-  - {<<: *app, name: butler}
-  - {<<: *app, name: datalinker}
   - {<<: *app, name: herald}
-  - {<<: *app, name: ghostwriter}
   - {<<: *app, name: muster, selector: env=idfdev}
   - {<<: *app, name: semaphore, set: [config.updateSchema=true]}
-  - {<<: *app, name: wobbly, needs: [datalinker]}
-  - {<<: *app, name: mobu, needs: [butler]}
   - {<<: *app, name: OPTIONAL}
   - <<: *app
     name: squareone
-    needs: [mobu, wobbly, semaphore, herald, ghostwriter, muster, OPTIONAL]
+    needs: [MORE semaphore, herald, muster, OPTIONAL]
     overrides: [{selector: env=idfint, set: [image.tag=LAST], grace: GRACE}]
+`
+
+// morePhalanx are the releases that a sample leaves out.
+const morePhalanx = `  - {<<: *app, name: butler}
+  - {<<: *app, name: datalinker}
+  - {<<: *app, name: ghostwriter}
+  - {<<: *app, name: wobbly, needs: [datalinker]}
+  - {<<: *app, name: mobu, needs: [butler]}
 `
 
 // phalanxKinds are the custom resources of the charts.
@@ -197,7 +200,8 @@ func TestStack_OfRealCharts(t *testing.T) {
 	webhook := stamperRelease(t, operators, apps)
 	describe := func(version, optional, last, grace string) {
 		write("lockstep.yaml", strings.NewReplacer("LEDGER", ledger, "CHARTS", charts, "VERSION", version, "OPTIONAL", optional,
-			"LAST", last, "GRACE", grace).Replace(phalanxStack))
+			"LAST", last, "GRACE", grace, "MORE", testenv.Sample("", "mobu, wobbly, ghostwriter,")).
+			Replace(phalanxStack+testenv.Sample("", morePhalanx)))
 		write("webhook.yaml", strings.Replace(webhook, ":VERSION", ":"+version, 1))
 	}
 	run := func(status int, says string, args ...string) string {
@@ -250,19 +254,20 @@ func TestStack_OfRealCharts(t *testing.T) {
 		objects := slices.DeleteFunc(strings.SplitAfter(all, "\n---\n"), func(o string) bool { return strings.Contains(o, "helm.sh/hook:") })
 		return strings.Join(append(objects, resources()...), "")
 	}
+	count := testenv.Sample("13", "23")
 	const vaultSecret = "ricoberger.de/v1alpha1/VaultSecret/herald"
 
 	if output := run(0, "revision 1", "apply"); strings.Contains(output, "matches no object") {
 		t.Errorf("a rule of the defaults is expected to match in every release:\n%s", output)
 	}
-	same(t, "the workloads", "23 of [v1], hips: true", workloads())
+	same(t, "the workloads", count+" of [v1], hips: true", workloads())
 	same(t, "a resource of another release's CRD", "sasquatch", west.Field(phalanxKinds[0]+"/herald-kafka", "spec.kafka.name"))
 	run(0, "No changes", "apply")
 
 	// Every release with a workload changes, the webhook's too. One leaves, and another comes.
 	describe("v2", "hoverdrive", "v2", "15s")
 	run(0, "revision 2", "apply", "--yes")
-	same(t, "the workloads", "23 of [v2], hips: false", workloads())
+	same(t, "the workloads", count+" of [v2], hips: false", workloads())
 	same(t, "a resource", "secret/v2/herald", west.Field(vaultSecret, "spec.path"))
 	same(t, "the webhook's stamp", "yes", west.Field(vaultSecret, "metadata.annotations.stamped"))
 
@@ -272,7 +277,7 @@ func TestStack_OfRealCharts(t *testing.T) {
 	same(t, "both clusters after the failure", before, everything())
 
 	run(0, "revision 4", "rollback")
-	same(t, "the workloads", "23 of [v1], hips: true", workloads())
+	same(t, "the workloads", count+" of [v1], hips: true", workloads())
 	same(t, "a resource", "secret/v1/herald", east.Field(vaultSecret, "spec.path"))
 
 	run(0, "uninstalled", "uninstall", "--yes")

@@ -75,7 +75,8 @@ func TestUnitScripts(t *testing.T) {
 	})
 	add("build", func(ts *testscript.TestScript, args []string) {
 		const module = "github.com/lockstep-fleet/lockstep/"
-		if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", ts.MkAbs("."), module+args[0]).CombinedOutput(); err != nil {
+		build := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", ts.MkAbs("."), module+args[0])
+		if out, err := build.CombinedOutput(); err != nil {
 			ts.Fatalf("%v: %s", err, out)
 		}
 	})
@@ -99,11 +100,14 @@ func findProgram(names ...string) string {
 	return ""
 }
 
+// poll rests for as long as a check took, which may start a command.
 func poll(ts *testscript.TestScript, holds func() bool) {
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(100 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	deadline := time.Now().Add(time.Minute)
+	for start := time.Now(); !holds(); start = time.Now() {
+		if start.After(deadline) {
 			ts.Fatalf("it did not happen within a minute")
 		}
+		time.Sleep(100*time.Millisecond + min(time.Since(start), 300*time.Millisecond))
 	}
 }
 
