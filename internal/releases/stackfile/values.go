@@ -21,11 +21,13 @@ func (p placer) layerOf(s setting, text string) chart.Layer {
 	if s.Kind == yaml.MappingNode {
 		return chart.Layer{JSON: text, Origin: textfile.Place(p.path, s.Line)}
 	}
-	text, optional := strings.CutPrefix(text, "optional:")
-	return p.valuesFileOf(s, strings.TrimLeft(text, " "), optional)
+	return p.valuesFileOf(s, text, false)
 }
 
 func (p placer) valuesFileOf(s setting, text string, optional bool) chart.Layer {
+	if rest, marked := strings.CutPrefix(text, "optional:"); marked {
+		text, optional = strings.TrimLeft(rest, " "), true
+	}
 	layer := chart.Layer{Origin: textfile.Place(p.path, s.Line), Optional: optional}
 	switch name, inChart := strings.CutPrefix(text, "chart://"); {
 	case name == "" || inChart && (filepath.IsAbs(name) || strings.HasPrefix(name, "/")):
