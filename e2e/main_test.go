@@ -14,6 +14,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/lockstep-fleet/lockstep/internal/cli"
+	_ "github.com/lockstep-fleet/lockstep/internal/cli/startup"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/kubetest"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/sops/keyservice"
 	"github.com/lockstep-fleet/lockstep/internal/sandbox"
@@ -40,8 +41,7 @@ func TestMain(m *testing.M) {
 	testscript.Main(withSandbox{m}, map[string]func(){"lockstep": lockstep, "ticker": ticker, "stamper": stamper})
 }
 
-// slow is whether to run what would take the checks past their time.
-var slow = os.Getenv("LOCKSTEP_TEST_SLOW") != ""
+var slow = testenv.Slow()
 
 func onlyIfSlow(t *testing.T) {
 	t.Helper()
@@ -156,6 +156,7 @@ func same(t *testing.T, what, want, got string) {
 // startSandbox gives a test clusters of its own.
 func startSandbox(t *testing.T, options sandbox.Options) *sandbox.Sandbox {
 	testenv.Long(t)
+	options.Frugal = true
 	box, err := sandbox.Start(t.Context(), options)
 	if err != nil {
 		t.Fatal(err)

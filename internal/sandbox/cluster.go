@@ -65,7 +65,7 @@ func (c *cluster) startOn(ctx context.Context, port int) error {
 		return err
 	}
 	// The API server backs off for a second if etcd is not there at its first try.
-	if err := c.run(ctx, programs.Etcd, etcdFlags(), c.etcdListens); err != nil {
+	if err := c.run(ctx, programs.Etcd, etcdFlags(c.options), c.etcdListens); err != nil {
 		return err
 	}
 	if err := c.run(ctx, programs.APIServer, apiServerFlags(port, c.options), c.serves(apiServerReady...)); err != nil {
@@ -122,6 +122,9 @@ func (c *cluster) run(ctx context.Context, name string, flags []string, ready fu
 	// Nothing is inherited: HTTPS_PROXY would lead off loopback, and etcd reads
 	// any ETCD_* variable as a flag. A lazier collector trades memory for CPU.
 	cmd.Env = []string{"GOGC=200", "HOME=" + c.dir}
+	if c.options.Frugal {
+		cmd.Env[0] = "GOGC=400"
+	}
 	if name == programs.Etcd && runtime.GOARCH != "amd64" {
 		cmd.Env = append(cmd.Env, "ETCD_UNSUPPORTED_ARCH="+runtime.GOARCH) // etcd 3.4 insists.
 	}

@@ -33,8 +33,8 @@ egressSelections:
 `
 
 // etcdFlags suit etcd 3.4 to 3.7.
-func etcdFlags() []string {
-	return []string{
+func etcdFlags(o Options) []string {
+	flags := []string{
 		"--data-dir=etcd",
 		"--listen-client-urls=unix://" + etcdSocket,
 		"--advertise-client-urls=unix://" + etcdSocket,
@@ -49,6 +49,10 @@ func etcdFlags() []string {
 		"--logger=zap",
 		"--log-level=warn",
 	}
+	if o.Frugal {
+		flags = append(flags, "--backend-batch-interval=5s")
+	}
+	return flags
 }
 
 func apiServerFlags(port int, o Options) []string {
@@ -90,6 +94,10 @@ func apiServerFlags(port int, o Options) []string {
 		"--allow-privileged",
 		// Only the node lifecycle controller would lift a new Node's taint.
 		"--disable-admission-plugins=TaintNodesByCondition",
+	}
+	if o.Frugal {
+		flags = append(flags, "--enable-priority-and-fairness=false", "--max-requests-inflight=0", "--max-mutating-requests-inflight=0",
+			"--etcd-count-metric-poll-period=0")
 	}
 	if o.Admission != "" {
 		flags = append(flags, "--admission-control-config-file="+admissionFile)

@@ -32,6 +32,8 @@ type Options struct {
 	RealTimings bool
 	// GuestServices gives Services addresses outside loopback, for the pods of a guest.
 	GuestServices bool
+	// Frugal saves a tenth of the processor's time, for tests. It takes more memory, and the API server limits no client.
+	Frugal bool
 	// Admission, if set, is the API server's AdmissionConfiguration, in YAML.
 	Admission string
 	// Progress, if set, receives lines for a person, one call at a time.

@@ -63,7 +63,7 @@ func (l *lazy) get(t testing.TB) *sandbox.Sandbox {
 	}
 	l.once.Do(func() {
 		l.sandbox, l.err = sandbox.Start(context.Background(), sandbox.Options{
-			Clusters: l.clusters, Progress: func(line string) { t.Log(line) },
+			Clusters: l.clusters, Frugal: true, Progress: func(line string) { t.Log(line) },
 		})
 	})
 	if l.err != nil {
