@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -72,8 +73,10 @@ func TestImportArgoCD_Corpus(t *testing.T) {
 					Source      struct {
 						Path string
 						Helm struct {
-							ValueFiles []string
-							Parameters []struct{ Name, Value string }
+							Values       string
+							ValuesObject json.RawMessage
+							ValueFiles   []string
+							Parameters   []struct{ Name, Value string }
 						}
 					}
 				}
@@ -88,6 +91,11 @@ func TestImportArgoCD_Corpus(t *testing.T) {
 			for _, file := range app.Spec.Source.Helm.ValueFiles {
 				args = append(args, "--values", file)
 			}
+			inline := filepath.Join(dir, "inline.yaml")
+			if err := os.WriteFile(inline, append(app.Spec.Source.Helm.ValuesObject, app.Spec.Source.Helm.Values...), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			args = append(args, "--values", inline)
 			want = append(want, documents(run(filepath.Join(repo, app.Spec.Source.Path), "helm", args...))...)
 		}
 		slices.Sort(want)
