@@ -38,6 +38,7 @@ Each --context gets the cluster or the environment whose name it has. Say
 "lockstep migrate --stack".`
 	cmd.PersistentFlags().StringVar(&c.name, "name", "", "name of the stack (required)")
 	cmd.AddCommand(c.argocd())
+	cmd.AddCommand(c.flux())
 	return cmd
 }
 

@@ -29,9 +29,11 @@ type Reshape struct {
 	// Variables win over those From references, and later ones over earlier. They go into a chart's values and passes, not its objects.
 	From      []keyref.Ref
 	Variables map[string]string
+	// Nested are variables whose values use those From references. They rank between the two.
+	Nested map[string]string
 }
 
-func (r Reshape) substitutes() bool { return len(r.From)+len(r.Variables) > 0 }
+func (r Reshape) substitutes() bool { return len(r.From)+len(r.Variables)+len(r.Nested) > 0 }
 
 // settle decides what the spec's Reshape means for the source that is at hand.
 func (p *place) settle(spec Spec) error {
@@ -83,6 +85,9 @@ func (l *Loader) variables(ctx context.Context, r Reshape, c keyref.Cluster) (_ 
 		if keys.Warning != "" {
 			warnings = append(warnings, keys.Warning)
 		}
+	}
+	if err := run.Nest(r.Nested); err != nil {
+		return nil, nil, err
 	}
 	return run, warnings, run.Set(r.Variables, false)
 }

@@ -82,6 +82,7 @@ var options = []option{
 	{"patches", toAny, func(p *Placement) any { return &p.Spec.Reshape }},
 	{"omit", toAny, func(p *Placement) any { return &p.Spec.Reshape }},
 	{"substitute", toAny, func(p *Placement) any { return &p.Spec.Reshape }},
+	{"substituteNested", toAny, func(p *Placement) any { return &p.Spec.Reshape }},
 	{"substituteFrom", toAny, func(p *Placement) any { return &p.Spec.Reshape.From }},
 
 	{"rules", toAny, func(p *Placement) any { return &p.Rules }},
@@ -142,7 +143,7 @@ func (r *reader) settings(m mapping, depth int) (settings []setting) {
 			items, adds = r.oneOrMore(f), true
 		case *source.Reshape, *globs:
 			adds = true
-			if o.name != "kustomize" && o.name != "substitute" {
+			if o.name != "kustomize" && o.name != "substitute" && o.name != "substituteNested" {
 				items = r.oneOrMore(f)
 			}
 		}
@@ -204,7 +205,7 @@ func (r *reader) optionText(name string, f field) *template {
 		}
 	case "set", "setString", "setFile", "setJSON", "setLiteral":
 		return r.assignment(name, f)
-	case "kustomize", "patches", "omit", "substitute":
+	case "kustomize", "patches", "omit", "substitute", "substituteNested":
 		return r.reshaping(name, f)
 	case "substituteFrom":
 		return r.reference(f)

@@ -40,7 +40,7 @@ func (r *reader) reshaping(name string, f field) *template {
 		if f.Kind == yaml.MappingNode && len(f.Content) == 0 {
 			r.refuse(f.Node, "%s is empty, and would leave out every object; give it a kind or a name", f.name)
 		}
-	case name == "substitute":
+	case name == "substitute", name == "substituteNested":
 		r.writePairs(t, f)
 	case f.Kind != yaml.MappingNode:
 		return r.template(f, syntax{})
@@ -142,7 +142,7 @@ func (r *reader) writePairs(t *template, f field) {
 	t.write("{")
 	i := 0
 	for key, value := range r.dictionary(f) {
-		if f.name == "substitute" && !substitute.IsName(key.Value) {
+		if (f.name == "substitute" || f.name == "substituteNested") && !substitute.IsName(key.Value) {
 			r.refuse(key, `a variable's name in substitute is malformed; write "NAME: value", with letters, digits and "_", and no digit first`)
 		}
 		t.write(comma(i))
@@ -178,6 +178,8 @@ func (p placer) reshape(placed *Placement, s setting, text string) {
 		to.Omit = append(to.Omit, target)
 	case "substitute":
 		_ = json.Unmarshal([]byte(text), &to.Variables) // writePairs wrote it. It adds to what the map has.
+	case "substituteNested":
+		_ = json.Unmarshal([]byte(text), &to.Nested) // Likewise.
 	default:
 		_, err = manifests.Globs{Include: []string{text}}.Filter()
 		globs := options[s.option].in(placed).(*globs)

@@ -31,6 +31,8 @@ type Builder struct {
 	Within string
 	// Unfilled says that variables will be substituted, and the objects checked again.
 	Unfilled bool
+	// Sealed decrypts nothing, and gives each encrypted value as [sops.Sealed]. The objects are then only to be looked at.
+	Sealed bool
 	// Edits and Globs are for the kustomization that is read, and not for patches. With Edits, a folder needs none of its own.
 	Edits []Edit
 	Globs yaml.Globs

@@ -44,6 +44,7 @@ func (b Builder) Read(ctx context.Context, location string) (*yaml.Result, error
 	}
 	k := b.files(ctx, dir, root)
 	k.withEdits(b.Edits)
+	k.sealed = b.Sealed
 	k.filtered = !b.Globs.IsZero()
 	if k.filter, err = b.Globs.Filter(); err != nil {
 		return nil, err

@@ -62,7 +62,7 @@ type buildFiles struct {
 	filter   yaml.Filter
 	invented string
 
-	filtered, unrestricted, unfilled bool
+	filtered, unrestricted, unfilled, sealed bool
 
 	// given is set when the kustomization patches another source's objects.
 	given *givenObjects
@@ -195,6 +195,8 @@ func (k *buildFiles) open(file string, data []byte, use fileUse) []byte {
 		k.result.Refuse(file, "", textfile.Faultf(0, "it is encrypted with SOPS, and a ConfigMap would show it to all who may read one; "+
 			"list it under secretGenerator"))
 		return nil
+	case k.sealed:
+		return sops.Seal(data)
 	case use.roles&(asEnv|asData) != 0:
 		plain, values, err := sops.DecryptFile(k.ctx, file, cmp.Or(use.key, file), textfile.Clean(data))
 		faults, _ := errors.AsType[textfile.Faults](err)

@@ -14,7 +14,7 @@ var plainUse = regexp.MustCompile(`^\$\{(\w+)\}$`)
 
 // note records the variables that text lacked, and what became of the secret ones.
 func (r *Run) note(text, filled string) {
-	for use := range uses(text) {
+	for use := range Uses(text) {
 		if name := plainUse.FindStringSubmatch(use); name != nil {
 			if _, set := r.vars[name[1]]; !set {
 				r.unset[use] = true
@@ -105,7 +105,7 @@ func (r *Run) hide(path []string, v *textfile.Value) {
 // secretsIn returns the result of each use of a secret, since a string function may have changed it beyond recognition.
 func (r *Run) secretsIn(text string) (results []string) {
 	seen := map[string]bool{}
-	for use := range uses(text) {
+	for use := range Uses(text) {
 		if seen[use] {
 			continue
 		}
@@ -122,8 +122,8 @@ func (r *Run) secretsIn(text string) (results []string) {
 	return results
 }
 
-// uses yields each outermost ${...}.
-func uses(text string) iter.Seq[string] {
+// Uses yields each outermost ${...}.
+func Uses(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		start, depth := 0, 0
 		for i := 0; i < len(text); i++ {

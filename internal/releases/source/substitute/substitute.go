@@ -69,6 +69,33 @@ func (r *Run) Set(values map[string]string, secret bool) error {
 	return nil
 }
 
+// Nest adds variables whose values use those that are set so far. One that uses a secret is secret.
+func (r *Run) Nest(texts map[string]string) error {
+	earlier := maps.Clone(r.vars)
+	for _, name := range slices.Sorted(maps.Keys(texts)) {
+		secret, size := false, 0
+		value, err := eval(texts[name], func(used string) string {
+			secret = secret || earlier[used].secret
+			size += len(earlier[used].text)
+			if r.inserted+size > maxInserted {
+				return ""
+			}
+			return earlier[used].text
+		})
+		r.inserted += size
+		if r.inserted > maxInserted {
+			return errTooLarge
+		}
+		if err != nil {
+			return fmt.Errorf("the value of %s: %w", name, err)
+		}
+		if err := r.Set(map[string]string{name: value}, secret); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Sensitive lists the secrets that have been filled in so far.
 func (r *Run) Sensitive() []string { return slices.Compact(slices.Sorted(slices.Values(r.sensitive))) }
 
