@@ -40,9 +40,9 @@ conformance: ## Test with a real kubelet and systemd, in a QEMU guest, and a rea
 
 # A cold run compiles and analyses every dependency, which is quicker with fewer collections. The
 # linter's cache is this checkout's own: a shared one gives findings by the paths of other checkouts.
-lint: ## Run gofmt, golangci-lint (which includes go vet), shellcheck and tsc
+lint: ## Run gofmt, go vet, golangci-lint, shellcheck and tsc
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "Run gofmt -w on: $$unformatted"; exit 1; }
-	GOGC=400 go list -export -deps -test ./... >/dev/null
+	GOGC=400 go vet ./...
 	GOGC=600 GOMEMLIMIT=8GiB GOLANGCI_LINT_CACHE='$(CURDIR)/bin/lint-cache' golangci-lint run ./...
 	shellcheck .ci/run
 	tsc --project internal/console
