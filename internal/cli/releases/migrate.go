@@ -95,7 +95,8 @@ func (a *commands) migrateAll(ctx context.Context, f *changeFlags, everywhere bo
 func (a *commands) ejectCommand() *cobra.Command {
 	var f changeFlags
 	cmd := a.verb("eject NAME", "Hand a release back to Helm, or a stack to the tools that had it",
-		"eject shop -n shop && helm history shop -n shop\neject --stack platform.yaml --only shop", func(ctx context.Context, args []string) error {
+		"eject shop -n shop && helm history shop -n shop\neject --stack platform.yaml --only shop",
+		func(ctx context.Context, args []string) error {
 			d, printer, err := a.open(args[0], &f)
 			if err != nil {
 				return err

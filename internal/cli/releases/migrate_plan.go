@@ -49,7 +49,9 @@ func (a *commands) printTakeover(plan *takeover.Plan, d *deploy.Deployment) {
 	}
 	if len(plan.Remaining) > 0 {
 		w.Line(term.Plain, "Not taken over:")
-		printFew(w, term.Plain, "  ", plan.Remaining, func(i int) string { return plan.Remaining[i].String() + " in " + plan.Remaining[i].Context })
+		printFew(w, term.Plain, "  ", plan.Remaining, func(i int) string {
+			return plan.Remaining[i].String() + " in " + plan.Remaining[i].Context
+		})
 	}
 	for _, m := range plan.Members {
 		if len(m.Changes) == 0 {

@@ -65,7 +65,8 @@ func (c *Controller) local() bool {
 	if c.Group != groupArgo {
 		return object.Get[object.Map](c.live, "spec", "kubeConfig") == nil
 	}
-	return strings.HasPrefix(c.spec("destination", "server"), "https://kubernetes.default.svc") || c.spec("destination", "name") == "in-cluster"
+	server, name := c.spec("destination", "server"), c.spec("destination", "name")
+	return strings.HasPrefix(server, "https://kubernetes.default.svc") || name == "in-cluster"
 }
 
 // inventory lists the objects that its status says that it manages.

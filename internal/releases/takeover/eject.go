@@ -2,7 +2,6 @@ package takeover
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -21,7 +20,9 @@ func (t *Takeover) PlanEject(ctx context.Context) (*Plan, error) {
 	for _, in := range p.clusters {
 		for _, c := range in.controllers {
 			r, err := c.record()
-			p.refusals = append(p.refusals, err)
+			if err != nil {
+				p.warn("%v", err)
+			}
 			for _, m := range p.Members {
 				e := r.find(t.name(), c, m)
 				if e == nil {
@@ -54,7 +55,7 @@ func (t *Takeover) PlanEject(ctx context.Context) (*Plan, error) {
 		return nil, err
 	}
 	p.Members = slices.DeleteFunc(p.Members, func(m *Member) bool { return !m.belongs && !held[m] && !m.midway() })
-	return p, errors.Join(append(p.refusals, t.refuseFrozen(ctx, p.Members))...)
+	return p, t.refuseFrozen(ctx, p.Members)
 }
 
 func (m *Member) installed() bool {

@@ -47,7 +47,8 @@ func (p *Plan) refuse(format string, args ...any) {
 
 // newPlan reads the clusters, and the records of the members that pick leaves.
 func (t *Takeover) newPlan(ctx context.Context, pick func([]deploy.StackMember) []deploy.StackMember) (*Plan, error) {
-	p := &Plan{Controllers: []*Controller{}, byPlace: map[deploy.Member]*Member{}, reported: map[string]bool{}, ignoresMissing: t.IgnoreMissing}
+	p := &Plan{Controllers: []*Controller{}, byPlace: map[deploy.Member]*Member{}, reported: map[string]bool{},
+		ignoresMissing: t.IgnoreMissing}
 	places, unsettled, err := t.Stack.Members(ctx)
 	if err != nil {
 		return nil, err
