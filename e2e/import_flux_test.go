@@ -56,12 +56,13 @@ func TestImportFlux_MatchesFluxBuild(t *testing.T) {
 		return out
 	}
 	text := run("lockstep", "import", "flux", "clusters", "--repo", ".", "--name", "platform")
-	if err := os.WriteFile(filepath.Join(dir, "lockstep.yaml"), text, 0o644); err != nil {
-		t.Fatal(err)
+	for name, content := range map[string][]byte{"lockstep.yaml": text, "local.yaml": localReleases(t, text)} {
+		if err := os.WriteFile(filepath.Join(dir, name), content, 0o644); err != nil {
+			t.Fatal(err)
+		}
 	}
 	for _, env := range []string{"staging", "production"} {
 		built := map[string]object.Map{}
-		render := []string{"render", "--context", env}
 		for _, k := range [][3]string{
 			{"infra-controllers", "infrastructure", "infrastructure/controllers"},
 			{"infra-configs", "infrastructure", "infrastructure/configs"},
@@ -69,7 +70,6 @@ func TestImportFlux_MatchesFluxBuild(t *testing.T) {
 		} {
 			file := filepath.Join("clusters", env, k[1]+".yaml")
 			addObjects(t, built, run(flux, "build", "kustomization", k[0], "--dry-run", "--path", k[2], "--kustomization-file", file))
-			render = append(render, "--only", k[0])
 		}
 		wantObjects, wantCharts := map[string]object.Map{}, map[string]fluxChart{}
 		for name, o := range built {
@@ -80,7 +80,7 @@ func TestImportFlux_MatchesFluxBuild(t *testing.T) {
 			}
 		}
 		rendered := map[string]object.Map{}
-		addObjects(t, rendered, run("lockstep", render...))
+		addObjects(t, rendered, run("lockstep", "render", "--stack", "local.yaml", "--context", env))
 		if diff := cmp.Diff(wantObjects, rendered); diff != "" || len(rendered) != 6 {
 			t.Errorf("%s has %d objects, which differ from Flux's:\n%s", env, len(rendered), diff)
 		}
@@ -88,6 +88,23 @@ func TestImportFlux_MatchesFluxBuild(t *testing.T) {
 			t.Errorf("%s has %d charts, which differ from Flux's:\n%s", env, len(wantCharts), diff)
 		}
 	}
+}
+
+// localReleases drops a stack's remote sources, which even "render --only" would fetch for those that need them.
+func localReleases(t *testing.T, text []byte) []byte {
+	var stack object.Map
+	if err := yaml.Unmarshal(text, &stack); err != nil {
+		t.Fatal(err)
+	}
+	var local []any
+	for _, entry := range object.Get[[]any](stack, "releases") {
+		if r, _ := entry.(object.Map); strings.HasPrefix(object.Get[string](r, "source"), "./") {
+			delete(r, "needs")
+			local = append(local, r)
+		}
+	}
+	stack["releases"] = local
+	return object.Encode(stack)
 }
 
 // addObjects drops the labels by which Flux knows its own.
