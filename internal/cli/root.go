@@ -31,6 +31,9 @@ import (
 // Main runs the process's command line, and returns its exit status. It is given
 // SOPS's key services, so that what only imports the commands links no cloud's SDK.
 func Main(keys sops.KeyService) int {
+	if status, stood := importing.StandIn(); stood {
+		return status
+	}
 	// Libraries must not write over the progress display.
 	klog.LogToStderr(false)
 	klog.SetOutput(io.Discard)

@@ -37,8 +37,7 @@ Each --context gets the cluster or the environment whose name it has. Say
 --context CLUSTER=CONTEXT where the names differ. Then take over what runs with
 "lockstep migrate --stack".`
 	cmd.PersistentFlags().StringVar(&c.name, "name", "", "name of the stack (required)")
-	cmd.AddCommand(c.argocd())
-	cmd.AddCommand(c.flux())
+	cmd.AddCommand(c.argocd(), c.flux(), c.helmfile())
 	return cmd
 }
 
