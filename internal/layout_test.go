@@ -27,7 +27,7 @@ const (
 // layers has each job's folders from the inside out, with "." for its top package. A
 // package may import its own folder and those of earlier layers.
 var layers = map[string][]string{
-	"internal/releases": {".", "source rollout", "kube", "stackfile", "deploy", "importer takeover"},
+	"internal/releases": {".", "source rollout", "kube", "stackfile", "deploy", "importer takeover follow"},
 	"internal/units":    {"document", "where", "function", ".", "hub bridge"},
 	"internal/leases":   {".", "guard", "holder hub operator"},
 	"internal/machines": {".", "redfish", "host hub operator", "operations"},

@@ -15,6 +15,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/lockstep-fleet/lockstep/internal/cli/command"
+	"github.com/lockstep-fleet/lockstep/internal/cli/follow"
 	"github.com/lockstep-fleet/lockstep/internal/cli/hub"
 	"github.com/lockstep-fleet/lockstep/internal/cli/importing"
 	"github.com/lockstep-fleet/lockstep/internal/cli/leases"
@@ -82,7 +83,7 @@ New here? Try "lockstep demo", which needs no cluster.`,
 			root.AddCommand(command)
 		}
 	}
-	add("change", "Change a release:", releases.Changing(a)...)
+	add("change", "Change a release:", append(releases.Changing(a), follow.Command(a))...)
 	add("steer", "Steer a rollout, from any machine:", releases.Steering(a)...)
 	add("look", "Look, without writing:", releases.Looking(a)...)
 	add("helm", "Coming from Helm:", releases.FromHelm(a)...)

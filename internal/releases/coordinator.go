@@ -36,6 +36,11 @@ type Change struct {
 	Source release.ReleaseSource
 	Graph  Graph
 	Roles  map[string]Role
+	// Commit and Followed are as in a [Revision].
+	Commit   release.Commit
+	Followed bool
+	// Guard, if set, gives the reason why what the members have planned needs an approval before its first wave, or nothing.
+	Guard func() string
 	// Unlisted is set for a stack whose file leaves it to the user to name the clusters.
 	Unlisted bool
 	// TakesOver says that a stack's new members ran under another tool. They join as they are

@@ -34,6 +34,9 @@ type Revision struct {
 	Package     release.RunesetManifest `json:"package,omitzero"`
 	StartedAt   time.Time               `json:"startedAt"`
 	FinishedAt  time.Time               `json:"finishedAt,omitzero"`
+	// Followed marks a stack's revision that its follower has made. Commit is that one's, or that of the one which a rollback restores.
+	Followed bool           `json:"followed,omitempty"`
+	Commit   release.Commit `json:"commit,omitzero"`
 	// User is what the home knows the actor as. It is asked only if a wave needs an approval.
 	User      string     `json:"user,omitempty"`
 	Approvals []Approval `json:"approvals,omitempty"`
@@ -42,7 +45,9 @@ type Revision struct {
 	Cause      string `json:"cause,omitempty"`
 	AbortedBy  string `json:"abortedBy,omitempty"`
 	Unapproved string `json:"unapproved,omitempty"`
-	Parts      []Part `json:"clusters"`
+	// Inconclusive marks an abort that says nothing of the change: its process stopped, or a cluster was out of reach.
+	Inconclusive bool   `json:"inconclusive,omitempty"`
+	Parts        []Part `json:"clusters"`
 	// Graph is set for a stack, and has the releases of all the parts.
 	Graph Graph `json:"releases,omitempty"`
 	// Unlisted is set if the stack's file names no cluster, so that a command on it must.

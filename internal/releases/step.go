@@ -49,6 +49,8 @@ func (r *Rollout) Next(now time.Time) Step {
 		return step(StepPaused, "is paused by %s", r.PausedBy)
 	case r.Passed >= len(r.Waves):
 		return step(StepCommit, "is ready to commit")
+	case wave.Because != "" && wave.ApprovedBy == "":
+		return step(StepApproval, "waits for the approval of wave %s, because %s", wave.Name, wave.Because)
 	case wave.PreventSelfApproval && wave.ApprovedBy == "":
 		return step(StepApproval, "waits for the approval of wave %s, by someone other than its author", wave.Name)
 	case wave.Approval && wave.ApprovedBy == "":

@@ -15,6 +15,8 @@ type Wave struct {
 	Window      window.Schedule `json:"window,omitempty"`
 	Approval    bool            `json:"approval,omitempty"`
 	ApprovedBy  string          `json:"approvedBy,omitempty"`
+	// Because says why it needs an approval, if the file has not asked for one.
+	Because string `json:"because,omitempty"`
 	// PreventSelfApproval refuses the approval of the revision's User.
 	PreventSelfApproval bool `json:"preventSelfApproval,omitempty"`
 	// Checks has only names. A command or a credential that was read from the

@@ -75,6 +75,13 @@ func (r *requirements) Set(text string) error {
 
 // addRunning adds the flags that decide how a change is carried out.
 func (f *changeFlags) addRunning(cmd *cobra.Command) {
+	f.addPace(cmd)
+	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "do not ask before deleting")
+	cmd.Flags().BoolVar(&f.OverrideFreeze, "override-freeze", false, "change a cluster that is frozen")
+}
+
+// addPace adds those of them that need no person.
+func (f *changeFlags) addPace(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.DurationVar(&f.Timeout, "timeout", deploy.DefaultTimeout, "how long the change, its revert or its pruning may go without progress")
 	badSettle := command.AddSettle(flags, &f.Settle)
@@ -82,8 +89,6 @@ func (f *changeFlags) addRunning(cmd *cobra.Command) {
 	flags.DurationVar(&f.LockTTL, "lock-ttl", deploy.DefaultLockTTL, "how long the lock outlives this process if it dies")
 	flags.IntVar(&f.History, "history-max", deploy.DefaultHistory, "revisions to keep")
 	flags.IntVar(&f.Concurrency, "concurrency", deploy.DefaultConcurrency, "requests in flight")
-	flags.BoolVarP(&f.yes, "yes", "y", false, "do not ask before deleting")
-	flags.BoolVar(&f.OverrideFreeze, "override-freeze", false, "change a cluster that is frozen")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		switch {
 		case f.Timeout <= 0 || f.Grace <= 0:

@@ -10,6 +10,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/cli/command"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
 )
 
 func (a *commands) pauseCommand() *cobra.Command {
@@ -97,5 +98,29 @@ Without, it is refused if you could have meant an earlier revision or wave.`,
 	}
 	cmd.Flags().UintVar(&f.Revision, "revision", 0, "approve only this fleet revision")
 	cmd.Flags().StringVar(&f.Wave, "wave", "", "approve only this wave, even before the rollout has reached it")
+	return cmd
+}
+
+func (a *commands) retryCommand() *cobra.Command {
+	// The other commands would take this flag's default for a file that was named.
+	a = &commands{Env: a.Env}
+	var commit string
+	cmd := command.Verb("retry", "Have a stack's follower try its latest commit again",
+		"retry\nretry --stack prod/lockstep.yaml --commit 3f2a9c1", func(ctx context.Context, _ []string) error {
+			d, _, err := a.openStack(&changeFlags{}, false)
+			if err != nil {
+				return err
+			}
+			asked, err := d.Retry(ctx, commit)
+			if err == nil {
+				a.PrintResult(asked, "Asked the follower to try %s again (%s). `lockstep status` shows how it goes.", asked.Short(), asked.Subject)
+			}
+			return err
+		})
+	cmd.Long = `Retry lifts what keeps a follower from applying a commit: that it was reverted, refused
+or force-pushed, or that a person's rollback has come after it.`
+	cmd.PreRun = func(cmd *cobra.Command, _ []string) { a.stack.cmd = cmd }
+	cmd.Flags().StringVar(&a.stack.path, "stack", stackfile.DefaultPath, "the stack's file")
+	cmd.Flags().StringVar(&commit, "commit", "", "retry only this commit, given by the start of its ID")
 	return cmd
 }

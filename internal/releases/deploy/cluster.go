@@ -36,6 +36,9 @@ func (c *Cluster) Renewed() *Cluster { return &Cluster{c.Name, c.config, c.kube.
 // Client is for requests that concern no release.
 func (c *Cluster) Client() *client.Client { return c.kube.Client() }
 
+// Config is for a library that makes its own client.
+func (c *Cluster) Config() *rest.Config { return c.config }
+
 // Freeze makes changes to the cluster refuse, until Unfreeze.
 func (c *Cluster) Freeze(ctx context.Context, reason, actor string) error {
 	return c.kube.Freeze(ctx, reason, actor)

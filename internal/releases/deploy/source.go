@@ -20,6 +20,8 @@ type Source struct {
 	Loader *source.Loader
 	// Description is for the history, in place of install or upgrade.
 	Description string
+	// Followed is set for a stack's change that a follower makes.
+	Followed *Followed
 }
 
 func (c Source) direct(ctx context.Context, d *Deployment, rel *kube.Release) (directChange, error) {

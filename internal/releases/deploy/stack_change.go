@@ -127,6 +127,10 @@ func (c Source) onStack(ctx context.Context, f *fleet) (releases.Change, error) 
 	}
 	change.Source = <-origin
 	change.Source.Type, change.Source.Location = "stack", f.file.Path
+	if c.Followed != nil {
+		c.Followed.mark(&change, inputs)
+		change.Guard = f.massRemoval
+	}
 	change = f.stackChange(ctx, change, graphOf(f.file.Stack), func(i int, m *kube.Member, p place) releases.Role {
 		switch {
 		case gets(p):
@@ -266,7 +270,7 @@ func (c Uninstall) onStack(ctx context.Context, f *fleet, change releases.Change
 func (f *fleet) rollBackStack(ctx context.Context, change releases.Change, target *releases.Revision) (releases.Change, error) {
 	s := f.stack
 	parts, clusters, disowned := target.ByID(), target.Clusters(), s.ledger.DisownedSince(target.Number)
-	change.Source = target.Source
+	change.Source, change.Commit = target.Source, target.Commit
 	change = f.stackChange(ctx, change, target.Graph, func(_ int, m *kube.Member, p place) releases.Role {
 		id := m.State().ID
 		now, belongs := s.belongs[id]

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lockstep-fleet/lockstep/internal/k8s/following"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
 )
@@ -24,6 +25,8 @@ type Status struct {
 	Latest *releases.Revision
 	// Graph is set for a stack, and has at least the releases of Members.
 	Graph releases.Graph
+	// Follower is set for a stack that has one, or has had.
+	Follower *following.Follower
 	// Next is set while Latest is pending, and Running while a process works on it.
 	Next    *releases.Step
 	Running bool
@@ -70,6 +73,10 @@ func (d *Deployment) Status(ctx context.Context, q StatusQuery) (*Status, error)
 	status.Latest = f.shown(ctx, result, status.Latest)
 	if f.stack != nil {
 		status.Graph = f.stack.graph
+	}
+	if f.stack != nil && err == nil {
+		// Someone who may not read Leases still gets the rest.
+		status.Follower, _ = d.Follower().Read(ctx)
 	}
 	present := func(m MemberStatus) bool { return m.State != StateAbsent }
 	if err == nil && status.Latest == nil && !slices.ContainsFunc(status.Members, present) {

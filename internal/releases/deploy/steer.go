@@ -107,6 +107,11 @@ func (d *Deployment) Abort(ctx context.Context, reason string) (*Outcome, error)
 	return f.run(ctx, func(ctx context.Context) (*releases.Result, error) { return f.coordinator.Abort(ctx, reason) })
 }
 
+// Continue takes the latest revision as far as its orders allow, even if its process has died.
+func (d *Deployment) Continue(ctx context.Context) (*Outcome, error) {
+	return d.coordinate(ctx, func(c *rollout.Coordinator) (*releases.Result, error) { return c.Continue(ctx) })
+}
+
 func (d *Deployment) coordinate(ctx context.Context, operation func(*rollout.Coordinator) (*releases.Result, error)) (*Outcome, error) {
 	return afresh(func() (*Outcome, error) {
 		f, err := d.fleet(ctx)

@@ -127,7 +127,8 @@ func (p *Platform) entries(environments []*environment, s speller) (entries []*e
 		seen := map[release.OwnedBy]bool{e.OwnedBy: true}
 		e.needs = slices.DeleteFunc(e.needs, func(need release.OwnedBy) bool {
 			repeated := seen[need]
-			if seen[need] = true; !repeated && byID[need] == nil {
+			seen[need] = true
+			if !repeated && byID[need] == nil {
 				p.Leave(e.from, "it needs %s/%s, which is not in the stack", need.Namespace, need.Release)
 			}
 			return repeated || byID[need] == nil

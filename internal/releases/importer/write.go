@@ -104,7 +104,8 @@ func flow(value tree) (_ string, ok bool) {
 		case mapping, []any, map[string]any:
 			ok = false
 		}
-		if ok = ok && !strings.Contains(text, "\n"); isText && strings.ContainsAny(text, ",:") {
+		ok = ok && !strings.Contains(text, "\n")
+		if isText && strings.ContainsAny(text, ",:") {
 			return fmt.Sprintf("%q", text)
 		}
 		return scalar(t)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/release"
 )
 
 // conclude turns the end of the waves into a decision, a halt or a parking.
@@ -100,6 +101,8 @@ func (r *run) abortOwn(ctx context.Context, failure error) error {
 		err = r.edit(ctx, func(revision *releases.Revision) error {
 			revision.Decide(releases.StatusAborted, failure.Error())
 			revision.MarkFailed(failure)
+			revision.Inconclusive = errors.Is(failure, releases.ErrUnavailable) || errors.Is(failure, release.ErrFenced) ||
+				errors.Is(failure, errNotHeld)
 			return nil
 		})
 	}
@@ -131,6 +134,7 @@ func (r *run) endOrphan(ctx context.Context) error {
 			now.Rollout.Parked, now.Rollout.Owner = true, ""
 		default:
 			now.Decide(releases.StatusAborted, "The process stopped before the commit.")
+			now.Inconclusive = true
 		}
 		return nil
 	})

@@ -12,6 +12,8 @@ var (
 	errTakenOver = errors.New("another process has taken the rollout over")
 	errEnded     = errors.New("the rollout has been decided elsewhere")
 	errRaced     = errors.New("another change to the fleet came first")
+	// errNotHeld is a member that the revision's first process did not live to enlist.
+	errNotHeld = errors.New("it does not hold the change")
 	// errPark ends the work under way, so that the rollout can park.
 	errPark = errors.New("the rollout is to park")
 )

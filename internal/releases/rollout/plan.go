@@ -52,6 +52,11 @@ func (r *run) plan(ctx context.Context, change releases.Change, members []*membe
 	if err == nil && change.Confirm != nil {
 		err = change.Confirm()
 	}
+	if err == nil && change.Guard != nil {
+		first := &draft.Rollout.Waves[0]
+		first.Because = change.Guard()
+		first.Approval = first.Approval || first.Because != ""
+	}
 	return draft, err
 }
 
@@ -115,7 +120,7 @@ func (r *run) draft(change releases.Change) *releases.Revision {
 		}
 	}
 	if r.Stack != nil {
-		draft.Source = change.Source
+		draft.Source, draft.Commit, draft.Followed = change.Source, change.Commit, change.Followed
 		r.completeDraft(draft, change.Graph)
 		if draft.Operation == release.OperationInstall && len(members) > 0 {
 			draft.Operation = release.OperationUpgrade

@@ -138,7 +138,7 @@ func (r *run) restage(ctx context.Context) error {
 	if err := each(r.inWaves(anyPart, rollout.Waves...), 0, func(m *member) error {
 		switch state, quiet := m.State(), parts[m.State().ID].Quiet; {
 		case !quiet && !state.Awaits(r.id):
-			return &incompleteError{errors.New("it does not hold the change")}
+			return &incompleteError{errNotHeld}
 		case quiet && state.Undecided():
 			// Nothing kept it for this rollout, and Stage puts in place whatever it holds.
 			return errors.New("it holds a change of another fleet")

@@ -14,7 +14,7 @@ import (
 const defaultNamespace = "lockstep"
 
 // stackKeys mean nothing without releases.
-var stackKeys = []string{"name", "namespace", "defaults", "atomic", "tolerate", "historyMax"}
+var stackKeys = []string{"name", "namespace", "defaults", "atomic", "tolerate", "historyMax", "after"}
 
 // An entry is one of releases. Several may make one Release, if they select different clusters.
 type entry struct {
@@ -46,6 +46,7 @@ func (r *reader) stack(file mapping, members []member) *Stack {
 		Tolerate:  uint(r.integer(file.get("tolerate"), 0, maxClusters)),
 		History:   r.integer(file.get("historyMax"), 1, maxHistory),
 	}
+	s.After = r.after(file.get("after"), s.Name)
 	if f := file.get("requires"); f.given() {
 		r.refuse(f.Node, "in a stack, requires belongs to a release; move it to one, or to defaults for all of them")
 	}
@@ -69,6 +70,19 @@ func (r *reader) stack(file mapping, members []member) *Stack {
 	}
 	s.Releases = r.order(r.releases(entries, members), entries, allNamed)
 	return s
+}
+
+func (r *reader) after(f field, own string) *After {
+	m, ok := r.mapping(f, afterShape)
+	if !ok {
+		return nil
+	}
+	a := &After{Stack: r.validName(r.require(m, "stack"), release.ValidateName), Held: r.duration(m.get("held"), 0)}
+	a.Context, _ = r.word(m.get("context"))
+	if a.Stack == own && own != "" {
+		r.refuse(f.Node, "a stack cannot come after itself; name the one that is to have each commit first")
+	}
+	return a
 }
 
 func (r *reader) validName(f field, validate func(string) error) string {

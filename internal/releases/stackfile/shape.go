@@ -17,7 +17,7 @@ type shape struct {
 
 var (
 	fileShape = shape{"a fleet or stack file", []string{"home", "requires", "clusters", "waves", "name", "namespace", "vars", "defaults",
-		"releases", "atomic", "tolerate", "historyMax", "$schema"}}
+		"releases", "atomic", "tolerate", "historyMax", "after", "$schema"}}
 	clusterShape = shape{"a cluster", []string{"context", "pattern", "clusterAPI", "labels", "vars", "values", "source"}}
 	waveShape    = shape{"a wave", []string{"name", "selector", "soak", "maxParallel", "approval", "preventSelfApproval",
 		"window", "checks"}}
@@ -31,6 +31,7 @@ var (
 	defaultsShape   = shape{"defaults", withOptions("namespace")}
 	releaseShape    = shape{"a release", withOptions("name", "namespace", "needs", "selector", "overrides", "disown")}
 	overrideShape   = shape{"an override", withOptions("selector")}
+	afterShape      = shape{"after", []string{"stack", "held", "context"}}
 	verifyShape     = shape{"verify", []string{"cosignKey", "keyring"}}
 
 	namespaceMetadataShape = shape{"namespaceMetadata", []string{"labels", "annotations"}}

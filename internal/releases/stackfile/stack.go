@@ -22,6 +22,16 @@ type Stack struct {
 	Tolerate uint
 	// History is how many revisions the ledger keeps, or 0 for the default.
 	History int
+	// After is nil for a stack whose follower takes each commit at once.
+	After *After
+}
+
+// After names the stack that must have held a commit, in good health, before this one's follower takes it.
+type After struct {
+	Stack string
+	Held  time.Duration
+	// Context is that stack's cluster, if no file lists its clusters. It defaults to this one's home.
+	Context string
 }
 
 // Release is one of a stack's.

@@ -71,6 +71,8 @@ type File struct {
 	Stack *Stack
 	// Unlisted is set for a stack without the key clusters, which has those of [Options.Chosen].
 	Unlisted bool
+	// Discovers is set if the clusters can change while the file does not.
+	Discovers bool
 }
 
 // Cluster is a member of a fleet. Its local paths are joined to the file's
@@ -228,7 +230,7 @@ func (r *reader) file(ctx context.Context, root *yaml.Node) *File {
 		r.refuse(m.get("clusters").Node, "no entry of clusters matches the chosen context; choose another")
 	}
 	file := OneWave(clusters)
-	file.Path, file.Unlisted = r.path, unlisted
+	file.Path, file.Unlisted, file.Discovers = r.path, unlisted, r.discovers
 	if list := m.get("waves"); list.given() {
 		file.Waves, file.WaveOf, file.Checks = r.waves(list, members)
 		for i, c := range file.Clusters {

@@ -281,3 +281,9 @@ func (h *StackHome) Unlock() {
 func (h *StackHome) LockState(ctx context.Context, certainty Certainty) (LockState, error) {
 	return lockState(ctx, h.client, h.leaseTarget(), certainty)
 }
+
+// WatchStack calls changed whenever a stack's ledger may have, until ctx ends or the cluster fails.
+func WatchStack(ctx context.Context, c *client.Client, namespace, name string, changed func()) error {
+	query := client.Query{Resource: client.Secrets, Namespace: namespace, Fields: "metadata.name=" + stackName(name), MetadataOnly: true}
+	return c.Follow(ctx, query, "", client.Follower{Reset: func([][]byte) { changed() }, Change: func([]byte, bool) { changed() }})
+}

@@ -1,0 +1,68 @@
+package releases
+
+import (
+	"context"
+	"reflect"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/lockstep-fleet/lockstep/internal/cli/command"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+)
+
+// An Opener opens stacks' files for a command that runs for long, with the flags that say how a change is carried out.
+type Opener struct {
+	commands
+	flags changeFlags
+	// clusters are kept for their connections, for as long as the kubeconfig stays the same.
+	clusters   map[string]*deploy.Cluster
+	kubeconfig *api.Config
+}
+
+// NewOpener adds its flags to cmd, and sets its PreRunE.
+func NewOpener(env *command.Env, cmd *cobra.Command) *Opener {
+	o := &Opener{commands: commands{Env: env, stack: stackFlags{cmd: cmd}}}
+	o.flags.Atomic = true
+	o.flags.addPace(cmd)
+	return o
+}
+
+// Options are those of each deployment.
+func (o *Opener) Options() deploy.Options { return o.flags.Options }
+
+// Open reads the kubeconfig anew. Shown is the file's path for a person who has the repository. It is not safe for concurrent use.
+func (o *Opener) Open(ctx context.Context, path, shown string, needSources bool, contexts ...string) (*deploy.Deployment, error) {
+	a := commands{Env: new(*o.Env), stack: o.stack}
+	kubeconfig, err := a.Cluster.ReadKubeconfig()
+	if err != nil {
+		return nil, err
+	}
+	if len(contexts) > 0 {
+		a.Cluster.Contexts, a.Cluster.HelmContext = nil, contexts[0]
+	}
+	a.stack.path = path
+	file, err := a.readStack(ctx, kubeconfig, needSources)
+	if err != nil {
+		return nil, err
+	}
+	// Advice is for people, who have their own kubeconfig and checkout.
+	named := *file
+	named.Path = shown
+	d, err := a.onStack(kubeconfig, &named, &o.flags)
+	if err != nil {
+		return nil, err
+	}
+	d.File = file
+	if !reflect.DeepEqual(kubeconfig, o.kubeconfig) {
+		o.kubeconfig, o.clusters = kubeconfig, map[string]*deploy.Cluster{}
+	}
+	for i, c := range file.Clusters {
+		if known := o.clusters[c.Context]; known != nil && c.Kubeconfig == nil {
+			d.Clusters[i] = known.Renewed()
+		} else if c.Kubeconfig == nil {
+			o.clusters[c.Context] = d.Clusters[i]
+		}
+	}
+	return d, nil
+}

@@ -1,0 +1,113 @@
+package follow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/lockstep-fleet/lockstep/internal/k8s/following"
+	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// maxUnreadable is how far back a follower that has just started looks for a stack's file.
+const maxUnreadable = 50
+
+// A stack is a commit's file, read without its sources.
+type stack struct {
+	*deploy.Deployment
+	commit release.Commit
+}
+
+func (s *stack) lease() following.Lease {
+	return following.Lease{Client: s.Clusters[0].Client(), Namespace: s.Namespace, Stack: s.Name}
+}
+
+// sharesLease reports whether another file's followers hold the same election.
+func (s *stack) sharesLease(d *deploy.Deployment) bool {
+	return s.Name == d.Name && s.Namespace == d.Namespace && s.Clusters[0].Name == d.Clusters[0].Name
+}
+
+func (f *Follower) tree() string { return filepath.Join(f.Dir, "checkout") }
+
+func (f *Follower) checkOut(ctx context.Context, commit string) error {
+	if f.checkedOut == commit {
+		return nil
+	}
+	f.checkedOut = ""
+	if err := f.Mirror.Checkout(ctx, commit, f.tree()); err != nil {
+		return err
+	}
+	f.checkedOut = commit
+	return nil
+}
+
+// open reads a commit's stack. Its files are there until another is opened.
+func (f *Follower) open(ctx context.Context, commit string, needSources bool) (*deploy.Deployment, error) {
+	if err := f.checkOut(ctx, commit); err != nil {
+		return nil, err
+	}
+	path := filepath.Join(f.tree(), f.Path)
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("the commit has no %s; put the stack's file back, or follow it where it is now", f.Path)
+	}
+	d, err := f.Open(ctx, path, needSources)
+	if err == nil {
+		d.Rollout.Park = true
+	}
+	return d, err
+}
+
+// cause words an error for someone who has the repository, and not this folder.
+func (f *Follower) cause(err error) string {
+	return releases.Brief(strings.ReplaceAll(err.Error(), f.tree()+string(filepath.Separator), ""))
+}
+
+// findStack keeps the stack at the latest commit that has a readable file. That says where the Lease is.
+func (f *Follower) findStack(ctx context.Context) {
+	h, known := f.head.Load(), f.stack.Load()
+	f.seen = h
+	if h == nil || h.ID == "" || h.ID == f.examined {
+		return
+	}
+	commits := []release.Commit{h.Commit}
+	if known == nil {
+		if earlier, err := f.Mirror.Log(ctx, h.ID, "", maxUnreadable); err == nil && len(earlier) > 0 {
+			commits = append(commits, earlier[1:]...)
+		}
+	}
+	var first error
+	for _, commit := range commits {
+		d, err := f.open(ctx, commit.ID, false)
+		if ctx.Err() != nil || unreachable(err) {
+			f.Log.Warn("cannot read the stack's file yet", "commit", commit.Short(), "error", err)
+			return
+		} else if err == nil {
+			f.examined = h.ID
+			f.adopt(ctx, &stack{d, commit})
+			return
+		} else if first == nil {
+			first = err
+		}
+	}
+	f.examined = h.ID
+	if known == nil {
+		// There is no Lease, so each replica says it.
+		f.Report(Event{Standing: following.Standing{Commit: h.Commit, State: following.Refused, Cause: f.cause(first)}})
+	}
+}
+
+// adopt does not let a force-push move the follower to another stack, where no record would show it for one.
+func (f *Follower) adopt(ctx context.Context, s *stack) {
+	if known := f.stack.Load(); known != nil && !known.sharesLease(s.Deployment) {
+		if follows, _ := f.Mirror.Follows(ctx, s.commit, known.commit); !follows {
+			return
+		}
+	}
+	f.stack.Store(s)
+}
