@@ -20,6 +20,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/k8s/following"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
 	"github.com/lockstep-fleet/lockstep/internal/releases/follow"
+	"github.com/lockstep-fleet/lockstep/internal/releases/follow/drift"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source"
 	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
 )
@@ -37,6 +38,8 @@ type server struct {
 	// reports are each told of every event, and leads run while this replica is the leader.
 	reports []func(follow.Event)
 	leads   []func(context.Context)
+	// drifts are each told of every finding of drift, by the leader. They must not block.
+	drifts []func(drift.Report)
 }
 
 // Command returns follow.
