@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -35,6 +36,9 @@ type server struct {
 	repository repositoryFlags
 	options    follow.Options
 	follower   *follow.Follower
+	// mux is served at listen, if that is set.
+	mux    *http.ServeMux
+	listen string
 	// reports are each told of every event, and leads run while this replica is the leader.
 	reports []func(follow.Event)
 	leads   []func(context.Context)
@@ -44,7 +48,7 @@ type server struct {
 
 // Command returns follow.
 func Command(env *command.Env) *cobra.Command {
-	s := &server{Env: env}
+	s := &server{Env: env, mux: http.NewServeMux()}
 	cmd := command.Verb("follow URL", "Apply each commit of a Git branch to a stack, everywhere or nowhere",
 		"follow https://git.example.com/acme/platform.git\nfollow git@git.example.com:acme/platform.git --stack prod/lockstep.yaml",
 		func(ctx context.Context, args []string) error { return s.run(ctx, args[0]) })
@@ -56,6 +60,7 @@ at its home elects the one that acts.`
 	flags := cmd.Flags()
 	flags.StringVar(&s.options.Path, "stack", stackfile.DefaultPath, "the stack's file, from the top of the repository")
 	flags.DurationVar(&s.options.Interval, "interval", time.Minute, "time between polls of the repository")
+	flags.StringVar(&s.listen, "listen", "", "address to serve /healthz, /readyz, /metrics and webhooks on, such as :8471")
 	s.repository.add(flags)
 	return cmd
 }
@@ -91,6 +96,12 @@ func (s *server) run(ctx context.Context, url string) (err error) {
 	o.Report, o.Lead = s.report, s.lead
 	s.follower = follow.New(*o)
 	o.Log.Info("following", "repository", o.Mirror.String(), "stack", o.Path)
+	s.addProbes()
+	stop, err := s.serve("--listen", s.listen, s.mux)
+	if err != nil {
+		return err
+	}
+	defer stop()
 	s.follower.Run(ctx)
 	return nil
 }

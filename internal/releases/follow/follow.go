@@ -73,6 +73,7 @@ type Follower struct {
 	head        atomic.Pointer[head]
 	stack       atomic.Pointer[stack]
 	leading     atomic.Bool
+	proven      atomic.Bool
 	// checkedOut is the commit in the work tree, and examined the last head that was asked for the stack's file.
 	checkedOut, examined string
 	// seen is the head as of the last look for that file.
