@@ -54,7 +54,7 @@ func resolve(ctx context.Context, a Address) (commit string, _ error) {
 		return strings.ToLower(a.Ref), nil
 	}
 	// Without a repository, the settings of the one that the user is in play no part, as in the fetch.
-	ref, nowhere := cmp.Or(a.Ref, "HEAD"), clone{filepath.Join(os.DevNull, "none"), a.URL, a.Access}
+	ref, nowhere := cmp.Or(a.Ref, "HEAD"), clone{dir: filepath.Join(os.DevNull, "none"), url: a.URL, access: a.Access}
 	out, err := nowhere.run(ctx, nil, "ls-remote", "--", a.URL, ref, ref+"^{}")
 	if err != nil {
 		return "", err
@@ -85,7 +85,7 @@ func treeOf(ctx context.Context, a Address, commit, pinned string) (*cache.Tree,
 		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	c := clone{dir, a.URL, a.Access}
+	c := clone{dir: dir, url: a.URL, access: a.Access}
 	if err := c.get(ctx, commit); err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package git
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -21,6 +22,8 @@ type Mirror struct {
 	Address Address
 	// Dir is a folder of its own.
 	Dir string
+	// Credentials, if set, is asked before each request to the repository's own host over HTTP.
+	Credentials func(context.Context) (username, password string, err error)
 
 	fetching sync.Mutex
 }
@@ -29,20 +32,23 @@ type Mirror struct {
 func (m *Mirror) String() string { return m.Address.Shown() + ", branch " + m.Address.Ref }
 
 func (m *Mirror) clone() clone {
-	return clone{filepath.Join(m.Dir, "mirror.git"), m.Address.URL, m.Address.Access}
+	return clone{dir: filepath.Join(m.Dir, "mirror.git"), url: m.Address.URL, access: m.Address.Access}
 }
 
 // Head fetches the branch, and returns its latest commit.
 func (m *Mirror) Head(ctx context.Context) (release.Commit, error) {
 	m.fetching.Lock()
 	defer m.fetching.Unlock()
-	c := m.clone()
+	c, err := m.remote(ctx)
+	if err != nil {
+		return release.Commit{}, err
+	}
 	if !exists(c.dir) {
 		if _, err := c.run(ctx, nil, "init", "--quiet", "--bare", "--template="); err != nil {
 			return release.Commit{}, err
 		}
 	}
-	err := c.fetch(ctx, false, "+refs/heads/"+m.Address.Ref+":refs/followed")
+	err = c.fetch(ctx, false, "+refs/heads/"+m.Address.Ref+":refs/followed")
 	if failed, ok := errors.AsType[*failure](err); ok && strings.Contains(failed.message, "find remote ref") {
 		return release.Commit{}, fmt.Errorf("%s has no branch %s; the clusters stay as they are until it has", m.Address.Shown(), m.Address.Ref)
 	} else if err != nil {
@@ -87,6 +93,48 @@ func (m *Mirror) Checkout(ctx context.Context, commit, dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	_, err := m.clone().run(ctx, nil, "--work-tree", dir, "read-tree", "--reset", "-u", commit)
+	c := m.clone()
+	c.env = []string{"GIT_INDEX_FILE=" + filepath.Join(c.dir, fmt.Sprintf("index-%x", sha256.Sum256([]byte(dir))))}
+	_, err := c.run(ctx, nil, "--work-tree", dir, "read-tree", "--reset", "-u", commit)
 	return err
+}
+
+func (m *Mirror) remote(ctx context.Context) (c clone, err error) {
+	c = m.clone()
+	if m.Credentials != nil {
+		c.access.Username, c.access.Password, err = m.Credentials(ctx)
+	}
+	return c, err
+}
+
+// A Pull is what was checked out for a pull request.
+type Pull struct {
+	// Head is its latest commit.
+	Head string
+	// Conflicts is set if it cannot be merged. The folder then has its head.
+	Conflicts bool
+}
+
+// CheckoutPull fetches a ref such as refs/pull/7/head, and makes a folder hold its merge with base, which is a commit of the branch.
+// It asks for no signature, and fetches only those submodules' URLs that base has. Calls for one folder must not overlap.
+func (m *Mirror) CheckoutPull(ctx context.Context, ref, base, dir string) (Pull, error) {
+	m.fetching.Lock()
+	defer m.fetching.Unlock()
+	c, err := m.remote(ctx)
+	if err != nil {
+		return Pull{}, err
+	}
+	if err := c.fetch(ctx, false, "+"+ref+":refs/pull"); err != nil {
+		return Pull{}, err
+	}
+	head, err := c.run(ctx, nil, "rev-parse", "refs/pull")
+	if err != nil {
+		return Pull{}, err
+	}
+	pull := Pull{Head: strings.TrimSpace(string(head))}
+	tree, err := c.run(ctx, nil, "merge-tree", "--write-tree", base, pull.Head)
+	if err != nil {
+		tree, pull.Conflicts = head, true
+	}
+	return pull, m.Checkout(ctx, strings.TrimSpace(string(tree)), dir)
 }

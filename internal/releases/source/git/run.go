@@ -52,6 +52,7 @@ func environment() []string {
 type clone struct {
 	dir, url string
 	access   Access
+	env      []string
 }
 
 // settings keeps the password out of the arguments, and gives it only to the repository's own server.
@@ -82,7 +83,7 @@ func (c clone) run(ctx context.Context, input []byte, args ...string) ([]byte, e
 		"-c", "fetch.unpackLimit=1")
 	cmd := exec.CommandContext(ctx, "git", append(options, args...)...)
 	stdout, stderr := &boundedBuffer{limit: maxOutput}, &boundedBuffer{limit: 64 << 10}
-	cmd.Env, cmd.WaitDelay = append(environment(), env...), time.Second
+	cmd.Env, cmd.WaitDelay = slices.Concat(environment(), env, c.env), time.Second
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), stdout, stderr
 	err := procgroup.Run(cmd)
 	switch {

@@ -13,7 +13,7 @@ func Tags(ctx context.Context, location string) (tags []string, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	nowhere := clone{filepath.Join(os.DevNull, "none"), a.URL, a.Access}
+	nowhere := clone{dir: filepath.Join(os.DevNull, "none"), url: a.URL, access: a.Access}
 	out, err := nowhere.run(ctx, nil, "ls-remote", "--tags", "--refs", "--", a.URL)
 	for line := range strings.Lines(string(out)) {
 		_, tag, _ := strings.Cut(strings.TrimSpace(line), "\trefs/tags/")
