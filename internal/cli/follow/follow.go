@@ -22,6 +22,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
 	"github.com/lockstep-fleet/lockstep/internal/releases/follow"
 	"github.com/lockstep-fleet/lockstep/internal/releases/follow/drift"
+	"github.com/lockstep-fleet/lockstep/internal/releases/follow/forge"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source"
 	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
 )
@@ -44,11 +45,14 @@ type server struct {
 	leads   []func(context.Context)
 	// drifts are each told of every finding of drift, by the leader. They must not block.
 	drifts []func(drift.Report)
+	// forge is nil without one. pullsChanged holds one hint to list its pull requests again.
+	forge        forge.Forge
+	pullsChanged chan struct{}
 }
 
 // Command returns follow.
 func Command(env *command.Env) *cobra.Command {
-	s := &server{Env: env, mux: http.NewServeMux()}
+	s := &server{Env: env, mux: http.NewServeMux(), pullsChanged: make(chan struct{}, 1)}
 	cmd := command.Verb("follow URL", "Apply each commit of a Git branch to a stack, everywhere or nowhere",
 		"follow https://git.example.com/acme/platform.git\nfollow git@git.example.com:acme/platform.git --stack prod/lockstep.yaml",
 		func(ctx context.Context, args []string) error { return s.run(ctx, args[0]) })
