@@ -45,10 +45,12 @@ func (f followed) commit(versions string) string {
 // follower is a process that follows, until the test ends.
 type follower struct{ *process }
 
-func (f followed) follow(flags string) follower {
+func (f followed) follow(flags string) follower { return f.followAs("follower", flags) }
+
+func (f followed) followAs(actor, flags string) follower {
 	p := fixture{&kubetest.Cluster{}, f.t, f.kubeconfig}.command("", "lockstep",
 		append([]string{"follow", f.dir, "--interval=300ms"}, strings.Fields(flags)...)...)
-	p.Env = append(p.Env, "TMPDIR="+f.t.TempDir(), "LOCKSTEP_ACTOR=follower")
+	p.Env = append(p.Env, "TMPDIR="+f.t.TempDir(), "LOCKSTEP_ACTOR="+actor)
 	p.start()
 	f.t.Cleanup(func() {
 		_ = p.Wait()

@@ -151,12 +151,16 @@ func (s stackFolder) inOrder(line string, status int, east, west string) {
 	same(s.t, "the writes of "+line, east+" | "+west, strings.Join(written["east"], " ")+" | "+strings.Join(written["west"], " "))
 }
 
-func (s stackFolder) home() *state.StackHome {
+func (s stackFolder) homeClient() *client.Client {
 	c, err := client.New(s.Config)
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	return state.NewStackHome(c, s.Namespace, "platform")
+	return c
+}
+
+func (s stackFolder) home() *state.StackHome {
+	return state.NewStackHome(s.homeClient(), s.Namespace, "platform")
 }
 
 func (s stackFolder) ledger() *releases.Ledger {

@@ -8,6 +8,7 @@
 //	go run ./bench/releases -part simulated -endpoints 100,300
 //	go run ./bench/releases -part stack
 //	go run ./bench/releases -part platform -endpoints 20
+//	go run ./bench/releases -part follow -commits 50
 //
 // It also fails when a contender leaves the wrong objects. Of Lockstep it may import only the
 // sandbox, so that the product is measured as a user runs it, and is checked by code that it does
@@ -27,6 +28,12 @@
 // A stack's releases each have a chart of their own, and stand in four levels, where each needs two of the level
 // before. Its upgrade changes every object of every tenth release. helmfile runs four Helms at once, which wait
 // for health. A platform is such a stack on simulated endpoints.
+//
+// A follower has such a stack on two clusters, from a repository that git serves over HTTP. Each commit changes a
+// ConfigMap of one release. A push is timed from its webhook, and drift from the edit, until the first cluster has
+// the right value. If flux, source-controller and kustomize-controller are on PATH, those controllers then get the
+// same objects as plain manifests, in one cluster, with a Kustomization for each release. Their webhook is the
+// annotation that Flux's receiver would write.
 package main
 
 import (

@@ -18,6 +18,7 @@ const (
 	simulatedPart = "simulated"
 	stackPart     = "stack"
 	platformPart  = "platform"
+	followPart    = "follow"
 )
 
 // parts have the flags that only some of them heed, and the contenders that they suit. The Deployments
@@ -33,6 +34,7 @@ var parts = map[string]struct {
 	simulatedPart: {(*rig).runSimulated, []string{"endpoints", "latency", "max-parallel"}, []string{lockstepApply, lockstepUnsettled}},
 	stackPart:     {(*rig).runStack, []string{"releases"}, []string{lockstepApply, helmfileSync}},
 	platformPart:  {(*rig).runPlatform, []string{"releases", "endpoints", "latency", "max-parallel"}, []string{lockstepApply}},
+	followPart:    {(*rig).runFollow, []string{"releases", "commits"}, []string{lockstepApply}},
 }
 
 const (
@@ -44,6 +46,7 @@ const (
 type options struct {
 	part, only, chart                    string
 	objects, releases, runs, maxParallel int
+	commits                              int
 	scale                                bool
 	contenders                           []contender
 	// endpoints are the sizes of the simulated fleets, in rising order.
@@ -52,12 +55,13 @@ type options struct {
 }
 
 func (o *options) declare(flags *flag.FlagSet) {
-	flags.StringVar(&o.part, "part", objectsPart, "`name` of what to measure: objects, chart, fleet, simulated, stack or platform")
+	flags.StringVar(&o.part, "part", objectsPart, "`name` of what to measure: objects, chart, fleet, simulated, stack, platform or follow")
 	flags.StringVar(&o.only, "only", "", "comma-separated `names` among "+contenderNames()+" (default: all that the part suits)")
 	flags.IntVar(&o.runs, "runs", 1, "repetitions of each measurement")
 	flags.IntVar(&o.objects, "objects", 1000, fmt.Sprintf("objects in the release, a multiple of 20; for a fleet, %d in each cluster",
 		fleetObjects))
 	flags.IntVar(&o.releases, "releases", stackReleases, fmt.Sprintf("releases in the stack; for a platform, %d", platformReleases))
+	flags.IntVar(&o.commits, "commits", 500, "commits that the follower applies before its memory is read")
 	flags.BoolVar(&o.scale, "scale", true, "also measure lockstep apply on ten times the objects")
 	flags.StringVar(&o.chart, "chart", "", "`folder` of the chart, which is upgraded by the values in folder.upgrade.yaml")
 	flags.DurationVar(&o.latency, "latency", 50*time.Millisecond, "delay of each request to a simulated endpoint")
@@ -81,7 +85,7 @@ func (o *options) declare(flags *flag.FlagSet) {
 // complete gives each part its own defaults, and refuses flags that would be ignored.
 func (o *options) complete(flags *flag.FlagSet) error {
 	if parts[o.part].run == nil {
-		return fmt.Errorf("-part is objects, chart, fleet, simulated, stack or platform, not %q", o.part)
+		return fmt.Errorf("-part is objects, chart, fleet, simulated, stack, platform or follow, not %q", o.part)
 	}
 	given := map[string]bool{}
 	flags.Visit(func(f *flag.Flag) { given[f.Name] = true })

@@ -44,8 +44,10 @@ type home interface {
 
 // fleet sends no request, but to learn who a stack's members are.
 func (d *Deployment) fleet(ctx context.Context) (*fleet, error) {
-	if len(d.Clusters) == 0 || d.File != nil && len(d.File.Clusters) != len(d.Clusters) {
-		return nil, errors.New("a deployment needs a cluster, and one for each of its file's")
+	// One of another name would be in no wave, and so never be changed.
+	named := func(listed stackfile.Cluster, c *Cluster) bool { return listed.Context == c.Name }
+	if len(d.Clusters) == 0 || d.File != nil && !slices.EqualFunc(d.File.Clusters, d.Clusters, named) {
+		return nil, errors.New("a deployment needs a cluster, and one of the same name for each of its file's")
 	}
 	f := &fleet{Deployment: d, file: d.File, byName: map[string]int{}, homes: map[string]home{}, coordinator: &rollout.Coordinator{
 		ID: strings.ToLower(rand.Text()[:12]), Actor: d.Options.Actor, Stay: !d.Rollout.Park, Shown: d.Rollout.Shown,

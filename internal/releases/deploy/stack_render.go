@@ -41,11 +41,16 @@ func RenderStack(
 	if warnings, err = file.Pin(); err != nil {
 		return nil, nil, err
 	}
-	shown := map[string]bool{}
-	for _, owner := range known {
-		shown[owner.String()] = selected == nil || selected[owner]
+	// Only what is rendered late, such as a chart, can see the releases that it needs. The loader reads each source once.
+	shown, sees := map[string]bool{}, map[string]bool{}
+	for _, r := range file.Stack.Releases {
+		shown[r.String()] = selected == nil || selected[r.OwnedBy]
+		if selected[r.OwnedBy] && r.On[context] != nil {
+			in, _ := loadPlacement(ctx, r.On[context], loader, o)
+			sees[r.String()] = in.Render != nil
+		}
 	}
-	needed, _ := graph.Around(shown)
+	needed, _ := graph.Around(sees)
 	// kinds has those that each release serves, or that those which it needs do.
 	kinds := map[release.OwnedBy][]string{}
 	made, shared := map[string][]Object{}, new(sync.Map)
@@ -60,8 +65,10 @@ func RenderStack(
 		o.outlook = manifest.Outlook{Kinds: kinds[r.OwnedBy], Objects: madeAhead(graph, r.OwnedBy, made), Manager: marks.FieldManager,
 			Shared: shared}
 		own, err := renderPlacement(ctx, r.On[context], loader, o)
-		if err != nil {
-			return nil, warnings, inRelease(file, &file.Stack.Releases[i], err)
+		if err = inRelease(file, &file.Stack.Releases[i], err); err != nil && (shown[r.String()] || ctx.Err() != nil) {
+			return nil, warnings, err
+		} else if err != nil {
+			warnings = append(warnings, "the releases that need "+r.Release+" are rendered without its kinds and objects: "+err.Error())
 		}
 		own.OwnedBy, kinds[r.OwnedBy] = r.OwnedBy, append(kinds[r.OwnedBy], planner.DefinedKinds(own.Objects)...)
 		if shown[r.String()] {
@@ -92,14 +99,18 @@ func madeAhead(graph releases.Graph, owner release.OwnedBy, made map[string][]Ob
 	}
 }
 
-func renderPlacement(ctx context.Context, p *stackfile.Placement, loader *source.Loader, o RenderOptions) (own RenderedRelease, _ error) {
+func loadPlacement(ctx context.Context, p *stackfile.Placement, loader *source.Loader, o RenderOptions) (manifest.Rendered, error) {
 	spec, err := specOf(p)
 	if err != nil {
-		return own, err
+		return manifest.Rendered{}, err
 	}
 	spec.ShowsSecrets, spec.Target.KubeVersion = !o.HideSecrets, cmp.Or(o.KubeVersion, spec.Target.KubeVersion)
 	spec.Target.APIVersions = slices.Concat(spec.Target.APIVersions, o.APIVersions)
-	in, err := loader.Load(ctx, spec, o.Config)
+	return loader.Load(ctx, spec, o.Config)
+}
+
+func renderPlacement(ctx context.Context, p *stackfile.Placement, loader *source.Loader, o RenderOptions) (own RenderedRelease, _ error) {
+	in, err := loadPlacement(ctx, p, loader, o)
 	if err != nil {
 		return own, err
 	}

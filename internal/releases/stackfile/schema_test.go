@@ -40,7 +40,7 @@ func TestSchemaAndDocHaveTheReadersKeys(t *testing.T) {
 		"file": fileShape, "cluster": clusterShape, "wave": waveShape, "window": windowShape,
 		"check": checkShape, "http": httpShape, "prometheus": prometheusShape, "cel": celShape,
 		"clusterAPI": clusterAPIShape, "defaults": defaultsShape, "release": releaseShape, "override": overrideShape, "verify": verifyShape,
-		"valuesFrom": valuesFromShape, "rule": ruleShape,
+		"after": afterShape, "valuesFrom": valuesFromShape, "rule": ruleShape,
 	} {
 		d := schema.Definitions[name]
 		if diff := cmp.Diff(slices.Sorted(slices.Values(s.keys)), slices.Sorted(maps.Keys(d.Properties))); diff != "" {
