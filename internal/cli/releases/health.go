@@ -11,6 +11,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/cli/command"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/offline"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/yaml"
 	"github.com/lockstep-fleet/lockstep/internal/term"
 )
@@ -58,7 +59,7 @@ all of them, or those of a KIND, a KIND.GROUP or a GROUP.`,
 }
 
 func (a *commands) health(ctx context.Context, location string, f healthFlags) error {
-	rules, err := deploy.ReadRules(f.rules)
+	rules, err := offline.ReadRules(f.rules)
 	if err != nil {
 		return err
 	}
@@ -71,15 +72,15 @@ func (a *commands) health(ctx context.Context, location string, f healthFlags) e
 	}
 	a.PrintWarnings(append(warnings, fewUnmatched(rules.Apply(objects, ""))...))
 
-	judged, err := deploy.Judge(objects, f.noBuiltInRules)
+	judged, err := offline.Judge(objects, f.noBuiltInRules)
 	if err != nil {
 		return err
 	}
 	a.printJudged(judged)
-	return exitIf(f.exitCode && slices.ContainsFunc(judged, func(o deploy.Judged) bool { return !o.State.Passes() }), nil)
+	return exitIf(f.exitCode && slices.ContainsFunc(judged, func(o offline.Judged) bool { return !o.State.Passes() }), nil)
 }
 
-func (a *commands) printJudged(judged []deploy.Judged) {
+func (a *commands) printJudged(judged []offline.Judged) {
 	if a.WantsJSON() {
 		a.PrintJSON(map[string]any{"objects": judged})
 		return
@@ -94,7 +95,7 @@ func (a *commands) printJudged(judged []deploy.Judged) {
 }
 
 func (a *commands) showRules(subject string) error {
-	files := deploy.BuiltInRules(subject)
+	files := offline.BuiltInRules(subject)
 	if len(files) == 0 {
 		return fmt.Errorf("no built-in rule names %q; try its API group, or KIND.GROUP. A kind without a rule is judged by the conventions",
 			subject)

@@ -16,6 +16,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/prose"
 	"github.com/lockstep-fleet/lockstep/internal/redact"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/offline"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -23,7 +24,7 @@ import (
 // renderFlags are those of render and template.
 type renderFlags struct {
 	sources.SourceFlags
-	options deploy.RenderOptions
+	options offline.RenderOptions
 	// validate lets a chart read the cluster.
 	validate bool
 }
@@ -85,7 +86,7 @@ func (a *commands) render(ctx context.Context, name, location string, f *renderF
 	if err != nil {
 		return err
 	}
-	objects, warnings, err := deploy.Render(ctx, in, f.options)
+	objects, warnings, err := offline.Render(ctx, in, f.options)
 	a.PrintWarnings(warnings)
 	if err != nil {
 		return err
@@ -128,7 +129,7 @@ func (a *commands) renderStack(ctx context.Context, f *renderFlags) error {
 		}
 	}
 	f.options.KubeVersion, f.options.APIVersions = f.Target.KubeVersion, f.Target.APIVersions
-	rendered, warnings, err := deploy.RenderStack(ctx, file, chosen, a.stack.only, a.stackLoader(), f.options)
+	rendered, warnings, err := offline.RenderStack(ctx, file, chosen, a.stack.only, a.stackLoader(), f.options)
 	var objects []deploy.Object
 	for _, r := range rendered {
 		objects = append(objects, r.Objects...)

@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/lockstep-fleet/lockstep/internal/cli/command"
-	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/offline"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/chart"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
@@ -93,7 +93,7 @@ func (f *SourceFlags) SpecFor(release, location string) (source.Spec, error) {
 		home, _ := os.UserHomeDir() // Without one, the keyring is reported as missing.
 		spec.Verify.Keyring = filepath.Join(cmp.Or(os.Getenv("GNUPGHOME"), filepath.Join(home, ".gnupg")), "pubring.gpg")
 	}
-	rules, err := deploy.ReadRules(f.rules)
+	rules, err := offline.ReadRules(f.rules)
 	if len(rules) > 0 {
 		spec.Rules = rules
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
 	"github.com/lockstep-fleet/lockstep/internal/redact"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/offline"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -84,7 +85,7 @@ func (s *Stored) Objects(hooks bool) []manifest.Object {
 	if s.secrets == nil {
 		return objects
 	}
-	return redacted(objects, s.secrets)
+	return offline.Redacted(objects, s.secrets)
 }
 
 // Notes returns the chart's.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/offline"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
 	"github.com/lockstep-fleet/lockstep/internal/releases/rollout"
 	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
@@ -88,7 +88,7 @@ func (f *fleet) openStack(ctx context.Context) error {
 	}
 	_ = reads.Wait()
 	s.ledger, s.recalled = releases.Recall(ledgers)
-	s.belongs, s.graph = s.ledger.Members(), graphOf(f.File.Stack)
+	s.belongs, s.graph = s.ledger.Members(), offline.GraphOf(f.File.Stack)
 	for _, r := range s.recalled {
 		s.graph = s.graph.With(r.Graph)
 	}
@@ -105,17 +105,6 @@ func (f *fleet) openStack(ctx context.Context) error {
 	}
 	f.coordinator.LockWait = s.shares[0].Home().LockWait(len(f.members))
 	return context.Cause(ctx)
-}
-
-func graphOf(file *stackfile.Stack) releases.Graph {
-	graph := make(releases.Graph, len(file.Releases))
-	for i, r := range file.Releases {
-		graph[i].Release = r.String()
-		for _, need := range r.Needs {
-			graph[i].Needs = append(graph[i].Needs, need.String())
-		}
-	}
-	return graph
 }
 
 // ownerOf takes a release as a ledger names it.
@@ -231,25 +220,7 @@ func set[T any](option, setting *T) {
 
 // named finds the releases that the user has named, among those of the file and the ledger. It is nil for none.
 func (f *fleet) named(names []string) (map[release.OwnedBy]bool, error) {
-	return findReleases(f.file, f.stack.known, names)
-}
-
-func findReleases(file *stackfile.File, known []release.OwnedBy, names []string) (found map[release.OwnedBy]bool, _ error) {
-	for _, name := range names {
-		matches := slices.DeleteFunc(slices.Clone(known), func(o release.OwnedBy) bool { return o.Release != name && o.String() != name })
-		switch len(matches) {
-		case 0:
-			return nil, fmt.Errorf("%s: stack %s has no release %.120q", file.Path, file.Stack.Name, name)
-		case 1:
-		default:
-			return nil, fmt.Errorf("%s: %s and %s are both named %s; write NAMESPACE/NAME", file.Path, matches[0], matches[1], name)
-		}
-		if found == nil {
-			found = map[release.OwnedBy]bool{}
-		}
-		found[matches[0]] = true
-	}
-	return found, nil
+	return offline.FindReleases(f.file, f.stack.known, names)
 }
 
 // departedHome names the home that the members' records know, if the file has dropped it and no ledger here has taken over.

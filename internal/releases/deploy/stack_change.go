@@ -10,10 +10,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/offline"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
-	"github.com/lockstep-fleet/lockstep/internal/releases/kube/marks"
 	"github.com/lockstep-fleet/lockstep/internal/releases/rollout"
-	"github.com/lockstep-fleet/lockstep/internal/releases/source"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/git"
 	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
 	"github.com/lockstep-fleet/lockstep/internal/remedy"
@@ -131,7 +130,7 @@ func (c Source) onStack(ctx context.Context, f *fleet) (releases.Change, error) 
 		c.Followed.mark(&change, inputs)
 		change.Guard = f.massRemoval
 	}
-	change = f.stackChange(ctx, change, graphOf(f.file.Stack), func(i int, m *kube.Member, p place) releases.Role {
+	change = f.stackChange(ctx, change, offline.GraphOf(f.file.Stack), func(i int, m *kube.Member, p place) releases.Role {
 		switch {
 		case gets(p):
 			m.ToApply(inputs[i])
@@ -163,7 +162,7 @@ func (c Source) loadStack(ctx context.Context, f *fleet, gets func(place) bool) 
 	loads.SetLimit(loadsAtOnce)
 	for wanted, members := range sharing {
 		loads.Go(func() error {
-			spec, err := specOf(wanted)
+			spec, err := offline.SpecOf(wanted)
 			spec.Ref.Wording = f.Options.Wording
 			for _, i := range members {
 				if err == nil {
@@ -171,7 +170,7 @@ func (c Source) loadStack(ctx context.Context, f *fleet, gets func(place) bool) 
 				}
 				inputs[i].Description = c.Description
 			}
-			errs[members[0]] = inRelease(f.file, f.stack.places[members[0]].listed, err)
+			errs[members[0]] = offline.InRelease(f.file, f.stack.places[members[0]].listed, err)
 			return nil
 		})
 	}
@@ -182,36 +181,6 @@ func (c Source) loadStack(ctx context.Context, f *fleet, gets func(place) bool) 
 		said[textOf(err)] = true
 		return again
 	})...)
-}
-
-func specOf(wanted *stackfile.Placement) (source.Spec, error) {
-	spec := wanted.Spec
-	var all marks.Rules
-	for i, entry := range wanted.Rules {
-		rules, err := ReadRules([]string{entry.File})
-		if entry.File == "" {
-			rules, err = marks.InlineRule(entry.Origin, entry.JSON)
-		}
-		if err != nil {
-			return spec, err
-		}
-		for _, rule := range rules {
-			rule.Shared = i < wanted.DefaultRules
-			all = append(all, rule)
-		}
-	}
-	if len(all) > 0 {
-		spec.Rules = all
-	}
-	return spec, nil
-}
-
-// inRelease gives an error of a release's source its place in the file.
-func inRelease(file *stackfile.File, r *stackfile.Release, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%s: release %s: %w", textfile.Place(file.Path, r.Line), r.Release, err)
 }
 
 // refuseUnmetNeeds stops a change to some releases that would leave one without what the file says that it needs.

@@ -1,4 +1,8 @@
-package deploy
+// Package offline is what deploy can do with no record and no cluster: it reads what a stack's file says of its
+// releases, renders sources, and judges objects that are in hand.
+//
+// It may import what deploy may, and not deploy.
+package offline
 
 import (
 	"context"
@@ -31,7 +35,7 @@ type RenderOptions struct {
 	Config *rest.Config
 	// outlook has what the releases that this one needs have made, and unhidden hears what this one makes.
 	outlook  manifest.Outlook
-	unhidden func([]Object)
+	unhidden func([]manifest.Object)
 }
 
 // Render gives a source's objects as a first revision would have them, and reads no record. Warnings may come with an error.
@@ -59,7 +63,7 @@ func Render(ctx context.Context, in manifest.Rendered, o RenderOptions) (_ []man
 		o.unhidden(in.Objects)
 	}
 	if o.HideSecrets {
-		in.Objects = redacted(in.Objects, secrets())
+		in.Objects = Redacted(in.Objects, secrets())
 	}
 	return slices.DeleteFunc(in.Objects, func(object manifest.Object) bool {
 		return object.IsHook() && (o.NoHooks || o.SkipTests && slices.Contains(object.HookEvents(), "test")) ||
@@ -75,8 +79,8 @@ func comesFrom(o manifest.Object, pattern string) bool {
 	return whole || part || strings.HasSuffix(o.File, "/"+pattern)
 }
 
-// redacted returns copies of the objects without secrets.
-func redacted(objects []manifest.Object, secrets *redact.Redactor) []manifest.Object {
+// Redacted returns copies of the objects without secrets.
+func Redacted(objects []manifest.Object, secrets *redact.Redactor) []manifest.Object {
 	objects = slices.Clone(objects)
 	for i, o := range objects {
 		// What was rendered or recorded is JSON.

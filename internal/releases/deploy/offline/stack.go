@@ -1,9 +1,10 @@
-package deploy
+package offline
 
 import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
@@ -20,7 +21,7 @@ import (
 // RenderedRelease is one of a stack's, for one cluster.
 type RenderedRelease struct {
 	release.OwnedBy
-	Objects  []Object
+	Objects  []manifest.Object
 	Warnings []string
 }
 
@@ -29,12 +30,12 @@ type RenderedRelease struct {
 func RenderStack(
 	ctx context.Context, file *stackfile.File, context string, only []string, loader *source.Loader, o RenderOptions,
 ) (rendered []RenderedRelease, warnings []string, err error) {
-	graph := graphOf(file.Stack)
+	graph := GraphOf(file.Stack)
 	var known []release.OwnedBy
 	for _, r := range file.Stack.Releases {
 		known = append(known, r.OwnedBy)
 	}
-	selected, err := findReleases(file, known, only)
+	selected, err := FindReleases(file, known, only)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -53,7 +54,7 @@ func RenderStack(
 	needed, _ := graph.Around(sees)
 	// kinds has those that each release serves, or that those which it needs do.
 	kinds := map[release.OwnedBy][]string{}
-	made, shared := map[string][]Object{}, new(sync.Map)
+	made, shared := map[string][]manifest.Object{}, new(sync.Map)
 	for i, r := range file.Stack.Releases {
 		for _, need := range r.Needs {
 			kinds[r.OwnedBy] = slices.Compact(slices.Sorted(slices.Values(slices.Concat(kinds[r.OwnedBy], kinds[need]))))
@@ -61,11 +62,11 @@ func RenderStack(
 		if r.On[context] == nil || !shown[r.String()] && !needed[r.String()] {
 			continue
 		}
-		o.Namespace, o.unhidden = r.Namespace, func(objects []Object) { made[r.String()] = slices.Clone(objects) }
+		o.Namespace, o.unhidden = r.Namespace, func(objects []manifest.Object) { made[r.String()] = slices.Clone(objects) }
 		o.outlook = manifest.Outlook{Kinds: kinds[r.OwnedBy], Objects: madeAhead(graph, r.OwnedBy, made), Manager: marks.FieldManager,
 			Shared: shared}
 		own, err := renderPlacement(ctx, r.On[context], loader, o)
-		if err = inRelease(file, &file.Stack.Releases[i], err); err != nil && (shown[r.String()] || ctx.Err() != nil) {
+		if err = InRelease(file, &file.Stack.Releases[i], err); err != nil && (shown[r.String()] || ctx.Err() != nil) {
 			return nil, warnings, err
 		} else if err != nil {
 			warnings = append(warnings, "the releases that need "+r.Release+" are rendered without its kinds and objects: "+err.Error())
@@ -79,7 +80,7 @@ func RenderStack(
 }
 
 // madeAhead is the [manifest.Outlook.Objects] of a release, for Secrets and ConfigMaps. made has each release's objects.
-func madeAhead(graph releases.Graph, owner release.OwnedBy, made map[string][]Object) func(group, kind string) []object.Map {
+func madeAhead(graph releases.Graph, owner release.OwnedBy, made map[string][]manifest.Object) func(group, kind string) []object.Map {
 	return func(group, kind string) (found []object.Map) {
 		if group != "" || kind != keyref.Secret && kind != keyref.ConfigMap {
 			return nil
@@ -90,7 +91,8 @@ func madeAhead(graph releases.Graph, owner release.OwnedBy, made map[string][]Ob
 				if needed[node.Release] && o.APIVersion == "v1" && o.Kind == kind && !o.IsHook() {
 					m := object.Decoded(o.JSON)
 					object.FoldStringData(m)
-					object.Set(m, cmp.Or(o.Namespace, ownerOf(node.Release).Namespace), "metadata", "namespace")
+					namespace, _, _ := strings.Cut(node.Release, "/")
+					object.Set(m, cmp.Or(o.Namespace, namespace), "metadata", "namespace")
 					found = append(found, m)
 				}
 			}
@@ -100,7 +102,7 @@ func madeAhead(graph releases.Graph, owner release.OwnedBy, made map[string][]Ob
 }
 
 func loadPlacement(ctx context.Context, p *stackfile.Placement, loader *source.Loader, o RenderOptions) (manifest.Rendered, error) {
-	spec, err := specOf(p)
+	spec, err := SpecOf(p)
 	if err != nil {
 		return manifest.Rendered{}, err
 	}
