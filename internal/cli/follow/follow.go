@@ -39,7 +39,10 @@ type server struct {
 	follower   *follow.Follower
 	// mux is served at listen, if that is set.
 	mux    *http.ServeMux
-	listen string
+	listen listenFlags
+	notify notifyFlags
+	// inCluster is the context of the pod's service account.
+	inCluster string
 	// reports are each told of every event, and leads run while this replica is the leader.
 	reports []func(follow.Event)
 	leads   []func(context.Context)
@@ -64,7 +67,10 @@ at its home elects the one that acts.`
 	flags := cmd.Flags()
 	flags.StringVar(&s.options.Path, "stack", stackfile.DefaultPath, "the stack's file, from the top of the repository")
 	flags.DurationVar(&s.options.Interval, "interval", time.Minute, "time between polls of the repository")
-	flags.StringVar(&s.listen, "listen", "", "address to serve /healthz, /readyz, /metrics and webhooks on, such as :8471")
+	flags.StringVar(&s.inCluster, "in-cluster-context", "",
+		"in a pod, the context that its service account gets (default: in-cluster, if there is no kubeconfig)")
+	s.listen.add(flags)
+	s.notify.add(flags)
 	s.repository.add(flags)
 	return cmd
 }
@@ -76,16 +82,13 @@ func (s *server) run(ctx context.Context, url string) (err error) {
 	} else if o.Interval < minInterval {
 		return errors.New("--interval must be at least " + minInterval.String())
 	}
-	kubeconfig, err := s.Cluster.ReadKubeconfig()
-	if err != nil {
-		return err
-	} else if len(kubeconfig.Contexts) == 0 {
-		return command.ErrNoCluster
-	}
 	if o.Dir, err = os.MkdirTemp("", "lockstep-follow-"); err != nil {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(o.Dir) }()
+	if err := s.findClusters(o.Dir); err != nil {
+		return err
+	}
 	if o.Mirror, err = s.repository.mirror(url, o.Dir); err != nil {
 		return err
 	}
@@ -100,8 +103,7 @@ func (s *server) run(ctx context.Context, url string) (err error) {
 	o.Report, o.Lead = s.report, s.lead
 	s.follower = follow.New(*o)
 	o.Log.Info("following", "repository", o.Mirror.String(), "stack", o.Path)
-	s.addProbes()
-	stop, err := s.serve("--listen", s.listen, s.mux)
+	stop, err := s.startServing()
 	if err != nil {
 		return err
 	}

@@ -4,21 +4,18 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
 	"database/sql"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"strconv"
 	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/hub/catalog"
 	"github.com/lockstep-fleet/lockstep/internal/hub/outbound"
 	"github.com/lockstep-fleet/lockstep/internal/hub/store"
 	"github.com/lockstep-fleet/lockstep/internal/retry"
+	"github.com/lockstep-fleet/lockstep/internal/signature"
 )
 
 const (
@@ -100,10 +97,7 @@ func (s *Service) send(ctx context.Context, view *catalog.Reader, w *stored, d d
 	if err = cmp.Or(addressErr, keyErr, err); err != nil {
 		return err
 	}
-	timestamp, mac := strconv.FormatInt(s.Now().Unix(), 10), hmac.New(sha256.New, key)
-	_, _ = fmt.Fprintf(mac, "%s.%s.%s", d.id, timestamp, d.body)
-	request.Header = http.Header{"Content-Type": {"application/json"}, "Webhook-Id": {d.id}, "Webhook-Timestamp": {timestamp},
-		"Webhook-Signature": {"v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))}}
+	request.Header = signature.Header(key, d.id, s.Now(), d.body)
 	response, err := clients[w.ByAdmin].Do(request)
 	if withAddress, ok := errors.AsType[*url.Error](err); ok {
 		return withAddress.Err

@@ -21,12 +21,12 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/hub/auth"
 	"github.com/lockstep-fleet/lockstep/internal/hub/catalog"
 	"github.com/lockstep-fleet/lockstep/internal/hub/outbound"
+	"github.com/lockstep-fleet/lockstep/internal/signature"
 )
 
 const (
-	maxWebhooks  = 20
-	maxPatterns  = 50
-	secretPrefix = "whsec_"
+	maxWebhooks = 20
+	maxPatterns = 50
 )
 
 // Service is safe for concurrent use.
@@ -132,7 +132,7 @@ func (s *Service) create(ctx context.Context, caller *api.Identity, in *catalog.
 		w.save(tx)
 		return tx.Record(caller.Name, "webhook.create", w.Name, w.Host)
 	})
-	w.Secret = secretPrefix + base64.StdEncoding.EncodeToString(key)
+	w.Secret = signature.SecretPrefix + base64.StdEncoding.EncodeToString(key)
 	return w.Webhook, err
 }
 

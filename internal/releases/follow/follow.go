@@ -74,6 +74,8 @@ type Follower struct {
 	stack       atomic.Pointer[stack]
 	leading     atomic.Bool
 	proven      atomic.Bool
+	// states are those of the head and the target, as of the leader's last step.
+	states atomic.Pointer[[2]following.State]
 	// checkedOut is the commit in the work tree, and examined the last head that was asked for the stack's file.
 	checkedOut, examined string
 	// seen is the head as of the last look for that file.
@@ -112,6 +114,14 @@ func (f *Follower) Pushed(ctx context.Context) error {
 
 // Leading reports whether this replica is the leader.
 func (f *Follower) Leading() bool { return f.leading.Load() }
+
+// States returns how the branch's head stands, and the commit that the stack is to have. Only the leader knows.
+func (f *Follower) States() (head, target following.State) {
+	if s := f.states.Load(); s != nil && f.leading.Load() {
+		return s[0], s[1]
+	}
+	return "", ""
+}
 
 // Trusted returns the latest readable stack file of the branch, and its commit. The file is nil if there is none
 // yet. It was read without its sources, and the folder that it names has since moved on.

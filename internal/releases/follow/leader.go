@@ -105,6 +105,7 @@ func (l *leader) watchLease(ctx context.Context) error {
 }
 
 func (l *leader) save() error {
+	l.states.Store(&[2]following.State{l.record.Of(l.record.Head.ID).State, l.record.Of(l.record.Target.ID).State})
 	if !l.loaded || l.term.Err() != nil || reflect.DeepEqual(l.record, l.saved) {
 		return nil
 	}

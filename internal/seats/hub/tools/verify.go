@@ -11,6 +11,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/hub/api"
 	"github.com/lockstep-fleet/lockstep/internal/seats"
 	seathub "github.com/lockstep-fleet/lockstep/internal/seats/hub"
+	"github.com/lockstep-fleet/lockstep/internal/signature"
 )
 
 // verifyTimeout is for all of an organization's connections together.
@@ -43,9 +44,9 @@ func (p *Plugin) Verify(ctx context.Context, o *seathub.Organization) (map[strin
 }
 
 func verify(ctx context.Context, c seats.Connection, admin bool, secret string) error {
-	if len(c.DeliverTo) > 0 && signingKey(secret) == nil {
+	if len(c.DeliverTo) > 0 && signature.Key(secret) == nil {
 		return fmt.Errorf("connection %s has no secret to check signatures with; give it one, which must be base64 after a prefix of %s",
-			c.Name, keyPrefix)
+			c.Name, signature.SecretPrefix)
 	} else if c.HTTP == nil {
 		return nil
 	}

@@ -1,0 +1,59 @@
+package follow
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/lockstep-fleet/lockstep/internal/cli/command"
+)
+
+const (
+	defaultContext = "in-cluster"
+	accountDir     = "/var/run/secrets/kubernetes.io/serviceaccount"
+)
+
+// findClusters gives a pod's service account a context, if that is asked for or there is no other. It is put in a file at
+// the start of KUBECONFIG, so that a mounted kubeconfig is still read anew, and a check's kubectl finds both.
+func (s *server) findClusters(dir string) error {
+	kubeconfig, err := s.Cluster.ReadKubeconfig()
+	if err != nil || s.inCluster == "" && len(kubeconfig.Contexts) > 0 {
+		return err
+	}
+	host, port := os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")
+	if host == "" && s.inCluster == "" {
+		return command.ErrNoCluster
+	} else if host == "" || port == "" {
+		return errors.New("--in-cluster-context is for a pod, and KUBERNETES_SERVICE_HOST or its port is not set")
+	}
+	account := cmp.Or(os.Getenv("LOCKSTEP_SERVICE_ACCOUNT_DIR"), accountDir)
+	if _, err := os.Stat(filepath.Join(account, "token")); err != nil {
+		return fmt.Errorf("the pod has no service account's token; set automountServiceAccountToken, or give it a kubeconfig: %w", err)
+	}
+	const own = "lockstep-service-account"
+	name, path := cmp.Or(s.inCluster, defaultContext), filepath.Join(dir, "in-cluster.kubeconfig")
+	err = clientcmd.WriteToFile(api.Config{
+		CurrentContext: name,
+		Contexts:       map[string]*api.Context{name: {Cluster: own, AuthInfo: own}},
+		Clusters: map[string]*api.Cluster{
+			own: {Server: "https://" + net.JoinHostPort(host, port), CertificateAuthority: filepath.Join(account, "ca.crt")},
+		},
+		AuthInfos: map[string]*api.AuthInfo{own: {TokenFile: filepath.Join(account, "token")}},
+	}, path)
+	if err != nil {
+		return err
+	}
+	paths := append([]string{path}, clientcmd.NewDefaultClientConfigLoadingRules().Precedence...)
+	if s.Cluster.Kubeconfig != "" {
+		mounted, _ := filepath.Abs(s.Cluster.Kubeconfig)
+		paths, s.Cluster.Kubeconfig = []string{path, mounted}, ""
+	}
+	return os.Setenv(clientcmd.RecommendedConfigPathEnvVar, strings.Join(paths, string(filepath.ListSeparator)))
+}
