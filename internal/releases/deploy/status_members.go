@@ -88,7 +88,8 @@ func (f *fleet) judgeMembers(ctx context.Context, status *Status, result *releas
 			c.State, status.Attention = StateDamaged, true
 		case state.Phase == releases.Staged:
 			c.State = "in place, undecided"
-		case state.Undecided() && len(latest.Journal.Entries) > 0:
+		// The record has been read again since the state, and a change that has ended meanwhile has no journal.
+		case state.Undecided() && latest != nil && latest.Journal != nil && len(latest.Journal.Entries) > 0:
 			c.State = "partly in place"
 		case state.Undecided():
 			c.State = "waiting"
