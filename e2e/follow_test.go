@@ -47,10 +47,13 @@ type follower struct{ *process }
 
 func (f followed) follow(flags string) follower { return f.followAs("follower", flags) }
 
-func (f followed) followAs(actor, flags string) follower {
+func (f followed) followAs(actor, flags string) follower { return f.followAt(f.dir, actor, flags) }
+
+func (f followed) followAt(url, actor, flags string, env ...string) follower {
 	p := fixture{&kubetest.Cluster{}, f.t, f.kubeconfig}.command("", "lockstep",
-		append([]string{"follow", f.dir, "--interval=300ms"}, strings.Fields(flags)...)...)
+		append([]string{"follow", url, "--interval=300ms"}, strings.Fields(flags)...)...)
 	p.Env = append(p.Env, "TMPDIR="+f.t.TempDir(), "LOCKSTEP_ACTOR="+actor)
+	p.Env = append(p.Env, env...)
 	p.start()
 	f.t.Cleanup(func() {
 		_ = p.Wait()

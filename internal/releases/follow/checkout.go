@@ -72,11 +72,12 @@ func (f *Follower) cause(err error) string {
 func (f *Follower) findStack(ctx context.Context) {
 	h, known := f.head.Load(), f.stack.Load()
 	f.seen = h
-	if h == nil || h.ID == "" || h.ID == f.examined {
+	if h == nil || h.ID == "" || h.ID == f.examined && known != nil {
 		return
 	}
-	commits := []release.Commit{h.Commit}
-	if known == nil {
+	// With no stack yet, the head is read again: its signer may have been allowed since.
+	commits, fresh := []release.Commit{h.Commit}, h.ID != f.examined
+	if known == nil && fresh {
 		if earlier, err := f.Mirror.Log(ctx, h.ID, "", maxUnreadable); err == nil && len(earlier) > 0 {
 			commits = append(commits, earlier[1:]...)
 		}
@@ -96,7 +97,7 @@ func (f *Follower) findStack(ctx context.Context) {
 		}
 	}
 	f.examined = h.ID
-	if known == nil {
+	if known == nil && fresh {
 		// There is no Lease, so each replica says it.
 		f.Report(Event{Standing: following.Standing{Commit: h.Commit, State: following.Refused, Cause: f.cause(first)}})
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/cache"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/git"
 	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
 	"github.com/lockstep-fleet/lockstep/internal/retry"
@@ -145,6 +146,7 @@ func (f *Follower) Run(ctx context.Context) {
 	var poller sync.WaitGroup
 	defer poller.Wait()
 	poller.Go(func() { f.poll(ctx) })
+	poller.Go(func() { trimCache(ctx) })
 	for ctx.Err() == nil {
 		f.findStack(ctx)
 		if f.stack.Load() != nil {
@@ -152,6 +154,14 @@ func (f *Follower) Run(ctx context.Context) {
 		} else {
 			f.await(ctx, f.Interval)
 		}
+	}
+}
+
+// trimCache keeps the downloads of months from filling the disk. docs/reference/follow-git.md states the limit.
+func trimCache(ctx context.Context) {
+	const limit = 512 << 20
+	for retry.Sleep(ctx, time.Hour) == nil {
+		cache.Evict(limit, time.Now().Add(-6*time.Hour))
 	}
 }
 

@@ -15,6 +15,8 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
 	"github.com/lockstep-fleet/lockstep/internal/releases/rollout"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/outage"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/sops"
 	"github.com/lockstep-fleet/lockstep/internal/retry"
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -259,9 +261,9 @@ func (l *leader) deploy(ctx context.Context, commit release.Commit, ledger *rele
 		d.Rollout.Shown, d.Rollout.Supersede = last.ID, ledger.Pending() != nil
 	}
 	d.Observe = l.observer()
-	return d.Apply(context.WithoutCancel(ctx), deploy.Source{
-		Loader: l.Loader(), Followed: &deploy.Followed{Commit: commit, Dir: l.tree()},
-	})
+	ctx, judge := outage.Watch(sops.Renew(context.WithoutCancel(ctx)))
+	o, err := d.Apply(ctx, deploy.Source{Loader: l.Loader(), Followed: &deploy.Followed{Commit: commit, Dir: l.tree()}})
+	return o, judge(err)
 }
 
 // unreachable reports a failure that says nothing of a commit.

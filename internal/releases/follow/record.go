@@ -117,7 +117,7 @@ func (l *leader) absorb(ledger *releases.Ledger) {
 func (l *leader) choose(ctx context.Context, ledger *releases.Ledger) ([]release.Commit, error) {
 	r, h := &l.record, l.seen
 	l.noteProblem(h.err)
-	if h.ID != r.Head.ID {
+	if h.ID != r.Head.ID || h.Ref != r.Head.Ref {
 		if err := l.advance(ctx, h.Commit); err != nil {
 			return nil, err
 		}
@@ -163,6 +163,9 @@ const rewritten = "The branch was force-pushed, so the clusters stay as they are
 
 // advance refuses a head that comes after neither the last one, nor the target.
 func (l *leader) advance(ctx context.Context, commit release.Commit) error {
+	if l.Mirror.Tags != nil {
+		return l.advanceTag(ctx, commit)
+	}
 	r := &l.record
 	follows, err := true, error(nil)
 	if r.Head.ID != "" {
@@ -173,6 +176,26 @@ func (l *leader) advance(ctx context.Context, commit release.Commit) error {
 	}
 	if !follows && (r.Head.ID == r.Target.ID || !l.follows(ctx, commit, r.Target.ID)) {
 		l.tell(following.Standing{Commit: commit, State: following.Refused, Cause: rewritten, Rewritten: true})
+	}
+	r.Head = commit
+	return nil
+}
+
+const retagged = "A tag was moved or deleted, so the clusters stay as they are. To apply this, tag a version above %s, or retry."
+
+// advanceTag goes by the target alone, or a tag could be moved by deleting it first.
+func (l *leader) advanceTag(ctx context.Context, commit release.Commit) error {
+	r := &l.record
+	higher, err := l.Mirror.Follows(ctx, commit, r.Target)
+	switch {
+	case err != nil:
+		return err
+	case commit.ID == r.Target.ID:
+		r.Target = commit
+	case !higher:
+		l.tell(following.Standing{Commit: commit, State: following.Refused, Cause: fmt.Sprintf(retagged, r.Target.Ref), Rewritten: true})
+	case r.Of(commit.ID).Rewritten:
+		l.tell(following.Standing{Commit: commit, State: following.Waiting, Cause: "It has a higher version now."})
 	}
 	r.Head = commit
 	return nil

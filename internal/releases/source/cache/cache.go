@@ -58,6 +58,7 @@ func read(kind, digest string) ([]byte, bool) {
 	if err != nil {
 		return nil, false
 	}
+	touch(path)
 	data, err := wholefile.Read(path, maxEntry)
 	return data, err == nil
 }

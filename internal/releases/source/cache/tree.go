@@ -81,6 +81,7 @@ func GetTree(digest string) *Tree {
 	if err != nil {
 		return nil
 	}
+	touch(dir)
 	var l listing
 	err = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
@@ -113,7 +114,7 @@ func PutTree(ctx context.Context, files []File) (*Tree, error) {
 			return nil, fmt.Errorf("its entry %.200q lies outside its folder, or has a name that this system does not allow", f.Name)
 		}
 		if f.Link {
-			files[i] = confine(f)
+			files[i], _ = Confine(f)
 		}
 		l.add(files[i])
 	}
@@ -141,15 +142,15 @@ func PutTree(ctx context.Context, files []File) (*Tree, error) {
 	return &Tree{dir, digest, l.refused}, err
 }
 
-// confine judges a link by its spelling. That is sound because a clean target climbs only at its start, and
-// writeFiles puts no link below another.
-func confine(link File) File {
+// Confine returns what to write in place of a link, and whether that leads to a place in the tree. It judges by spelling.
+// That is sound because a clean target climbs only at its start, if the caller puts no link below another.
+func Confine(link File) (_ File, inside bool) {
 	target := path.Clean(string(link.Data))
 	if path.IsAbs(target) || strings.ContainsAny(target, "\\\x00") || filepath.VolumeName(target) != "" ||
 		!fs.ValidPath(path.Join(path.Dir(link.Name), target)) {
-		return Refused(link.Name, "is a link that leads outside the source; put the file itself there")
+		return Refused(link.Name, "is a link that leads outside the source; put the file itself there"), false
 	}
-	return File{link.Name, []byte(target), true}
+	return File{link.Name, []byte(target), true}, true
 }
 
 func install(files []File, dir string) error {

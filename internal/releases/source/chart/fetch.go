@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/oci"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/outage"
 	"github.com/lockstep-fleet/lockstep/internal/remedy"
 	"github.com/lockstep-fleet/lockstep/internal/retry"
 )
@@ -24,6 +26,7 @@ var (
 	overLimit  = regexp.MustCompile(`the download of \S+ passes the limit[^\n]*`)
 	cutOff     = regexp.MustCompile(
 		`\bEOF\b|connection reset|broken pipe|server closed|connection broken|stream error|GOAWAY|handshake timeout`)
+	unreached = regexp.MustCompile(`\b(dial|read|write|proxyconnect) tcp|deadline exceeded|Client\.Timeout|x509:|credential not found`)
 )
 
 // fetch tries a download until it works or more tries cannot help, and words the
@@ -45,6 +48,10 @@ func fetch(ctx context.Context, login string, download func() error) error {
 			status = found[1]
 		}
 		passing := status == "408" || status == "429" || strings.HasPrefix(status, "5") || status == "" && cutOff.MatchString(message)
+		code, _ := strconv.Atoi(status) // Without one, it is 0.
+		if (!passing || attempt == maxAttempts) && (passing || outage.IsStatus(code) || status == "" && unreached.MatchString(message)) {
+			outage.Note(ctx)
+		}
 		switch {
 		case !passing:
 			return explainDownload(message, status, login)

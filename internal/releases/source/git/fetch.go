@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/cache"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/memo"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/outage"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/pin"
 )
 
@@ -57,7 +57,7 @@ func resolve(ctx context.Context, a Address) (commit string, _ error) {
 	ref, nowhere := cmp.Or(a.Ref, "HEAD"), clone{dir: filepath.Join(os.DevNull, "none"), url: a.URL, access: a.Access}
 	out, err := nowhere.run(ctx, nil, "ls-remote", "--", a.URL, ref, ref+"^{}")
 	if err != nil {
-		return "", err
+		return "", noted(ctx, err)
 	}
 	commits := map[string]string{}
 	for line := range strings.Lines(string(out)) {
@@ -87,7 +87,7 @@ func treeOf(ctx context.Context, a Address, commit, pinned string) (*cache.Tree,
 	defer func() { _ = os.RemoveAll(dir) }()
 	c := clone{dir: dir, url: a.URL, access: a.Access}
 	if err := c.get(ctx, commit); err != nil {
-		return nil, err
+		return nil, noted(ctx, err)
 	}
 	files, err := c.files(ctx, commit)
 	if err != nil {
@@ -100,16 +100,30 @@ func treeOf(ctx context.Context, a Address, commit, pinned string) (*cache.Tree,
 	return tree, err
 }
 
+// create makes a repository for objects whose IDs are like the given one.
+func (c clone) create(ctx context.Context, like string) error {
+	format := map[int]string{40: "sha1", 64: "sha256"}[len(like)]
+	_, err := c.run(ctx, nil, "init", "--quiet", "--bare", "--template=", "--object-format="+format)
+	return err
+}
+
 func (c clone) get(ctx context.Context, commit string) error {
-	format := map[int]string{40: "sha1", 64: "sha256"}[len(commit)]
-	if _, err := c.run(ctx, nil, "init", "--quiet", "--bare", "--template=", "--object-format="+format); err != nil {
+	if err := c.create(ctx, commit); err != nil {
 		return err
 	}
-	err := c.fetch(ctx, true, commit)
+	err := c.fetch(ctx, 1, commit)
 	// Some servers give a commit only with the history of a ref.
-	if failed, ok := errors.AsType[*failure](err); ok &&
-		(strings.Contains(failed.message, "unadvertised") || strings.Contains(failed.message, "not support shallow")) {
-		return c.fetch(ctx, false, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+	if says(err, "unadvertised", noShallow) {
+		return c.fetch(ctx, 0, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+	}
+	return err
+}
+
+const noShallow = "not support shallow"
+
+func noted(ctx context.Context, err error) error {
+	if isOutage(err) {
+		outage.Note(ctx)
 	}
 	return err
 }
@@ -140,7 +154,7 @@ func (c clone) files(ctx context.Context, commit string) ([]cache.File, error) {
 			return nil, cache.ErrLargeTree
 		}
 	}
-	rest, err := c.run(ctx, wanted, "cat-file", "--batch", "--buffer")
+	rest, err := c.output(ctx, cache.MaxTreeBytes+maxListing, wanted, "cat-file", "--batch", "--buffer")
 	if err != nil {
 		return nil, err
 	}

@@ -2,139 +2,188 @@ package git
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
+	"time"
 
-	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/outage"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
-// A Mirror keeps up with one branch of a repository. It is safe for concurrent use. An error
-// that is [releases.ErrUnavailable] is a failure to reach the server, and any other is about what is there.
+const pollTimeout = time.Minute
+
+var errSilent = errors.New("no answer came within a minute; check the network")
+
+// A Mirror keeps up with one branch of a repository, or with its tags. It is safe for concurrent use. An error
+// that is [outage.Is] is a failure to reach a server, and any other is about what is there.
 type Mirror struct {
 	// Address has the branch as its Ref.
 	Address Address
+	// Tags, if set, has the highest version in a range followed, in place of the branch.
+	Tags *semver.Constraints
 	// Dir is a folder of its own.
 	Dir string
 	// Credentials, if set, is asked before each request to the repository's own host over HTTP.
 	Credentials func(context.Context) (username, password string, err error)
+	SSH         SSH
+	Signers     Signers
 
+	// fetching is held to write to the repository, and guards the fields up to the gap.
 	fetching sync.Mutex
+	// head was found at the object tip. oversize is a tip that is too large to fetch.
+	head          release.Commit
+	tip, oversize string
+	history       history
+
+	// reading is shared by those from under whom no object may be dropped.
+	reading sync.RWMutex
+
+	// mutex guards the rest, and is never held while git runs.
+	mutex    sync.Mutex
+	versions []version
+	// recent has the commits that were last checked out, the latest at the end.
+	recent  []string
+	folders map[string]*folder
 }
 
 // String says what it follows, without credentials.
-func (m *Mirror) String() string { return m.Address.Shown() + ", branch " + m.Address.Ref }
-
-func (m *Mirror) clone() clone {
-	return clone{dir: filepath.Join(m.Dir, "mirror.git"), url: m.Address.URL, access: m.Address.Access}
+func (m *Mirror) String() string {
+	if m.Tags != nil {
+		return m.Address.Shown() + ", tags " + m.Tags.String()
+	}
+	return m.Address.Shown() + ", branch " + m.Address.Ref
 }
 
-// Head fetches the branch, and returns its latest commit.
+func (m *Mirror) local() clone { return clone{dir: filepath.Join(m.Dir, "mirror.git")} }
+
+// Head returns the latest commit of the branch, or that of the highest tag. It fetches only if that has changed.
 func (m *Mirror) Head(ctx context.Context) (release.Commit, error) {
 	m.fetching.Lock()
 	defer m.fetching.Unlock()
-	c, err := m.remote(ctx)
+	c, err := m.remote(ctx, m.local().dir, m.Address.URL)
 	if err != nil {
 		return release.Commit{}, err
 	}
-	if !exists(c.dir) {
-		if _, err := c.run(ctx, nil, "init", "--quiet", "--bare", "--template="); err != nil {
-			return release.Commit{}, err
-		}
-	}
-	err = c.fetch(ctx, false, "+refs/heads/"+m.Address.Ref+":refs/followed")
-	if failed, ok := errors.AsType[*failure](err); ok && strings.Contains(failed.message, "find remote ref") {
-		return release.Commit{}, fmt.Errorf("%s has no branch %s; the clusters stay as they are until it has", m.Address.Shown(), m.Address.Ref)
-	} else if err != nil {
-		return release.Commit{}, fmt.Errorf("%s is %w: %w", m.Address.Shown(), releases.ErrUnavailable, err)
-	}
-	commits, err := m.Log(ctx, "refs/followed", "", 1)
+	ref, tip, err := m.poll(ctx, c)
 	if err != nil {
 		return release.Commit{}, err
 	}
-	return commits[0], nil
+	name := strings.SplitN(ref, "/", 3)[2]
+	idle := tip == m.tip && name == m.head.Ref
+	m.compact(ctx, idle)
+	if idle {
+		return m.head, nil
+	}
+	if err := m.update(ctx, c, ref, tip); err != nil {
+		return release.Commit{}, err
+	}
+	// The ref may have moved since it was listed.
+	fetched, err := os.ReadFile(filepath.Join(c.dir, "FETCH_HEAD"))
+	if err != nil {
+		return release.Commit{}, outage.Mark(err)
+	}
+	tip, _, _ = strings.Cut(string(fetched), "\t")
+	commits, err := c.log(ctx, name, 1, tip)
+	if err != nil {
+		return release.Commit{}, err
+	} else if len(commits) == 0 {
+		return release.Commit{}, fmt.Errorf("%s of %s is not a commit; delete it", ref, m.Address.Shown())
+	}
+	m.head, m.tip = commits[0], tip
+	return m.head, nil
 }
 
-// Log returns a commit and its first parents, newest first. It leaves out those that floor has, unless that is empty.
-func (m *Mirror) Log(ctx context.Context, commit, floor string, most int) (commits []release.Commit, _ error) {
-	args := []string{"log", "--first-parent", "-z", "--format=%H%n%an%n%s", "-n", strconv.Itoa(most), "--end-of-options", commit}
-	if floor != "" {
-		args = append(args, "^"+floor)
+// poll returns the ref to follow, and the object that it is at.
+func (m *Mirror) poll(ctx context.Context, c clone) (ref, tip string, _ error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, pollTimeout, errSilent)
+	defer cancel()
+	ref = "refs/heads/" + m.Address.Ref
+	args := []string{"ls-remote", "--heads", "--", c.url, ref}
+	if m.Tags != nil {
+		args = []string{"ls-remote", "--tags", "--", c.url}
 	}
-	out, err := m.clone().run(ctx, nil, args...)
-	for entry := range strings.SplitSeq(string(out), "\x00") {
-		if f := strings.SplitN(entry, "\n", 3); len(f) == 3 {
-			commits = append(commits, release.Commit{ID: f[0], Ref: m.Address.Ref, Author: f[1], Subject: f[2]})
+	out, err := c.run(ctx, nil, args...)
+	if err != nil {
+		// A forge says "not found" of a private repository, too.
+		return "", "", unreached(c.url, err)
+	}
+	refs := map[string]string{}
+	for line := range strings.Lines(string(out)) {
+		if id, name, _ := strings.Cut(strings.TrimSpace(line), "\t"); IsCommit(id) {
+			refs[name] = id
 		}
 	}
-	return commits, err
+	if m.Tags != nil {
+		return m.highest(refs)
+	} else if refs[ref] == "" {
+		return "", "", fmt.Errorf("%s has no branch %s; the clusters stay as they are until it has", m.Address.Shown(), m.Address.Ref)
+	}
+	return ref, refs[ref], nil
 }
 
-// Follows reports whether a commit is an earlier one, or comes after it. One that the mirror lacks is no commit's ancestor.
-func (m *Mirror) Follows(ctx context.Context, commit, earlier release.Commit) (bool, error) {
-	if commit.ID == earlier.ID {
-		return true, nil
+func (m *Mirror) update(ctx context.Context, c clone, ref, tip string) error {
+	if tip == m.oversize {
+		return judged(c.url, errLargeFetch)
 	}
-	_, err := m.clone().run(ctx, nil, "merge-base", "--is-ancestor", "--end-of-options", earlier.ID, commit.ID)
-	if _, no := errors.AsType[*failure](err); no {
-		return false, nil
+	if m.tip == "" {
+		if err := c.create(ctx, tip); err != nil {
+			return outage.Mark(err)
+		}
 	}
-	return err == nil, err
+	depth, refspec := max(m.history.depth, firstDepth), "+"+ref+":refs/followed"
+	if m.Tags != nil {
+		depth = 1
+	}
+	m.history.apart = nil
+	err := m.fetch(ctx, c, depth, refspec)
+	// What is too large may be only in the history.
+	if errors.Is(err, errLargeFetch) && depth > 1 {
+		err = m.fetch(ctx, c, 1, refspec)
+	}
+	if errors.Is(err, errLargeFetch) {
+		m.oversize = tip
+	}
+	return judged(c.url, err)
 }
 
-// Checkout makes a folder hold a commit's files, and no others. Calls for one folder must not overlap.
-func (m *Mirror) Checkout(ctx context.Context, commit, dir string) error {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
+func (m *Mirror) fetch(ctx context.Context, c clone, depth int, refspec string) error {
+	m.history.packs++
+	return c.fetchRecent(ctx, depth, refspec)
+}
+
+// fetchRecent takes all history from a server that cannot give less.
+func (c clone) fetchRecent(ctx context.Context, depth int, refspecs ...string) error {
+	err := c.fetch(ctx, depth, refspecs...)
+	if says(err, noShallow) {
+		return c.fetch(ctx, 0, refspecs...)
 	}
-	c := m.clone()
-	c.env = []string{"GIT_INDEX_FILE=" + filepath.Join(c.dir, fmt.Sprintf("index-%x", sha256.Sum256([]byte(dir))))}
-	_, err := c.run(ctx, nil, "--work-tree", dir, "read-tree", "--reset", "-u", commit)
 	return err
 }
 
-func (m *Mirror) remote(ctx context.Context) (c clone, err error) {
-	c = m.clone()
-	if m.Credentials != nil {
-		c.access.Username, c.access.Password, err = m.Credentials(ctx)
+// judged words the failure of a fetch, if any.
+func judged(url string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case isOutage(err):
+		return unreached(url, err)
+	case errors.Is(err, errLargeFetch):
+		return fmt.Errorf("the download from %s passes the limit of %d MiB; remove the large files", shown(url), maxFetched>>20)
 	}
-	return c, err
+	return fmt.Errorf("cannot fetch from %s: %w", shown(url), err)
 }
 
-// A Pull is what was checked out for a pull request.
-type Pull struct {
-	// Head is its latest commit.
-	Head string
-	// Conflicts is set if it cannot be merged. The folder then has its head.
-	Conflicts bool
+func unreached(url string, err error) error {
+	if says(err, "Host key verification failed") {
+		err = errors.New("its SSH host key is unknown, or has changed; check the key, and put it in the file of known hosts")
+	}
+	return outage.Mark(fmt.Errorf("%s is unavailable: %w", shown(url), err))
 }
 
-// CheckoutPull fetches a ref such as refs/pull/7/head, and makes a folder hold its merge with base, which is a commit of the branch.
-// It asks for no signature, and fetches only those submodules' URLs that base has. Calls for one folder must not overlap.
-func (m *Mirror) CheckoutPull(ctx context.Context, ref, base, dir string) (Pull, error) {
-	m.fetching.Lock()
-	defer m.fetching.Unlock()
-	c, err := m.remote(ctx)
-	if err != nil {
-		return Pull{}, err
-	}
-	if err := c.fetch(ctx, false, "+"+ref+":refs/pull"); err != nil {
-		return Pull{}, err
-	}
-	head, err := c.run(ctx, nil, "rev-parse", "refs/pull")
-	if err != nil {
-		return Pull{}, err
-	}
-	pull := Pull{Head: strings.TrimSpace(string(head))}
-	tree, err := c.run(ctx, nil, "merge-tree", "--write-tree", base, pull.Head)
-	if err != nil {
-		tree, pull.Conflicts = head, true
-	}
-	return pull, m.Checkout(ctx, strings.TrimSpace(string(tree)), dir)
-}
+func shown(url string) string { return Address{URL: url}.Shown() }

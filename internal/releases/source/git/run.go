@@ -5,12 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -23,7 +26,7 @@ import (
 const (
 	commandTimeout = 5 * time.Minute
 	maxFetched     = 256 << 20
-	maxOutput      = cache.MaxTreeBytes + 16<<20
+	maxListing     = 32 << 20
 )
 
 var (
@@ -76,28 +79,40 @@ func (c clone) settings() (options, env []string) {
 }
 
 func (c clone) run(ctx context.Context, input []byte, args ...string) ([]byte, error) {
+	return c.output(ctx, maxListing, input, args...)
+}
+
+func (c clone) output(ctx context.Context, limit int, input []byte, args ...string) ([]byte, error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	stdout := &boundedBuffer{limit: limit, overflow: func() { stop(cache.ErrLargeTree) }}
+	if err := c.stream(ctx, input, stdout, args...); err != nil {
+		return nil, err
+	}
+	return stdout.data, nil
+}
+
+func (c clone) stream(ctx context.Context, input []byte, stdout io.Writer, args ...string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, commandTimeout, errSlow)
 	defer cancel()
 	options, env := c.settings()
 	options = append(options, "--git-dir", c.dir, "-c", "core.hooksPath="+os.DevNull, "-c", "gc.auto=0", "-c", "maintenance.auto=false",
-		"-c", "fetch.unpackLimit=1")
+		"-c", "fetch.unpackLimit=1", "-c", "core.fsync=none")
 	cmd := exec.CommandContext(ctx, "git", append(options, args...)...)
-	stdout, stderr := &boundedBuffer{limit: maxOutput}, &boundedBuffer{limit: 64 << 10}
+	stderr := &boundedBuffer{limit: 64 << 10, overflow: func() {}}
 	cmd.Env, cmd.WaitDelay = slices.Concat(environment(), env, c.env), time.Second
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), stdout, stderr
 	err := procgroup.Run(cmd)
 	switch {
 	case ctx.Err() != nil:
-		return nil, context.Cause(ctx)
-	case stdout.full:
-		return nil, cache.ErrLargeTree
+		return context.Cause(ctx)
 	case errors.Is(err, exec.ErrNotFound):
-		return nil, errors.New("the git program is not on the PATH; install it")
+		return errors.New("the git program is not on the PATH; install it")
 	// A credential cache or a shared ssh connection may outlive git, with its output open.
 	case err != nil && !errors.Is(err, exec.ErrWaitDelay):
-		return nil, &failure{c.explain(string(stderr.data))}
+		return &failure{c.explain(string(stderr.data))}
 	}
-	return stdout.data, nil
+	return nil
 }
 
 // A failure is git's own.
@@ -105,6 +120,22 @@ type failure struct{ message string }
 
 func (f *failure) Error() string {
 	return fmt.Sprintf("git says %.500q; check the address, and that git can read it without asking for anything", f.message)
+}
+
+// says reports a failure of git's that has one of some texts. The empty text stands for any.
+func says(err error, texts ...string) bool {
+	failed, ok := errors.AsType[*failure](err)
+	return ok && slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(failed.message, text) })
+}
+
+// absent is how git and the forges say that a server has answered, and lacks what was asked for.
+var absent = regexp.MustCompile(`(?i)not our ref|unadvertised object|find remote ref|no such remote ref|repository ('.*' )?not found|` +
+	`does not appear to be a git repository|could not be found|is this a git repository|returned error: (400|404|410)`)
+
+// isOutage judges the failure of a request to a server.
+func isOutage(err error) bool {
+	failed, ok := errors.AsType[*failure](err)
+	return ok && !absent.MatchString(failed.message) || errors.Is(err, errSlow)
 }
 
 func (c clone) explain(stderr string) string {
@@ -123,12 +154,13 @@ func (c clone) explain(stderr string) string {
 	return strings.Join(lines, " ")
 }
 
-// fetch stops git when it has written too much, for which it has no setting.
-func (c clone) fetch(ctx context.Context, shallow bool, refspecs ...string) error {
+// fetch takes all history if depth is 0. It stops git when that has written too much, for which it has no setting.
+func (c clone) fetch(ctx context.Context, depth int, refspecs ...string) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
+	limit := c.size() + maxFetched
 	go func() {
-		for ticks := time.Tick(100 * time.Millisecond); c.size() <= maxFetched; {
+		for ticks := time.Tick(100 * time.Millisecond); c.size() <= limit; {
 			select {
 			case <-ctx.Done():
 				return
@@ -138,11 +170,24 @@ func (c clone) fetch(ctx context.Context, shallow bool, refspecs ...string) erro
 		stop(errLargeFetch)
 	}()
 	args := []string{"fetch", "--quiet", "--no-tags", "--no-recurse-submodules"}
-	if shallow {
-		args = append(args, "--depth=1")
+	if depth > 0 {
+		args = append(args, "--depth="+strconv.Itoa(depth))
 	}
 	_, err := c.run(ctx, nil, slices.Concat(args, []string{"--", c.url}, refspecs)...)
+	if err != nil {
+		c.sweep()
+	}
 	return err
+}
+
+// sweep removes what a git that was killed has left, which would fill the disk or stop the next.
+func (c clone) sweep() {
+	for _, pattern := range []string{"objects/pack/tmp_*", "objects/pack/.tmp-*", "objects/pack/*.keep", "*.lock", "refs/*.lock"} {
+		names, _ := fs.Glob(os.DirFS(c.dir), pattern)
+		for _, name := range names {
+			_ = os.Remove(filepath.Join(c.dir, name))
+		}
+	}
 }
 
 func (c clone) size() (total int64) {
@@ -157,14 +202,17 @@ func (c clone) size() (total int64) {
 }
 
 type boundedBuffer struct {
-	data  []byte
-	limit int
-	full  bool
+	data     []byte
+	limit    int
+	full     bool
+	overflow func()
 }
 
 func (b *boundedBuffer) Write(p []byte) (int, error) {
 	b.full = b.full || len(b.data)+len(p) > b.limit
-	if !b.full {
+	if b.full {
+		b.overflow()
+	} else {
 		b.data = append(b.data, p...)
 	}
 	return len(p), nil

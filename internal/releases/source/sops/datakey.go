@@ -9,6 +9,7 @@ import (
 
 	"github.com/getsops/sops/v3/shamir"
 
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/outage"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
 )
 
@@ -58,6 +59,9 @@ func (r *keyring) dataKey(ctx context.Context, keys []listedKey, threshold int) 
 		}
 	}
 	failures = slices.DeleteFunc(failures, func(f failure) bool { return parts[f.group] != nil })
+	if slices.ContainsFunc(failures, func(f failure) bool { return outage.Is(f.err) }) {
+		outage.Note(ctx)
+	}
 	return nil, r.explain(failures, len(parts), threshold)
 }
 

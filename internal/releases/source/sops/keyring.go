@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/outage"
 )
 
 const (
@@ -26,6 +28,7 @@ var (
 
 // A KeyService returns what a key of any kind but age wraps. It may be called concurrently.
 // Its errors are shown, so each is one line with a cause and a next step, and holds no credential.
+// One that says nothing of the key is marked as an outage.
 type KeyService func(ctx context.Context, key Key) ([]byte, error)
 
 // A keyring has the keys of one run, and remembers the key service's answers, good or bad.
@@ -50,6 +53,9 @@ type keyringKey struct{}
 func WithKeys(ctx context.Context, service KeyService) context.Context {
 	return context.WithValue(ctx, keyringKey{}, newKeyring(service))
 }
+
+// Renew starts another run with the same service, for a process that outlives its keys and the service's failures.
+func Renew(ctx context.Context) context.Context { return WithKeys(ctx, keyringOf(ctx).service) }
 
 func newKeyring(service KeyService) *keyring {
 	return &keyring{age: sync.OnceValue(loadAgeKeys), service: service}
@@ -96,7 +102,7 @@ func (r *keyring) ask(ctx context.Context, key Key) ([]byte, error) {
 	if key.Kind == PGP {
 		timeout, advice = pgpTimeout, "unlock the key in gpg-agent first"
 	}
-	silence := fmt.Errorf("no answer came within %d s; %s", timeout/time.Second, advice)
+	silence := outage.Mark(fmt.Errorf("no answer came within %d s; %s", timeout/time.Second, advice))
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, silence)
 	defer cancel()
 

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/smithy-go/logging"
 	"github.com/getsops/sops/v3/kms"
 
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/outage"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/sops"
 )
 
@@ -32,7 +33,7 @@ func unwrapAWS(ctx context.Context, key sops.Key) ([]byte, error) {
 	case err != nil && key.Profile != "":
 		return nil, fmt.Errorf("the AWS profile %.100q, which it names, gave no credentials; set that up, or sign in to it", key.Profile)
 	case err != nil:
-		return nil, errors.New("no AWS credentials were found; sign in, or set AWS_PROFILE or AWS_ACCESS_KEY_ID")
+		return nil, outage.Mark(errors.New("no AWS credentials were found; sign in, or set AWS_PROFILE or AWS_ACCESS_KEY_ID"))
 	}
 
 	encryptionContext := map[string]*string{}

@@ -19,6 +19,7 @@ import (
 	"github.com/getsops/sops/v3/logging"
 	"google.golang.org/grpc/grpclog"
 
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/outage"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/sops"
 )
 
@@ -49,23 +50,30 @@ func Unwrap(ctx context.Context, key sops.Key) ([]byte, error) {
 
 var errorCode = regexp.MustCompile(`^[\w ]{1,64}$`)
 
+// ofTheKey matches the codes by which the services fault the key or the file, and not themselves or the login.
+var ofTheKey = regexp.MustCompile(`^status (400|404)$|NotFound|Invalid(Ciphertext|KeyUsage|Argument)|IncorrectKey|BadParameter`)
+
 // refused words a service's own error code.
 func refused(code, advice string) error {
 	if !errorCode.MatchString(code) {
 		code = "an error"
 	}
-	return fmt.Errorf("the service answered with %s; %s", code, advice)
+	err := fmt.Errorf("the service answered with %s; %s", code, advice)
+	if ofTheKey.MatchString(code) {
+		return err
+	}
+	return outage.Mark(err)
 }
 
 // failed words an error that has no code from the service.
 func failed(err error, advice string) error {
 	if cause, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fmt.Errorf("%w; add the service's authority to those that this machine trusts", cause)
+		return outage.Mark(fmt.Errorf("%w; add the service's authority to those that this machine trusts", cause))
 	}
 	if cause, ok := errors.AsType[*net.OpError](err); ok {
-		return fmt.Errorf("%w; check the network, and the service's address", cause)
+		return outage.Mark(fmt.Errorf("%w; check the network, and the service's address", cause))
 	}
-	return errors.New("the request failed; " + advice)
+	return outage.Mark(errors.New("the request failed; " + advice))
 }
 
 // listed reports whether an address is one of a list that has commas between them. A longer
