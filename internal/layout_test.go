@@ -80,6 +80,9 @@ var rules = []struct {
 	{"only programs link the clouds' SDKs", func(from, to string) bool {
 		return to == "internal/releases/source/sops/keyservice" && !within(from, "cmd")
 	}},
+	{"only the command that follows links the forges' clients", func(from, to string) bool {
+		return to == "internal/releases/follow/forge/clients" && from != "internal/cli/follow"
+	}},
 	{"only tests import their helpers", func(_, to string) bool { return tree()[to] != nil && helpsTests(to) }},
 }
 

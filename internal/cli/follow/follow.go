@@ -35,6 +35,7 @@ type server struct {
 	*command.Env
 	opener     *releases.Opener
 	repository repositoryFlags
+	forgeFlags forgeFlags
 	options    follow.Options
 	follower   *follow.Follower
 	// mux is served at listen, if that is set.
@@ -72,6 +73,7 @@ at its home elects the one that acts.`
 	s.listen.add(flags)
 	s.notify.add(flags)
 	s.repository.add(flags)
+	s.forgeFlags.add(flags)
 	return cmd
 }
 
@@ -100,6 +102,10 @@ func (s *server) run(ctx context.Context, url string) (err error) {
 	o.Loader = func() *source.Loader {
 		return source.NewLoader(func() io.Reader { return strings.NewReader("") }, func(warning string) { o.Log.Warn(warning) })
 	}
+	startForge, err := s.addForge(ctx)
+	if err != nil {
+		return err
+	}
 	o.Report, o.Lead = s.report, s.lead
 	s.follower = follow.New(*o)
 	o.Log.Info("following", "repository", o.Mirror.String(), "stack", o.Path)
@@ -108,6 +114,8 @@ func (s *server) run(ctx context.Context, url string) (err error) {
 		return err
 	}
 	defer stop()
+	stopForge := startForge()
+	defer stopForge()
 	s.follower.Run(ctx)
 	return nil
 }

@@ -50,6 +50,8 @@ type Options struct {
 	Report func(Event)
 	// Lead, if set, runs while this replica is the leader.
 	Lead func(context.Context)
+	// Woken, if set, is called on the leader when another replica has heard from the forge. It must not block.
+	Woken func()
 	// Keep, if set, runs while the leader has no rollout, with the stack as it was last committed. It must
 	// return soon after its context ends.
 	Keep func(context.Context, *deploy.Deployment)

@@ -102,6 +102,9 @@ func (l *leader) watchLease(ctx context.Context) error {
 		if f.Woken != woken {
 			woken = f.Woken
 			l.polls.send()
+			if l.Woken != nil {
+				l.Woken()
+			}
 		}
 	})
 }

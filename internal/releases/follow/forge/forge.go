@@ -49,6 +49,10 @@ type Status struct {
 	Description string
 	// URL, if set, is where the line leads.
 	URL string
+	// Ref, if set, is the commit's branch or tag, or a pull request's Ref. GitLab files a status under one.
+	Ref string
+	// Explain has a description that is cut put in a comment on the commit too, where the forge has those.
+	Explain bool
 }
 
 // A Pull is an open pull request, or a merge request.
