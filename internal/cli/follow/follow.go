@@ -107,6 +107,7 @@ func (s *server) run(ctx context.Context, url string) (err error) {
 		return err
 	}
 	o.Report, o.Lead = s.report, s.lead
+	s.keepDrift()
 	s.follower = follow.New(*o)
 	o.Log.Info("following", "repository", o.Mirror.String(), "stack", o.Path)
 	stop, err := s.startServing()

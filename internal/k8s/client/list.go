@@ -133,6 +133,10 @@ func (c *Client) Follow(ctx context.Context, q Query, version string, f Follower
 // is empty if there is none.
 func (c *Client) watch(ctx context.Context, q Query, version string, f Follower) (string, error) {
 	r := q.request()
+	if q.MetadataOnly {
+		// Each event has one object, which the server will not send as a list.
+		r.accept = acceptMetadata
+	}
 	r.query.Set("watch", "true")
 	r.query.Set("resourceVersion", version)
 	r.query.Set("allowWatchBookmarks", "true")

@@ -122,6 +122,7 @@ type Follower struct {
 	// Leader is the replica that holds the Lease, if one does and has renewed it in time.
 	Leader string `json:"leader,omitempty"`
 	Retry  Retry  `json:"retry,omitzero"`
+	Drift  Drift  `json:"drift,omitzero"`
 	// Woken changes when another replica has heard of a push.
 	Woken string `json:"-"`
 }
@@ -152,6 +153,7 @@ func Parse(raw []byte, now time.Time) (*Follower, error) {
 		f.Record = Record{}
 	}
 	_ = json.Unmarshal([]byte(notes[keyRetry]), &f.Retry)
+	_ = json.Unmarshal([]byte(notes[keyDrift]), &f.Drift)
 	// The two times come from different clocks, and this is only for display.
 	if now.Sub(lease.Spec.RenewTime) < time.Duration(lease.Spec.LeaseDurationSeconds)*time.Second+time.Minute {
 		f.Leader = lease.Spec.HolderIdentity

@@ -146,3 +146,17 @@ func carry(wanted, live any, steps []step) {
 		}
 	}
 }
+
+// ManagersOf names the managers that own, in live, a field that one of the changes is to.
+func ManagersOf(live, wanted Map, changes []Change) (names []string) {
+	for _, e := range entriesOf(live) {
+		if slices.Contains(names, e.manager()) {
+			continue
+		}
+		covers := func(path Path) bool { return slices.ContainsFunc(changes, path.Covers) }
+		if slices.ContainsFunc(PathsOf(live, wanted, []string{e.manager()}), covers) {
+			names = append(names, e.manager())
+		}
+	}
+	return names
+}

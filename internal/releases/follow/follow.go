@@ -54,7 +54,7 @@ type Options struct {
 	Woken func()
 	// Keep, if set, runs while the leader has no rollout, with the stack as it was last committed. It must
 	// return soon after its context ends.
-	Keep func(context.Context, *deploy.Deployment)
+	Keep func(context.Context, *deploy.Deployment, *releases.Ledger)
 }
 
 // An Event is a change in how a commit stands.

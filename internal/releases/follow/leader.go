@@ -305,7 +305,7 @@ func (l *leader) keep(ctx context.Context, ledger *releases.Ledger) {
 		d := l.openFor(ctx, &committed)
 		ctx, cancel := context.WithCancel(ctx)
 		var run sync.WaitGroup
-		run.Go(func() { l.Keep(ctx, d) })
+		run.Go(func() { l.Keep(ctx, d, ledger) })
 		l.keeper = keeper{of, func() {
 			cancel()
 			run.Wait()

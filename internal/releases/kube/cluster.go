@@ -2,7 +2,7 @@
 // into the operations on a release, alone or as a fleet's member. It prints nothing:
 // outcomes are returned as data. Each of those packages imports only the ones after it:
 //
-//	applier, planner, repair, snapshot, inuse, record, managed, marks, kinds, helmstore, state, wait, health
+//	upkeep, applier, planner, repair, snapshot, inuse, record, managed, marks, kinds, helmstore, state, wait, health
 package kube
 
 import (
@@ -50,6 +50,9 @@ func identify(ctx context.Context, c *client.Client) (string, error) {
 	}
 	return object.Get[string](object.Decoded(raw), "metadata", "uid"), err
 }
+
+// ID is how a ledger knows the cluster.
+func (c *Cluster) ID(ctx context.Context) (string, error) { return identify(ctx, c.client) }
 
 // IsAddress reports the ID of a cluster whose kube-system is hidden.
 func IsAddress(id string) bool { return strings.Contains(id, "://") }

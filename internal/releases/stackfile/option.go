@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"helm.sh/helm/v4/pkg/strvals"
 
+	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/chart"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/keyref"
@@ -99,6 +100,7 @@ var options = []option{
 	{"allowEmpty", toAny, func(p *Placement) any { return &p.Settings.AllowEmpty }},
 	{"namespaceMetadata", toAny, func(p *Placement) any { return &p.Settings.NamespaceMetadata }},
 	{"createNamespace", toAny, func(p *Placement) any { return &p.Settings.CreateNamespace }},
+	{"drift", toAny, func(p *Placement) any { return &p.Drift }},
 }
 
 // withOptions returns the keys of a mapping that has options beside its own.
@@ -185,6 +187,12 @@ func (r *reader) constant(name string, target any, f field) any {
 	case *[]release.OwnedBy:
 		required, _ := r.releaseName(f, "requires")
 		return required
+	case *releases.DriftPolicy:
+		text, ok := r.text(f)
+		if ok && !releases.DriftPolicy(text).Valid() {
+			r.refuse(f.Node, "drift must be repair, report or ignore, not %.40q", text)
+		}
+		return releases.DriftPolicy(text)
 	}
 	return nil
 }

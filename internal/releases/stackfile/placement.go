@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/chart"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/keyref"
@@ -209,6 +210,8 @@ func (p placer) assign(placed *Placement, s setting, text string, fetches bool) 
 		}
 	case *source.Reshape, *globs:
 		p.reshape(placed, s, text)
+	case *releases.DriftPolicy:
+		*to = s.constant.(releases.DriftPolicy)
 	case *bool:
 		*to = s.constant.(bool)
 	case **bool:

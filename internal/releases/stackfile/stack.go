@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source"
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -52,6 +53,7 @@ type Placement struct {
 	Rules    []Rules
 	Requires []release.OwnedBy
 	Settings Settings
+	Drift    releases.DriftPolicy
 	// DefaultRules is how many of Rules, from the first, come from the defaults.
 	DefaultRules int
 }

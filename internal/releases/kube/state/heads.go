@@ -13,6 +13,9 @@ import (
 // LabelRelease names the release on each Secret of its record.
 const LabelRelease = labelRelease
 
+// HeadSelector selects the Secrets that change with each release's record.
+const HeadSelector = labelPart + "=" + partHead
+
 // listed is what one list of many releases' records has shown of a store's.
 type listed struct {
 	// head is nil if there was none. Each of the two answers serves once.

@@ -1,0 +1,133 @@
+package drift
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/lockstep-fleet/lockstep/internal/k8s/following"
+	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+	"github.com/lockstep-fleet/lockstep/internal/retry"
+)
+
+// maxListed bounds the findings in the Lease, which is written with each renewal.
+const maxListed = 30
+
+// outage is for whatever has failed to be reached.
+var outage = retry.Backoff{First: 200 * time.Millisecond, Max: 30 * time.Second}
+
+// A Keeper remembers what it has seen from one call of Keep to the next. So a commit costs a list of metadata
+// for each kind, and a look at the members that have changed.
+type Keeper struct {
+	Log *slog.Logger
+	// Report is called from several goroutines at once, and must not block.
+	Report func(Report)
+
+	stack    string
+	clusters map[string]*cluster
+	// listed is what the Lease has, and changed says that the findings may differ from it.
+	listed  following.Drift
+	changed signal
+}
+
+// A signal holds one wake-up.
+type signal chan struct{}
+
+func (s signal) send() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// Keep watches and repairs the members of a ledger's last commit, until ctx ends. Calls must not overlap.
+func (k *Keeper) Keep(ctx context.Context, d *deploy.Deployment, ledger *releases.Ledger) {
+	lease := d.Follower()
+	found, err := lease.Read(ctx)
+	for failures := 1; err != nil; failures++ {
+		if outage.Wait(ctx, failures) != nil {
+			return
+		}
+		found, err = lease.Read(ctx)
+	}
+	stored := cmp.Or(found, &following.Follower{}).Drift
+	if stack := d.Namespace + "/" + d.Name; k.stack != stack || !reflect.DeepEqual(stored, k.listed) && !reflect.DeepEqual(stored, k.open()) {
+		k.stack = stack
+		k.inherit(d.Name, stored)
+	}
+	k.listed = stored
+	for name, c := range k.clusters {
+		if !slices.ContainsFunc(d.Clusters, func(own *deploy.Cluster) bool { return own.Name == name }) {
+			c.adopt(nil)
+			delete(k.clusters, name)
+		}
+	}
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	for i, own := range d.Clusters {
+		c := k.cluster(d.Name, own.Name)
+		tasks.Go(func() { c.keep(ctx, d, ledger, i) })
+	}
+	k.list(ctx, lease)
+}
+
+func (k *Keeper) cluster(stack, name string) *cluster {
+	if k.clusters[name] == nil {
+		k.clusters[name] = newCluster(k, stack, name)
+	}
+	return k.clusters[name]
+}
+
+// inherit starts afresh from what another leader has reported, so as not to report that again.
+func (k *Keeper) inherit(stack string, stored following.Drift) {
+	k.clusters, k.changed = map[string]*cluster{}, make(signal, 1)
+	for _, o := range stored.Objects {
+		m := k.cluster(stack, o.Cluster).member(o.Release)
+		f := m.finding(o.Ref)
+		f.told, f.cause = State(o.State), o.Cause
+		f.last = deploy.Deviation{Ref: o.Ref, Missing: o.Deleted, Fields: o.Fields, Managers: o.Managers}
+		if f.told == Fight {
+			f.repairs, f.repaired, f.due = freeRepairs, time.Now(), time.Now().Add(minCalm)
+		}
+		m.open = append(m.open, o)
+	}
+}
+
+// list keeps the open findings in the Lease, for those who ask for the stack's status.
+func (k *Keeper) list(ctx context.Context, lease following.Lease) {
+	for failures := 0; ctx.Err() == nil; {
+		if open := k.open(); !reflect.DeepEqual(open, k.listed) {
+			if err := lease.SaveDrift(ctx, open); err != nil {
+				failures++
+				k.Log.Debug("cannot list drift in the Lease", "error", err)
+				_ = outage.Wait(ctx, failures)
+				continue
+			}
+			k.listed, failures = open, 0
+		}
+		select {
+		case <-ctx.Done():
+		case <-k.changed:
+		}
+	}
+}
+
+func (k *Keeper) open() following.Drift {
+	var all []following.Drifted
+	for _, c := range k.clusters {
+		c.mu.Lock()
+		for _, m := range c.members {
+			all = append(all, m.open...)
+		}
+		c.mu.Unlock()
+	}
+	slices.SortFunc(all, func(a, b following.Drifted) int {
+		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Release.String(), b.Release.String()), a.Ref.Compare(b.Ref))
+	})
+	return following.Drift{Objects: all[:min(len(all), maxListed)], More: max(len(all)-maxListed, 0)}
+}
