@@ -77,8 +77,8 @@ func TestFollowDrift_IsRepairedFromTheRecord(t *testing.T) {
 	f.revisions("a", 2)
 
 	// The next leader knows what has been reported, and finds what has drifted while there was none.
-	kubetest.Eventually(t, "the status to have the drift", func() bool {
-		return strings.Contains(f.does("status -o json").exits(0), `"state": "reported"`)
+	kubetest.Eventually(t, "the Lease to have the drift", func() bool {
+		return strings.Contains(f.Get("Lease/lockstep-follow.platform").GetAnnotations()["lockstep.dev/drift"], "meddler")
 	})
 	p.stop()
 	same(t, "the reports of b", "1", fmt.Sprint(p.reports("reported", "ConfigMap", "/b")))
@@ -157,7 +157,7 @@ func TestFollowDrift_WaitsForAFreezeAndNeedsNoClusterWideWatch(t *testing.T) {
 			lastTransitionTime: "2026-01-01T00:00:00Z"}]}`, n), "status")
 	}
 	status(0)
-	f.Patch("meddler", "Service/quiet", "spec: {selector: null, ports: [{port: 81}]}")
+	f.Patch("meddler", "Service/quiet", "spec: {selector: {app: other}}")
 	p.drifts(1, "repaired", "Service", "/quiet")
 
 	frozen.Store(true)

@@ -18,6 +18,8 @@ const (
 	quietFailures = 3
 	// deletionGrace is how long an object may take to go, before that is reported.
 	deletionGrace = 30 * time.Second
+	// maxPoll is the longest between looks at a drifted object that no watch shows.
+	maxPoll = 30 * time.Second
 )
 
 var (
@@ -74,6 +76,9 @@ func (f *finding) drifted(d deploy.Deviation, sign, now time.Time) State {
 		f.due = f.since.Add(deletionGrace)
 		return ""
 	case d.Blocked != "":
+		if d.Unstamped {
+			f.due = now.Add(min(max(now.Sub(f.since)/2, time.Second), maxPoll))
+		}
 		return f.tell(Reported, d.Blocked)
 	case f.repairs >= freeRepairs:
 		f.due = now.Add(fightPause.Pause(f.repairs - freeRepairs + 1))

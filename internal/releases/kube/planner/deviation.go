@@ -23,6 +23,8 @@ type Deviation struct {
 	// Missing and Terminating are set for an object that is gone, or going. Fields and Managers are for the others.
 	Missing, Terminating bool
 	Fields, Managers     []string
+	// Unstamped marks one that lacks the release's labels, so that no watch by them shows it.
+	Unstamped bool
 	// Blocked says why a repair must leave it as it is.
 	Blocked string
 }
@@ -76,6 +78,7 @@ func (p *Planner) Deviations(ctx context.Context, known *Verdicts, only map[rele
 			unjudged = append(unjudged, fmt.Errorf("compare %s: %w", it.Ref, it.Scrub(err)))
 		} else if d != nil {
 			found = append(found, *d)
+			found[len(found)-1].Unstamped = !d.Missing && !it.Live.Load().StampedBy(p.owner)
 		}
 		return nil
 	})
