@@ -78,12 +78,13 @@ func (s *server) clusterRoutes() {
 	s.page("release", "matrix", "release", releasePage)
 	s.page("rollouts", "rollouts", "rollouts", rolloutsPage)
 	s.page("fleet", "rollouts", "fleet", fleetPage)
-	s.page("fleet/rollback", "rollouts", "rollback", rollbackPage)
+	s.page("fleet/rollback", "rollouts", "rollback", rollbackPage(findFleet))
 	s.action("fleet/{order}", ordersOf(findFleet))
 	s.page("stack", "rollouts", "stack-graph", stackGraphPage)
 	s.page("stack/grid", "rollouts", "stack-grid", stackGridPage)
 	s.page("stack/history", "rollouts", "stack-history", stackHistoryPage)
-	s.action("stack/{order}", ordersOf(findStackRollout))
+	s.page("stack/rollback", "rollouts", "rollback", rollbackPage(findStackRollout))
+	s.action("stack/{order}", orderStack)
 	s.page("machines", "machines", "machines", machinesPage)
 }
 

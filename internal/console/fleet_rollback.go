@@ -9,7 +9,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/console/web"
 )
 
-// RollbackPlan is what rolling back a fleet's commit would do, with secrets hidden.
+// RollbackPlan is what rolling back the commit of a fleet or a stack would do, with secrets hidden.
 type RollbackPlan struct {
 	// Revision is the fleet's, to go back to.
 	Revision int
@@ -35,13 +35,17 @@ func (p *RollbackPlan) Deletes() bool {
 
 var errNoSteering = web.Refusal(http.StatusForbidden, "This console only shows rollouts. `lockstep ui --steer` can steer them.")
 
-func rollbackPage(v *visit) (any, error) {
+func rollbackPage(find finder) func(*visit) (any, error) {
+	return func(v *visit) (any, error) { return planRollback(v, find) }
+}
+
+func planRollback(v *visit, find finder) (any, error) {
 	// A plan costs dry runs in each cluster, and must not change while it is read.
 	v.Live = false
 	if v.steering == nil {
 		return nil, errNoSteering
 	}
-	found, err := findFleet(v, v.Get("cluster"), v.Get("namespace"), v.Get("name"))
+	found, err := find(v, v.Get("cluster"), v.Get("namespace"), v.Get("name"))
 	if err != nil {
 		return nil, err
 	}
@@ -63,8 +67,8 @@ func rollbackPage(v *visit) (any, error) {
 
 var errNoCommit = web.Refusal(http.StatusConflict, "There is no commit to roll back, or none before it.")
 
-// CanRollBack reports a fleet's decided rollout with a commit to go back to: the last if a failure is held, or else the one before.
+// CanRollBack reports a decided rollout with a commit to go back to: the last if a failure is held, or else the one before.
 func (page *fleetView) CanRollBack() bool {
-	return page.Step == "" && page.Home.Stack == nil &&
+	return page.Step == "" &&
 		(page.Previous > 0 || page.Current > 0 && slices.ContainsFunc(page.parts, overview.FleetPart.Held))
 }

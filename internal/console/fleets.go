@@ -28,7 +28,7 @@ func fleetRollouts(v *visit, homes, all []*overview.Instance) (rows []fleetRow) 
 		}
 	}
 	for _, s := range homes {
-		if s.Rollout == nil || uninstalled(s) || !v.matches(s.Key(), s.Rollout.Actor, s.Rollout.Description) {
+		if s.Rollout == nil || uninstalled(s) || !v.matches(s.Key(), s.Rollout.Actor, s.Rollout.Description, s.Rollout.Commit.Author) {
 			continue
 		}
 		trouble := overview.Worst(s.RolloutAlerts(), amiss[s]).Doubted(overview.Doubt(s.View))

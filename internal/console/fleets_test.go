@@ -92,6 +92,9 @@ func TestAnOrderIsForTheRevisionOnTheScreen(t *testing.T) {
 	form.Set("shown", "earlier")
 	a.expect(http.StatusConflict, "POST /console/fleet/approve", form)
 	form.Set("shown", "now")
+	form.Set("commit", "3f2a9c1")
+	a.expect(http.StatusConflict, "POST /console/fleet/approve", form)
+	form.Del("commit")
 	form.Set("seen", "otherwise")
 	a.expect(http.StatusConflict, "POST /console/fleet/approve", form)
 	if len(given) > 0 {

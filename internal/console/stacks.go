@@ -126,7 +126,7 @@ func stackHistoryPage(v *visit) (any, error) {
 		return nil, err
 	}
 	history := slices.DeleteFunc(slices.Clone(found.detail.History), func(r inventory.StackRevision) bool {
-		texts := []string{r.Actor, r.Description, r.Commit}
+		texts := []string{r.Actor, r.Description, r.Commit, r.Author, r.Subject}
 		for _, c := range r.Changes {
 			texts = append(texts, c.Release)
 		}

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -14,20 +15,25 @@ import (
 
 // Order steers the rollout of a release to a fleet, or that of a stack.
 type Order struct {
-	// Verb is approve, pause, resume, abort or rollback.
+	// Verb is approve, pause, resume, abort or rollback, or for a stack retry, freeze or unfreeze.
 	Verb            string
 	Namespace, Name string
-	// Stack is set if the names are a stack's, which takes no rollback.
+	// Stack is set if the names are a stack's.
 	Stack bool
 	// Clusters are those of the console that take part, the home first.
 	Clusters []string
 	// Shown is the ID of the revision that the person saw, and Wave the one to approve.
 	Shown, Wave string
 	Reason      string
+	// Commit is the ID of the one to retry.
+	Commit string
 	// Plan is the digest of the rollback's plan that the person saw, and Delete lets it delete objects.
 	Plan   string
 	Delete bool
 }
+
+// Freezes reports an order that is about the clusters, and not the rollout.
+func (o Order) Freezes() bool { return o.Verb == "freeze" || o.Verb == "unfreeze" }
 
 // Steerer carries out orders.
 type Steerer interface {
@@ -119,6 +125,9 @@ func orderFleet(v *visit, find finder) (next, notice string, _ error) {
 	switch {
 	case err != nil:
 		return "", "", err
+	case verb == "approve" && page.Commit.ID != v.Field("commit"):
+		return "", "", web.Refusal(http.StatusConflict, "Nothing was approved: you were shown commit %.7s, and the rollout is now revision %d%s.",
+			cmp.Or(v.Field("commit"), "none"), page.Revision, ofCommit(page.Commit))
 	case page.ID != v.Field("shown"):
 		return "", "", web.Refusal(http.StatusConflict, "Nothing was changed: %v.", releases.ErrMovedOn)
 	case verb == "rollback" && !page.CanRollBack():

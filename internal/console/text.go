@@ -24,7 +24,7 @@ func functions() template.FuncMap {
 	return template.FuncMap{
 		"keeping": keeping, "searches": searches,
 		"at": link.Page, "link": link.With, "unitAt": link.Unit, "releaseAt": link.Release, "fleetAt": link.Fleet,
-		"outcomeBadge": overview.OutcomeBadge, "names": prose.Names, "narrowed": narrowed,
+		"outcomeBadge": overview.OutcomeBadge, "commitBadge": overview.CommitBadge, "names": prose.Names, "narrowed": narrowed,
 		"join": strings.Join, "count": prose.Count, "number": prose.Number, "sentence": prose.Sentence, "spans": spans, "lines": lines,
 		"span": span, "stamp": func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 		"format":     func(t worker.ToolchainType) string { return document.Format(t).Short() },

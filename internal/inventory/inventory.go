@@ -1,6 +1,6 @@
 // Package inventory describes what a cluster holds, for those who cannot dial it: its
-// releases, its stacks and its machines. It has only shapes, and imports only the top package
-// of releases. Below it, read makes them from a cluster, and reporting sends them to a hub.
+// releases, its stacks and its machines. It has only shapes, and imports only release and the
+// top package of releases. Below it, read makes them from a cluster, and reporting sends them to a hub.
 //
 // No shape holds a Secret's value, a value from an encrypted file, or a chart's values.
 //

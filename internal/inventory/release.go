@@ -17,6 +17,8 @@ type Releases struct {
 	Warnings []string `json:"warnings,omitempty"`
 	// Unreadable counts the releases that are left out for that.
 	Unreadable int `json:"unreadable,omitzero"`
+	// Frozen says by whom the cluster is frozen, and why. It is not reported to a hub.
+	Frozen string `json:"-"`
 }
 
 // Release is how a release stands, by its latest revision.

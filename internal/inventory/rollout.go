@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/release"
 )
 
 // FleetRevision is the latest revision of a release's fleet, or of a stack, which only its home knows.
@@ -15,6 +16,9 @@ type FleetRevision struct {
 	Actor       string          `json:"actor,omitempty"`
 	StartedAt   time.Time       `json:"startedAt,omitzero"`
 	FinishedAt  time.Time       `json:"finishedAt,omitzero"`
+	// Followed is set if a stack's follower has made it, from Commit. A rollback has the commit that it restores.
+	Followed bool           `json:"followed,omitzero"`
+	Commit   release.Commit `json:"commit,omitzero"`
 	// Cause is why it was aborted, or has halted. AbortedBy is who ordered the abort, if anyone did.
 	Cause     string `json:"cause,omitempty"`
 	AbortedBy string `json:"abortedBy,omitempty"`

@@ -17,6 +17,8 @@ type Stack struct {
 	// Releases has each as NAMESPACE/NAME, sorted, and Clusters has the Member of each [StackCluster].
 	Releases []string `json:"releases,omitempty"`
 	Clusters []string `json:"clusters,omitempty"`
+	// Follower is set if the stack has one, or has had.
+	Follower *Follower `json:"follower,omitempty"`
 	// Digest changes with the stack's detail. A reporter sets it.
 	Digest string `json:"digest,omitempty"`
 }
@@ -70,8 +72,10 @@ type StackRevision struct {
 	Actor       string          `json:"actor,omitempty"`
 	StartedAt   time.Time       `json:"startedAt,omitzero"`
 	FinishedAt  time.Time       `json:"finishedAt,omitzero"`
-	// Commit is Git's, of the file's folder. Dirty is set if the files differed from it.
+	// Commit is Git's, of the file's folder. Dirty is set if the files differed from it. Only a follower knows its Author and Subject.
 	Commit    string              `json:"commit,omitempty"`
+	Author    string              `json:"author,omitempty"`
+	Subject   string              `json:"subject,omitempty"`
 	Dirty     bool                `json:"dirty,omitzero"`
 	Cause     string              `json:"cause,omitempty"`
 	AbortedBy string              `json:"abortedBy,omitempty"`

@@ -38,10 +38,10 @@ If no flag names the clusters, it shows those of ./lockstep.yaml, or else the
 current context.
 
 It only reads, unless given --steer. Its pages can then approve, pause, resume and
-roll back a rollout, with the flags of a change that are given here. If no other
-process waits for a rollout, this one runs it to its next gate or its end; for a
-stack's, it needs the file. Ctrl-C reverts a rollout that it is running, and leaves
-one that is parked.`,
+roll back a rollout, with the flags of a change that are given here, freeze a
+stack's clusters, and have its follower retry. If no other process waits for a
+rollout, this one runs it to its next gate or its end; for a stack's, it needs the
+file. Ctrl-C reverts a rollout that it is running, and leaves one that is parked.`,
 		Example: "  lockstep ui\n  lockstep ui --context east --context west\n  lockstep ui --fleet fleet.yaml --steer\n" +
 			"  lockstep ui --stack platform.yaml",
 		Args: command.Arguments(0, 0),
@@ -63,7 +63,7 @@ one that is parked.`,
 	}
 	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:0", "loopback address to listen on; port 0 is any that is free")
 	cmd.Flags().BoolVar(&all, "all-contexts", false, "show every context of the kubeconfig")
-	cmd.Flags().BoolVar(&steers, "steer", false, "let the pages approve, pause, resume and roll back a rollout")
+	cmd.Flags().BoolVar(&steers, "steer", false, "let the pages approve, pause, resume, roll back, retry and freeze")
 	cmd.Flags().StringVar(&a.stack.path, "stack", "",
 		"a stack's file, whose clusters to show (default: ./"+stackfile.DefaultPath+", if there is one)")
 	_ = cmd.MarkFlagFilename("stack", "yaml", "yml", "json")

@@ -2,6 +2,7 @@ package releases
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -9,13 +10,16 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/lockstep-fleet/lockstep/internal/cli/command"
 	"github.com/lockstep-fleet/lockstep/internal/cli/releases/view"
 	"github.com/lockstep-fleet/lockstep/internal/console"
+	"github.com/lockstep-fleet/lockstep/internal/k8s/freeze"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+	"github.com/lockstep-fleet/lockstep/internal/releases/rollout"
 	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
 	"github.com/lockstep-fleet/lockstep/internal/term"
 )
@@ -60,7 +64,7 @@ func (s *steerer) deployment(ctx context.Context, o console.Order) (*deploy.Depl
 func (s *steerer) file(ctx context.Context, kubeconfig *api.Config, o console.Order) (*stackfile.File, error) {
 	if !o.Stack && s.app.Cluster.Fleet != "" {
 		return s.app.ReadFleet(kubeconfig)
-	} else if o.Stack && s.app.stack.path != "" {
+	} else if o.Stack && s.app.stack.path != "" && !o.Freezes() {
 		file, err := s.app.uiFile(ctx, kubeconfig)
 		if err != nil || file.Stack.Name == o.Name && file.Stack.Namespace == o.Namespace {
 			return file, err
@@ -89,6 +93,11 @@ func (s *steerer) Steer(ctx context.Context, o console.Order) (taken console.Tak
 	case "pause":
 		_, err = d.Pause(ctx)
 		return taken, err
+	case "retry":
+		_, err = d.Retry(ctx, o.Commit)
+		return taken, err
+	case "freeze", "unfreeze":
+		return taken, freezeAll(ctx, d, o)
 	case "approve":
 		ordered, err = d.Approve(ctx, deploy.Approval{Wave: o.Wave})
 	case "resume":
@@ -97,19 +106,62 @@ func (s *steerer) Steer(ctx context.Context, o console.Order) (taken console.Tak
 		rest = func(ctx context.Context) (*deploy.Outcome, error) { return d.Abort(ctx, o.Reason) }
 	default:
 		var rollback deploy.Rollback
-		rollback, err = d.WholeRollback(ctx)
+		rollback, err = wholeRollback(ctx, d)
 		rollback.Reviewed = &deploy.Review{Digest: o.Plan, Delete: o.Delete}
 		rest = func(ctx context.Context) (*deploy.Outcome, error) { return d.Apply(ctx, rollback) }
 	}
 	if err != nil {
 		return taken, err
-	} else if ordered != nil {
-		taken.Parked = whyParked(ctx, d, ordered.Revision)
 	}
-	if o.Verb == "abort" || !lacksFile(d) {
+	followed := ordered != nil && followerRuns(ctx, d, ordered.Revision)
+	if ordered != nil {
+		taken.Parked = whyParked(ctx, d, ordered.Revision, followed)
+	}
+	if o.Verb == "abort" || !lacksFile(d) && !followed {
 		taken.Rest = func() error { return s.run(d, rest) }
 	}
 	return taken, nil
+}
+
+// followerRuns reports a revision that is best left to its follower, which has the commit's own file and checks.
+func followerRuns(ctx context.Context, d *deploy.Deployment, revision *releases.Revision) bool {
+	if revision == nil || !revision.Followed {
+		return false
+	}
+	follower, _ := d.Follower().Read(ctx)
+	return follower != nil && follower.Leader != ""
+}
+
+func wholeRollback(ctx context.Context, d *deploy.Deployment) (deploy.Rollback, error) {
+	if lacksFile(d) {
+		return deploy.Rollback{}, errors.New("a rollback needs the stack's file, for its releases' timeouts; run `lockstep ui --steer --stack FILE`")
+	}
+	return d.WholeRollback(ctx)
+}
+
+// freezeAll freezes or unfreezes the clusters that the page has named, and no others that the file lists.
+func freezeAll(ctx context.Context, d *deploy.Deployment, o console.Order) error {
+	if err := freeze.CheckReason(o.Reason); err != nil && o.Verb == "freeze" {
+		return err
+	}
+	failures := make([]error, len(d.Clusters))
+	var work errgroup.Group
+	work.SetLimit(rollout.DefaultParallel)
+	for i, c := range d.Clusters {
+		work.Go(func() (err error) {
+			if o.Verb == "freeze" {
+				err = c.Freeze(ctx, o.Reason, command.Actor())
+			} else {
+				_, err = c.Unfreeze(ctx)
+			}
+			if err != nil {
+				failures[i] = fmt.Errorf("%s: %w", c.Name, err)
+			}
+			return nil
+		})
+	}
+	_ = work.Wait()
+	return errors.Join(failures...)
 }
 
 // run logs the work of an order, and keeps the process alive for it.
@@ -129,12 +181,12 @@ func (s *steerer) run(d *deploy.Deployment, work func(context.Context) (*deploy.
 }
 
 // whyParked says why a rollout will not go on after an order, if it will not.
-func whyParked(ctx context.Context, d *deploy.Deployment, revision *releases.Revision) string {
+func whyParked(ctx context.Context, d *deploy.Deployment, revision *releases.Revision, followed bool) string {
 	if revision == nil || revision.Rollout == nil {
 		return ""
 	} else if step := revision.Rollout.Next(time.Now()); step.Waits() {
 		return "It " + step.Text
-	} else if !revision.Rollout.Parked {
+	} else if !revision.Rollout.Parked || followed {
 		return ""
 	} else if lacksFile(d) {
 		return "Only a process that has the stack's file can carry it on: one that still waits for it, or a resume"
@@ -151,7 +203,7 @@ func (s *steerer) PlanRollback(ctx context.Context, o console.Order) (*console.R
 	if err != nil {
 		return nil, err
 	}
-	rollback, err := d.WholeRollback(ctx)
+	rollback, err := wholeRollback(ctx, d)
 	if err != nil {
 		return nil, err
 	}
@@ -160,6 +212,9 @@ func (s *steerer) PlanRollback(ctx context.Context, o console.Order) (*console.R
 		return nil, err
 	}
 	shown := &console.RollbackPlan{Revision: rollback.To, Digest: plan.Digest()}
+	if o.Stack {
+		plan.Members = slices.DeleteFunc(plan.Members, func(m deploy.MemberPlan) bool { return m.Plan.Quiet })
+	}
 	for group, clusters := range view.Alike(plan.Members, rollbackGroup) {
 		group.Clusters = clusters
 		shown.Groups = append(shown.Groups, group)
@@ -175,5 +230,5 @@ func rollbackGroup(m deploy.MemberPlan) (string, *console.RollbackGroup) {
 	for _, ref := range m.Plan.Deletes() {
 		group.Deletes = append(group.Deletes, ref.String())
 	}
-	return m.Cluster, group
+	return m.Name, group
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/hubclient"
 	"github.com/lockstep-fleet/lockstep/internal/inventory"
 	"github.com/lockstep-fleet/lockstep/internal/prose"
+	"github.com/lockstep-fleet/lockstep/release"
 )
 
 // A group shows this many alerts on the first page, and all on its own.
@@ -46,6 +47,8 @@ type Alert struct {
 	// Command is the next step, where a page has none.
 	Command string
 	At      time.Time
+	// Commit is set if it is about one that a follower has taken.
+	Commit release.Commit
 	// Others counts the further clusters in which it is the same.
 	Others int
 	// whole is set if it is about the rollout of a fleet or a stack, and not one cluster's part.

@@ -97,7 +97,7 @@ func (s *Instance) recordAlerts() []Alert {
 		return nil
 	case !s.Reverted:
 		a = s.alert(GroupFailures, Badge{Bad, "failed"}, s.Message, "status")
-	case s.byStack() && s.Home == nil && s.MemberOf != nil:
+	case s.byStack() && s.Home == nil && s.MemberOf != nil, s.Home != nil && s.Home.mended():
 		// The stack has gone on, and had no change for this release.
 		return nil
 	case s.Home != nil && (len(s.Home.FailedIn) > 0 || s.byStack()):
@@ -117,13 +117,16 @@ func (s *Instance) recordAlerts() []Alert {
 }
 
 // RolloutAlerts are those that only a home knows of. It may have had no part in the rollout.
-func (s *Instance) RolloutAlerts() []Alert {
+func (s *Instance) RolloutAlerts() []Alert { return append(s.ledgerAlerts(), s.followerAlerts()...) }
+
+func (s *Instance) ledgerAlerts() []Alert {
 	switch r := s.Rollout; {
 	case r == nil || s.Home == s && (parked(s.Release) || s.Reverted && r.Owing == 0):
 	case Stalled(s.Release):
 		a := s.StandingAlert()
 		a.Badge.Tone = Warn
 		return []Alert{a}
+	case s.mended():
 	case s.Stack != nil && !r.Running && r.Status == releases.StatusAborted && r.AbortedBy == "",
 		!r.Running && len(s.FailedIn) > 0 && r.AbortedBy == "" && s.Updated.Before(r.StartedAt):
 		return []Alert{s.UndoneAlert()}
@@ -142,6 +145,7 @@ func (s *Instance) fleetAlert(group string, b Badge, state string) Alert {
 	}
 	if s.Stack != nil {
 		a.Kind, a.Why, a.Command = "Stack", fmt.Sprintf("Revision %d of stack %s %s", r.Revision, s.Name, state), s.Command("status")
+		a.Commit = r.Commit
 	}
 	return a
 }
@@ -172,7 +176,11 @@ func (s *Instance) Command(verb string, more ...string) string {
 }
 
 func (s *Instance) UndoneAlert() Alert {
-	return s.fleetAlert(GroupFailures, Badge{Warn, "reverted"}, "was undone: "+s.Rollout.Cause)
+	a := s.fleetAlert(GroupFailures, Badge{Warn, "reverted"}, "was undone: "+s.Rollout.Cause)
+	if s.Rollout.Followed && s.Follower() != nil && s.Follower().Retry.ID == a.Commit.ID {
+		a.Command = cmp.Or(s.RetryCommand(), a.Command)
+	}
+	return a
 }
 
 // StandingAlert is that of a home whose rollout stands.
@@ -180,6 +188,9 @@ func (s *Instance) StandingAlert() Alert {
 	r := s.Rollout
 	group, next, state := GroupApprovals, s.Command("resume"), r.Waits
 	gate := []string{"--revision", strconv.Itoa(r.Revision), "--wave", r.Wave}
+	if r.Followed {
+		gate = append(gate, "--commit", r.Commit.Short())
+	}
 	switch step := (releases.Step{Kind: r.Step}); {
 	case r.Step == "":
 		group, next = GroupOwed, s.Command("recover")
@@ -192,6 +203,8 @@ func (s *Instance) StandingAlert() Alert {
 		group, next, state = GroupFailures, s.Command("status"), "is halted: "+r.Cause
 	case step.Kind == releases.StepHotfix:
 		next = s.Command("status")
+	case s.FollowerRuns() && (!step.Waits() || step.Kind == releases.StepWindow):
+		next, state = s.Command("status"), state+"; its follower carries it on"
 	case step.Waits():
 	case r.Parked:
 		state += ", parked, and can go on"

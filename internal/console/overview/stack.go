@@ -35,6 +35,7 @@ type StackColumn struct {
 	Name, Wave string
 	Seen       bool
 	View       inventory.View
+	Frozen     string
 	Amiss      int
 	Members    []*StackMember
 }
@@ -67,7 +68,7 @@ func (d *Directory) Grid(home *Instance, detail *inventory.StackDetail, clusters
 			wave = detail.Waves[i]
 		}
 		list := cmp.Or(lists[name], &inventory.Releases{})
-		column := &StackColumn{Name: cmp.Or(name, c.Name), Wave: c.Wave, Seen: name != "", View: list.View}
+		column := &StackColumn{Name: cmp.Or(name, c.Name), Wave: c.Wave, Seen: name != "", View: list.View, Frozen: list.Frozen}
 		whole := column.Seen && len(list.Warnings) == 0 && Doubt(list.View) == ""
 		for _, own := range c.Members {
 			if own.Release < 0 || own.Release >= len(g.Rows) {

@@ -12,6 +12,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/lockstep-fleet/lockstep/internal/inventory"
+	"github.com/lockstep-fleet/lockstep/internal/k8s/freeze"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/typed"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
 )
@@ -47,6 +48,20 @@ func Connect(config *rest.Config, o Options) (*Cluster, error) {
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
 	c, err := typed.NewClient(config)
 	return &Cluster{Track(cluster, o), c}, err
+}
+
+// Releases adds the cluster's freeze to the tracker's listing.
+func (c *Cluster) Releases(ctx context.Context) (*inventory.Releases, error) {
+	list, err := c.Tracker.Releases(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if frozen, err := freeze.Get(ctx, c.cluster.Client()); err != nil {
+		list.Warnings = append(list.Warnings, clip(err.Error(), maxLine))
+	} else if frozen != nil {
+		list.Frozen = frozen.Actor + ": " + frozen.Reason
+	}
+	return list, nil
 }
 
 // Machines has none in a cluster without the operator's kinds.

@@ -42,8 +42,8 @@ type entry struct {
 func (e entry) due(now time.Time, refresh time.Duration) bool {
 	old := now.Sub(e.readAt) >= refresh
 	if e.stack != nil {
-		r := e.stack.Stack.Rollout
-		return r.Running || old && (r.Step != "" || r.Owing > 0)
+		// A follower comes, goes and refuses commits without a word in the ledger.
+		return e.stack.Stack.Rollout.Running || e.stack.Stack.Follower != nil || old
 	} else if e.fault != nil || e.detail == nil {
 		return e.fault != nil && old
 	}

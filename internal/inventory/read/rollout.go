@@ -53,7 +53,7 @@ func rolloutOf(ledger *releases.Ledger, debts []releases.Debt, now time.Time) (*
 	last := ledger.Last()
 	r := &inventory.FleetRevision{ID: last.ID, Revision: last.Number, Status: last.Status, Description: clip(last.Description, maxLine),
 		Actor: last.Actor, StartedAt: last.StartedAt.UTC(), FinishedAt: last.FinishedAt.UTC(), Cause: last.Cause,
-		AbortedBy: last.AbortedBy, Approvals: last.Approvals}
+		AbortedBy: last.AbortedBy, Approvals: last.Approvals, Followed: last.Followed, Commit: commitOf(last.Commit)}
 	owed, owing, clusters := map[string]string{}, map[string]bool{}, map[string]bool{}
 	if last.Rollout != nil {
 		step := last.Rollout.Next(now)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/lockstep-fleet/lockstep/internal/inventory"
+	"github.com/lockstep-fleet/lockstep/internal/k8s/following"
 	"github.com/lockstep-fleet/lockstep/internal/prose"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/release"
@@ -31,7 +32,11 @@ func (t *Tracker) stackDetail(ctx context.Context, name release.OwnedBy, e *entr
 		rollout, owed := rolloutOf(ledger, ledger.Debts(), t.options.Now())
 		rollout.Running = needsProcess(rollout) && (locked || e.ledger.Locked(ctx))
 		if rollout.Running || !needsProcess(rollout) || again {
-			return fitStack(describeStack(name, ledger, rollout, owed)), nil
+			d := describeStack(name, ledger, rollout, owed)
+			// Someone who may not read Leases still gets the rest.
+			follower, _ := following.Lease{Client: t.cluster.Client(), Namespace: name.Namespace, Stack: name.Release}.Read(ctx)
+			d.Stack.Follower = Follower(follower)
+			return fitStack(d), nil
 		}
 	}
 }
@@ -127,9 +132,10 @@ func stackHistory(ledger *releases.Ledger) (history []inventory.StackRevision) {
 	belongs, complete := map[string]bool{}, ledger.Revisions[0].Number == 1
 	for _, r := range ledger.Revisions {
 		changes := changesOf(r, func(p releases.Part) bool { return complete && !belongs[p.ID] })
-		shown := min(len(changes), maxChanges)
+		shown, commit := min(len(changes), maxChanges), commitOf(r.Commit)
 		history = append(history, inventory.StackRevision{Number: r.Number, Status: r.Status, Description: clip(r.Description, maxLine),
-			Actor: r.Actor, StartedAt: r.StartedAt.UTC(), FinishedAt: r.FinishedAt.UTC(), Commit: r.Source.GitCommit, Dirty: r.Source.GitDirty,
+			Actor: r.Actor, StartedAt: r.StartedAt.UTC(), FinishedAt: r.FinishedAt.UTC(), Dirty: r.Source.GitDirty,
+			Commit: cmp.Or(commit.ID, r.Source.GitCommit), Author: commit.Author, Subject: commit.Subject,
 			Cause: clip(r.Cause, maxLine), AbortedBy: r.AbortedBy, Approvals: r.Approvals, Changes: changes[:shown], More: len(changes) - shown})
 		if r.Status != releases.StatusCommitted {
 			continue

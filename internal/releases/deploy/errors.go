@@ -48,6 +48,9 @@ func (e *ApprovalError) Error() string { return "nothing was approved: " + e.rea
 
 // Describe gives such as "fleet revision 4 (upgrade by ada@laptop, 2026-01-31 09:00:00)".
 func Describe(r *releases.Revision) string {
+	if r.Followed {
+		return fmt.Sprintf("%s (commit %s by %.60s, %.100q)", r.Title(), r.Commit.Short(), r.Commit.Author, r.Commit.Subject)
+	}
 	return fmt.Sprintf("%s (%s by %s, %s)", r.Title(), r.Description, r.Actor, r.StartedAt.Local().Format(time.DateTime))
 }
 

@@ -79,7 +79,7 @@ func (d *Deployment) Status(ctx context.Context, q StatusQuery) (*Status, error)
 		status.Follower, _ = d.Follower().Read(ctx)
 	}
 	present := func(m MemberStatus) bool { return m.State != StateAbsent }
-	if err == nil && status.Latest == nil && !slices.ContainsFunc(status.Members, present) {
+	if err == nil && status.Latest == nil && status.Follower == nil && !slices.ContainsFunc(status.Members, present) {
 		return nil, f.notFound()
 	}
 	return status, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/rollout"
@@ -30,6 +31,8 @@ func (d *Deployment) order(ctx context.Context, give func(*fleet) (*releases.Res
 type Approval struct {
 	Revision uint
 	Wave     string
+	// Commit is the start of a Git commit's ID.
+	Commit string
 	// Ask, if set, shows a person another's revision that they have not named.
 	Ask func(pending *releases.Revision, wave string) error
 }
@@ -53,6 +56,10 @@ func (f *fleet) meantWave(ctx context.Context, ledger *releases.Ledger, a Approv
 	if a.Revision != 0 && a.Revision != uint(pending.Number) {
 		return refuse("", "the rollout under way is %s, not %d", Describe(pending), a.Revision)
 	}
+	if !strings.HasPrefix(pending.Commit.ID, a.Commit) {
+		return refuse("", "the rollout under way is %s, not that of commit %s", Describe(pending), a.Commit)
+	}
+	named := a.Revision != 0 || a.Commit != ""
 	wave, err := pending.Rollout.Gate(a.Wave)
 	if err != nil {
 		return "", err
@@ -61,13 +68,13 @@ func (f *fleet) meantWave(ctx context.Context, ledger *releases.Ledger, a Approv
 	}
 	// One commit after another is routine, so a person is shown the new revision, and not turned away.
 	earlier := ledger.EarlierRevision(actor)
-	if a.Revision == 0 && earlier != nil && (a.Ask == nil || earlier.Status != releases.StatusCommitted) {
+	if !named && earlier != nil && (a.Ask == nil || earlier.Status != releases.StatusCommitted) {
 		return refuse(wave.Name, "%s was %s, and the rollout is now %s", earlier.Title(), earlier.Status, Describe(pending))
 	}
 	if earlier := pending.Rollout.EarlierGate(actor); a.Wave == "" && earlier != nil {
 		return refuse(wave.Name, "%s has approved wave %s, and the rollout now waits at wave %s", earlier.ApprovedBy, earlier.Name, wave.Name)
 	}
-	if a.Revision == 0 && actor != pending.Actor && a.Ask != nil {
+	if !named && actor != pending.Actor && a.Ask != nil {
 		return wave.Name, a.Ask(pending, wave.Name)
 	}
 	return wave.Name, nil

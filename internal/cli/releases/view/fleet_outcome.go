@@ -152,7 +152,7 @@ func (p *Printer) Order(o *deploy.Outcome, err error, text func(*deploy.Outcome)
 		if refused.Wave == "" {
 			err = fmt.Errorf("%w; see %s", err, p.command("status"))
 		} else {
-			err = fmt.Errorf("%w.\nIf you mean that, run %s", err, p.approving(p.fleet.Pending.Number, refused.Wave))
+			err = fmt.Errorf("%w.\nIf you mean that, run %s", err, p.approving(p.fleet.Pending, refused.Wave))
 		}
 	}
 	if err != nil && p.isStack() {
@@ -175,23 +175,35 @@ func (p *Printer) Paused(o *deploy.Outcome) {
 	if p.isStack() {
 		members = "Releases"
 	}
-	p.Out.Line(term.Yellow, "Paused %s. %s that are under way finish first.", p.revision(o.Revision.Number), members)
-	p.Out.Line(term.Plain, "%s carries it on.", p.command("resume"))
+	p.Out.Line(term.Yellow, "Paused %s. %s that are under way finish first.", p.withCommit(o.Revision), members)
+	if p.followerRuns(o.Revision) {
+		p.Out.Line(term.Plain, "%s", p.followedStep(o.Revision))
+	} else {
+		p.Out.Line(term.Plain, "%s carries it on.", p.command("resume"))
+	}
 }
 
 // Approved is the text of an approval.
 func (p *Printer) Approved(o *deploy.Outcome) {
-	waves, number := o.Revision.Rollout, o.Revision.Number
-	if wave, err := waves.Gate(o.Approved); err == nil && wave.ApprovedBy != p.Deployment.Options.Actor {
-		p.Out.Line(term.Green, "%s has approved wave %s of %s already.", wave.ApprovedBy, wave.Name, p.revision(number))
+	if wave, err := o.Revision.Rollout.Gate(o.Approved); err == nil && wave.ApprovedBy != p.Deployment.Options.Actor {
+		p.Out.Line(term.Green, "%s has approved wave %s of %s already.", wave.ApprovedBy, wave.Name, p.withCommit(o.Revision))
 	} else {
-		p.Out.Line(term.Green, "Approved wave %s of %s.", o.Approved, p.revision(number))
+		p.Out.Line(term.Green, "Approved wave %s of %s.", o.Approved, p.withCommit(o.Revision))
 	}
-	if step := waves.Next(time.Now()); step.Kind == releases.StepApproval {
-		p.Out.Line(term.Yellow, "It still %s: %s.", step.Text, p.approving(number, step.Wave))
-	} else if step.Waits() {
+	p.printWhatFollows(o.Revision)
+}
+
+func (p *Printer) printWhatFollows(pending *releases.Revision) {
+	switch step := nextOf(pending); {
+	case step.Kind == releases.StepApproval:
+		p.Out.Line(term.Yellow, "It still %s: %s.", step.Text, p.approving(pending, step.Wave))
+	case step.Waits():
 		p.Out.Line(term.Yellow, "It still %s.", step.Text)
-	} else if waves.Parked {
+	case p.followerRuns(pending):
+		p.Out.Line(term.Plain, "%s", p.followedStep(pending))
+	case pending.Followed:
+		p.Out.Line(term.Yellow, "No follower is alive. The next one carries it on, and so does %s.", p.command("resume"))
+	case pending.Rollout.Parked:
 		p.Out.Line(term.Plain, "Unless a process is waiting for it, %s carries it on.", p.command("resume"))
 	}
 }

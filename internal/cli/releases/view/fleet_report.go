@@ -76,6 +76,7 @@ func (p *Printer) report(o *deploy.Outcome, err error) report {
 		r.say(term.Yellow, "%s", p.departedText(o.Fleet.Departed))
 	}
 	p.reportDebts(&r)
+	p.reportFollower(&r, o)
 	return r
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/lockstep-fleet/lockstep/internal/cli/command"
+	"github.com/lockstep-fleet/lockstep/internal/inventory/read"
 	"github.com/lockstep-fleet/lockstep/internal/prose"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
@@ -30,17 +31,18 @@ type fleetStatus struct {
 	Clusters    []deploy.MemberStatus `json:"clusters,omitzero"`
 	Departed    []string              `json:"departed,omitempty"`
 	// A stack has these, and no Clusters.
-	Releases releases.Graph `json:"releases,omitempty"`
-	Members  []memberStatus `json:"members,omitzero"`
-	Warnings []string       `json:"warnings,omitempty"`
+	Releases releases.Graph  `json:"releases,omitempty"`
+	Members  []memberStatus  `json:"members,omitzero"`
+	Follower *followerStatus `json:"follower,omitempty"`
+	Warnings []string        `json:"warnings,omitempty"`
 	command.Failure
 }
 
 func (p *Printer) fleetStatus(s *deploy.Status, err error) {
-	p.fleet = s.Fleet
+	p.fleet, p.follower = s.Fleet, read.Follower(s.Follower)
 	shown := &fleetStatus{subject: p.subject(), Home: s.Fleet.Home, Latest: s.Latest, Next: s.Next, Running: s.Running, Owed: s.Fleet.Owed,
 		Damage: s.Damage, Attention: s.Attention, Healthy: s.Healthy, Clusters: s.Members, Departed: s.Fleet.Departed,
-		Releases: s.Graph, Warnings: s.Fleet.Warnings, Failure: command.FailureOf(err)}
+		Releases: s.Graph, Follower: p.followerStatus(s.Fleet.Pending), Warnings: s.Fleet.Warnings, Failure: command.FailureOf(err)}
 	if s.Fleet.Committed != nil {
 		shown.Committed = s.Fleet.Committed.Number
 	}
@@ -73,6 +75,7 @@ func (p *Printer) printEarlier(status *fleetStatus) {
 		p.field(term.Bold, "Release", "%s, in namespace %s; its home is %s", status.Release, status.Namespace, status.Home)
 	}
 	p.field(revisionStyle(r), "Revision", "%d, %s (%s by %s, %s)", r.Number, r.Status, r.Description, r.Actor, command.TimeText(r.StartedAt))
+	p.optional(term.Plain, "Git", commitText(r.Commit))
 	p.field(term.Plain, "Source", "%s", revisionSource(r))
 	p.optional(term.Plain, "Cause", r.Cause)
 	if p.isStack() {
@@ -97,8 +100,9 @@ func (p *Printer) printFleetStatus(status *fleetStatus, irreversible bool) {
 	if r := status.Latest; r != nil {
 		p.field(revisionStyle(r), "Revision", "%d, %s (%s by %s, %s)",
 			r.Number, r.Status, r.Description, actorText(r.Actor, r.User), command.TimeText(r.StartedAt))
+		p.optional(term.Plain, "Git", commitText(r.Commit))
 		if status.Committed != 0 && status.Committed != r.Number {
-			p.field(term.Plain, "Commit", "%s is the last", p.revision(status.Committed))
+			p.field(term.Plain, "Commit", "%s is the last", p.withCommit(p.fleet.Committed))
 		}
 		p.optional(term.Plain, "Source", revisionSource(r))
 		p.optional(term.Plain, "Cause", r.Cause)
@@ -108,6 +112,7 @@ func (p *Printer) printFleetStatus(status *fleetStatus, irreversible bool) {
 		p.printRollout(r, status.Running, irreversible)
 	}
 	p.printRepair(status)
+	p.printFollower(status.Latest)
 	var owed report
 	p.reportDebts(&owed)
 	for _, line := range owed {
@@ -152,6 +157,8 @@ func (p *Printer) printRollout(r *releases.Revision, running, irreversible bool)
 		p.field(term.Plain, "Next", "%s", p.nextStep(r))
 	case running:
 		p.field(term.Yellow, "Rollout", "it %s, run by %s", standingOf(rollout), rollout.Runner)
+	case p.followerRuns(r):
+		p.field(term.Yellow, "Rollout", "its process, of %s, has stopped; the follower's leader carries it on", rollout.Runner)
 	default:
 		p.field(term.Red, "Rollout", "its process, of %s, has stopped, and a decision is owed", rollout.Runner)
 		undo := "recover"

@@ -21,8 +21,20 @@ func (p *Printer) command(verb string) string {
 }
 
 // approving gives the command that approves one wave of one revision, and no other.
-func (p *Printer) approving(revision int, wave string) string {
-	return fmt.Sprintf("%s --revision %d --wave %s`", strings.TrimSuffix(p.command("approve"), "`"), revision, prose.ShellWord(wave))
+func (p *Printer) approving(r *releases.Revision, wave string) string {
+	flags := fmt.Sprintf(" --revision %d --wave %s", r.Number, prose.ShellWord(wave))
+	if r.Followed {
+		flags += " --commit " + r.Commit.Short()
+	}
+	return strings.TrimSuffix(p.command("approve"), "`") + flags + "`"
+}
+
+// nextOf has no kind if nothing is pending.
+func nextOf(pending *releases.Revision) releases.Step {
+	if pending == nil {
+		return releases.Step{}
+	}
+	return pending.Rollout.Next(time.Now())
 }
 
 func (p *Printer) commandFor(verb, namedBy string) string {
@@ -54,11 +66,13 @@ func (p *Printer) nextStep(pending *releases.Revision) string {
 	waves, resume, abort := pending.Rollout, p.command("resume"), p.command("abort")
 	otherwise := abort + " reverts it, and an apply with --supersede takes over."
 	switch step := waves.Next(time.Now()); {
+	case p.followerRuns(pending):
+		return p.followedStep(pending)
 	case !waves.Parked:
 		return fmt.Sprintf("If its process, of %s, has stopped, %s settles it.", waves.Runner, p.command("recover"))
 	case step.Kind == releases.StepApproval:
 		return fmt.Sprintf("Run %s, and then, unless a process is waiting for it, %s. %s",
-			p.approving(pending.Number, step.Wave), resume, otherwise)
+			p.approving(pending, step.Wave), resume, otherwise)
 	case step.Kind == releases.StepHalted:
 		return fmt.Sprintf("%s tries again, %s reverts what can be, and an apply with --supersede brings a fix.", resume, abort)
 	}
@@ -70,7 +84,7 @@ func (p *Printer) whileWaiting(pending *releases.Revision) string {
 	text := ""
 	switch step := pending.Rollout.Next(time.Now()); step.Kind {
 	case releases.StepApproval:
-		text = p.approving(pending.Number, step.Wave) + " lets it go on. "
+		text = p.approving(pending, step.Wave) + " lets it go on. "
 	case releases.StepPaused:
 		text = p.command("resume") + " lets it go on. "
 	default:

@@ -18,6 +18,9 @@ import (
 // causeLimit keeps a table readable; status and -o json give the whole cause.
 const causeLimit = 120
 
+// commitWidth does the same for a commit's author and subject.
+const commitWidth = 50
+
 // History prints the revisions of a fleet, or of one cluster.
 func (p *Printer) History(history deploy.History) {
 	switch direct := p.Deployment.Direct(); {
@@ -50,6 +53,12 @@ func (p *Printer) printRevisions(history []*releases.Revision) {
 	if p.isStack() {
 		header = slices.Insert(header, 3, "RELEASES")
 	}
+	// Where there are commits, they say more than the path of the stack's file.
+	source := slices.Index(header, "SOURCE")
+	followed := slices.ContainsFunc(history, func(r *releases.Revision) bool { return r.Commit.ID != "" })
+	if followed {
+		header = slices.Replace(header, source, source+1, "COMMIT", "AUTHOR", "SUBJECT")
+	}
 	approved := slices.ContainsFunc(history, func(r *releases.Revision) bool { return len(r.Approvals) > 0 })
 	if approved {
 		header = append(header, "APPROVED")
@@ -66,6 +75,10 @@ func (p *Printer) printRevisions(history []*releases.Revision) {
 			withCause(r.Description, r.Cause)}}
 		if p.isStack() {
 			rows[i].Cells = slices.Insert(rows[i].Cells, 3, touchedBy(r))
+		}
+		if followed {
+			rows[i].Cells = slices.Replace(rows[i].Cells, source, source+1, command.Dash(r.Commit.Short()),
+				command.Dash(term.Shorten(r.Commit.Author, commitWidth)), command.Dash(term.Shorten(r.Commit.Subject, commitWidth)))
 		}
 		if approved {
 			var texts []string

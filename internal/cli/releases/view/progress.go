@@ -191,6 +191,9 @@ func (p *Printer) Change(ctx context.Context, operation func(context.Context) (*
 	defer context.AfterFunc(ctx, func() { shown.Note(interrupted) })()
 	o, err := operation(ctx)
 	shown.Stop()
+	if o != nil && o.Fleet != nil && !o.Quiet && (err == nil || o.Fleet.Pending != nil && o.Fleet.Pending.Followed) {
+		p.FindFollower(ctx)
+	}
 	switch {
 	case o == nil:
 		return err

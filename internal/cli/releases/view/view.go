@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/lockstep-fleet/lockstep/internal/cli/command"
+	"github.com/lockstep-fleet/lockstep/internal/inventory"
 	"github.com/lockstep-fleet/lockstep/internal/prose"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
 	"github.com/lockstep-fleet/lockstep/internal/term"
@@ -29,6 +30,8 @@ type Printer struct {
 
 	// fleet is that of the result that is being printed.
 	fleet *deploy.Fleet
+	// follower is nil unless the stack is known to have one.
+	follower *inventory.Follower
 }
 
 // subject starts most JSON results.
