@@ -48,12 +48,17 @@ type step struct {
 
 var shellWord = regexp.MustCompile(`"[^"]*"|\S+`)
 
-// words splits a command at spaces, but for those in double quotes.
-func (s stage) words(command string, more ...string) (args []string) {
+// splitWords splits a command at spaces, but for those in double quotes.
+func splitWords(command string) (args []string) {
 	for _, word := range shellWord.FindAllString(command, -1) {
 		args = append(args, strings.Trim(word, `"`))
 	}
-	return append(append(args, more...), "--kubeconfig", s.kubeconfig)
+	return args
+}
+
+// words gives the arguments of one of Lockstep's commands.
+func (s stage) words(command string, more ...string) []string {
+	return append(append(splitWords(command), more...), "--kubeconfig", s.kubeconfig)
 }
 
 func (s stage) say(text string) {

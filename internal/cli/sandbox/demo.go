@@ -39,6 +39,9 @@ hub and its console, until "lockstep sandbox down".`,
 	cmd.Flags().BoolVar(&keep, "keep", false, "leave releases, a lease, units, machines and seats running, and print the console's address")
 	cmd.Flags().StringVar(&dir, "dir", "", "with --keep, the folder for the sandbox's files (default: in the user's cache)")
 	cmd.AddCommand(
+		a.show("follow", demo.Follow, "Watch a stack follow Git: a bad commit is undone, drift is repaired, a rollback holds",
+			`This demo starts three clusters, and follows a Git repository in a temporary
+folder. It needs git, and no forge.`),
 		a.show("failover", demo.Failover, "Watch a workload move between two clusters, and never run in both",
 			`This demo starts two clusters, a hub and two operators, and runs one real process
 under a lease. It hands the lease over, then cuts its holder off from the hub.
