@@ -63,6 +63,7 @@ func (f *repositoryFlags) mirror(url, dir string) (_ *git.Mirror, err error) {
 	if f.tags != "" && f.flags.Changed("branch") {
 		return nil, errors.New("give either --branch or --tags")
 	} else if f.tags != "" {
+		m.Address.Ref = ""
 		if m.Tags, err = semver.NewConstraint(f.tags); err != nil {
 			return nil, fmt.Errorf(`--tags takes a range of versions, such as 1.x or ">=1.2.0 <2", and %.80q is not one`, f.tags)
 		}

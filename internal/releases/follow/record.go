@@ -140,8 +140,8 @@ func (l *leader) choose(ctx context.Context, ledger *releases.Ledger) ([]release
 		commits = append(commits, target)
 	}
 	// A branch that has been put back must not be taken for one that has moved on.
-	if len(commits) > 0 && r.Floor != "" && after == nil && r.Of(target.ID).State != "" {
-		if earlier, err := l.Mirror.Log(ctx, target.ID, r.Floor, maxFallback); err == nil && len(earlier) > 1 && l.follows(ctx, target, r.Floor) {
+	if len(commits) > 0 && r.Floor != "" && after == nil && r.Of(target.ID).State != "" && l.follows(ctx, target, r.Floor) {
+		if earlier, err := l.Mirror.Log(ctx, target.ID, r.Floor, maxFallback); err == nil && len(earlier) > 1 {
 			commits = append(commits, earlier[1:]...)
 		}
 	}

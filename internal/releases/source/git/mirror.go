@@ -23,7 +23,7 @@ var errSilent = errors.New("no answer came within a minute; check the network")
 // A Mirror keeps up with one branch of a repository, or with its tags. It is safe for concurrent use. An error
 // that is [outage.Is] is a failure to reach a server, and any other is about what is there.
 type Mirror struct {
-	// Address has the branch as its Ref.
+	// Address has the branch, if any, as its Ref.
 	Address Address
 	// Tags, if set, has the highest version in a range followed, in place of the branch.
 	Tags *semver.Constraints

@@ -192,7 +192,8 @@ func TestCheckout_RefusesBadTrees(t *testing.T) {
 
 func TestHead_HasAShortPlainAuthorAndSubject(t *testing.T) {
 	r := newRepository(t)
-	id := r.git("a\x1b[2J\tb\u202e"+strings.Repeat("é", 5000), "-c", "user.name=A\x07"+strings.Repeat("a", 200), "commit-tree", r.git("", "mktree"))
+	message := "a\x1b[2J\tb\u202e" + strings.Repeat("é", 5000)
+	id := r.git(message, "-c", "user.name=A\x07"+strings.Repeat("a", 200), "commit-tree", r.git("", "mktree"))
 	r.git("", "update-ref", "refs/heads/main", id)
 	equal(t, must(r.mirror().Head(t.Context())), release.Commit{
 		ID: id, Ref: "main", Author: "A" + strings.Repeat("a", 98) + "…", Subject: "a[2J b" + strings.Repeat("é", 193) + "…"})
@@ -213,7 +214,8 @@ func TestMirror_KeepsLittleHistoryAndFetchesMoreOnDemand(t *testing.T) {
 	m.history.packs = idlePacks
 	head := must(m.Head(ctx))
 	equal(t, len(must(filepath.Glob(filepath.Join(m.local().dir, "objects/pack/*.pack")))), 1)
-	if objects := must(m.local().run(ctx, nil, "cat-file", "--batch-all-objects", "--batch-check")); bytes.Count(objects, []byte("commit")) > 70 {
+	objects := must(m.local().run(ctx, nil, "cat-file", "--batch-all-objects", "--batch-check"))
+	if bytes.Count(objects, []byte("commit")) > 70 {
 		t.Errorf("the mirror has too much history:\n%s", objects)
 	}
 	r.git("", "gc", "--quiet", "--prune=now")
