@@ -144,8 +144,7 @@ func TestFollow_PeopleStayInCharge(t *testing.T) {
 	f.holds("a=2", "a=2")
 
 	// A newer commit voids the approvals of a parked one.
-	gated := eastAndWest + "waves: [{name: canary, selector: tier=canary, approval: true}, {name: prod, selector: tier=prod, approval: true}]\n"
-	f.lists(gated, "a")
+	f.lists(strings.ReplaceAll(westLast, "selector:", "approval: true, selector:"), "a")
 	older := f.commit("a=3")
 	p.says("approval", older, "canary")
 	f.does("approve --revision 5 --wave prod").exits(0)

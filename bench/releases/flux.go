@@ -59,7 +59,8 @@ metadata: {name: platform, annotations: {reconcile.fluxcd.io/requestedAt: c%d}},
 	}
 	err = errors.Join(announce(), each(r, repo.members, func(m member) error {
 		_, err := admin.do(http.MethodPost, kustomizations, fmt.Appendf(nil, `{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization,
-metadata: {name: %s}, spec: {interval: 10m, prune: true, path: ./%[1]s, targetNamespace: %s, sourceRef: {kind: GitRepository, name: platform}}}`,
+metadata: {name: %s},
+spec: {interval: 10m, prune: true, path: ./%[1]s, targetNamespace: %s, sourceRef: {kind: GitRepository, name: platform}}}`,
 			m.name, fluxNamespace))
 		return err
 	}))

@@ -111,7 +111,8 @@ func (l *leader) watchLease(ctx context.Context) error {
 
 func (l *leader) save() error {
 	l.states.Store(&[2]following.State{l.record.Of(l.record.Head.ID).State, l.record.Of(l.record.Target.ID).State})
-	if !l.loaded || l.term.Err() != nil || reflect.DeepEqual(l.record, l.saved) {
+	leads := l.term.Err() == nil
+	if !l.loaded || !leads || reflect.DeepEqual(l.record, l.saved) {
 		return nil
 	}
 	if err := l.at.lease().Save(l.term, l.record); err != nil {
@@ -252,12 +253,13 @@ func (l *leader) apply(ctx context.Context, commit release.Commit, ledger *relea
 
 func (l *leader) deploy(ctx context.Context, commit release.Commit, ledger *releases.Ledger) (*deploy.Outcome, error) {
 	d, err := l.open(ctx, commit.ID, true)
+	promoted := commit.ID == l.record.Target.ID && l.stack.Load().File.Stack.After != nil
 	switch {
 	case err != nil:
 		return nil, err
 	case d.Name != l.at.Name || d.Namespace != l.at.Namespace:
 		return nil, fmt.Errorf("its file is that of the stack %s/%s, and this follows %s/%s", d.Namespace, d.Name, l.at.Namespace, l.at.Name)
-	case d.File.Stack.After != nil && commit.ID != l.record.Level && (commit.ID != l.record.Target.ID || l.stack.Load().File.Stack.After == nil):
+	case d.File.Stack.After != nil && commit.ID != l.record.Level && !promoted:
 		return nil, fmt.Errorf("it has not been promoted from %s", d.File.Stack.After.Stack)
 	}
 	if last := ledger.Last(); last != nil {

@@ -110,7 +110,7 @@ func (l *leader) readEarlier(ctx context.Context, after *stackfile.After) (revis
 	case status.Fleet.Pending != nil:
 		return revision, "", errors.New("it has a rollout under way")
 	case len(status.Fleet.Departed) > 0:
-		return revision, "", fmt.Errorf("its file is not in the repository, so the health of %s is unknown", prose.Names(status.Fleet.Departed, 5))
+		return revision, "", fmt.Errorf("no file here lists %s, whose health is therefore unknown", prose.Names(status.Fleet.Departed, 5))
 	case !status.Healthy || len(deploy.Behind(current)) > 0:
 		return revision, "", errors.New("it is not healthy")
 	case status.Follower != nil && status.Follower.LevelAt == current.ID:

@@ -51,9 +51,10 @@ func (l *leader) recall(ledger *releases.Ledger) {
 		r.Head, r.Target, r.After = revision.Commit, revision.Commit, revision.Number-1
 		if revision.Status == releases.StatusCommitted {
 			l.level(revision.Commit, revision)
-		} else if revision.Status == releases.StatusPending {
-			r.Told = revision.Number - 1
 		}
+	}
+	if pending := ledger.Pending(); pending != nil {
+		r.Told = pending.Number - 1
 	}
 }
 

@@ -72,6 +72,7 @@ func (p *Platform) Stack(ctx context.Context, t Target) ([]byte, error) {
 		e.common = share(e.options, known.generalizer(e.in))
 		e.common["namespace"], commons[i] = e.Namespace, e.common
 	}
+	known.conform(entries)
 	shared := defaults(entries)
 	if namespace, ok := shareMostCommon("namespace", commons); ok {
 		shared["namespace"] = namespace

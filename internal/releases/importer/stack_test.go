@@ -37,7 +37,8 @@ func TestStack_ReadsAsAPersonWouldWriteIt(t *testing.T) {
 	}
 	dir := withFiles(t, files...)
 	p := &Platform{Clusters: []Cluster{{Name: "dev"}, {Name: "prod"}}}
-	for env, host := range map[string]string{"dev": "test.example.com", "prod": "example.com"} {
+	for _, env := range []string{"dev", "prod"} {
+		host := map[string]string{"dev": "test.example.com", "prod": "example.com"}[env]
 		for _, app := range []string{"db", "shop", "mail"} {
 			m := Member{OwnedBy: release.OwnedBy{Namespace: "web", Release: app}, Cluster: env, Options: Options{
 				"source": Path(filepath.Join(dir, "apps", app)), "timeout": "10m",
@@ -48,7 +49,9 @@ func TestStack_ReadsAsAPersonWouldWriteIt(t *testing.T) {
 				m.Needs, m.Options["timeout"] = []release.OwnedBy{{Namespace: "web", Release: "db"}}, "1h"
 				m.Options.Add("values", map[string]any{"url": "https://" + host + "/shop", "tls": "on", "replicas": len(env)})
 			}
-			p.Members = append(p.Members, m)
+			if app != "mail" || env == "prod" {
+				p.Members = append(p.Members, m)
+			}
 		}
 	}
 	p.Members = append(p.Members, Member{OwnedBy: release.OwnedBy{Namespace: "tools", Release: "debug"}, Cluster: "dev", Options: Options{
@@ -83,7 +86,9 @@ releases:
       - selector: env=prod
         values:
           - {replicas: 4}
-  - {name: mail, source: ./apps/mail}
+  - name: mail
+    selector: env=prod
+    source: ./apps/mail
   - name: debug
     namespace: tools
     selector: env=dev

@@ -120,6 +120,36 @@ func (vs variables) withVars(entries []*entry) variables {
 	return vs
 }
 
+// conform gives a release of one environment the variables that others have in the same text, so that they can share defaults.
+func (vs variables) conform(entries []*entry) {
+	used := map[string]bool{}
+	pattern := func(e *entry, text string) string { return strings.ReplaceAll(text, e.Release, "${release}") }
+	eachText := func(alone bool, do func(e *entry, text string) string) {
+		for _, e := range entries {
+			for _, key := range takesVariables {
+				list, _ := e.common[key].([]any)
+				for i, item := range list {
+					if text, ok := item.(string); ok && alone == (len(e.in) == 1) {
+						list[i] = do(e, text)
+					}
+				}
+			}
+		}
+	}
+	eachText(false, func(e *entry, text string) string {
+		used[pattern(e, text)] = true
+		return text
+	})
+	eachText(true, func(e *entry, text string) string {
+		for _, v := range vs {
+			if general, ok := v.general([]string{text}, e.in); ok && general != text && used[pattern(e, general)] {
+				return general
+			}
+		}
+		return text
+	})
+}
+
 func cloned(sets []map[string]any) []map[string]any {
 	var clone func(tree) tree
 	clone = func(t tree) tree {

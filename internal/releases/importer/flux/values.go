@@ -61,7 +61,7 @@ func (c *cluster) addValues(h *helmRelease) {
 			}
 			// The release's variables stand for those of the Kustomization that holds the object, if they are the same.
 			alike := substitutes && o.holder == h.holder && o.holder.vars.appliesTo(o.written) && !isEncoded(o, key)
-			asWritten = alike || o.isAsWritten() && !(substitutes && hasVariables(text))
+			asWritten = alike || o.isAsWritten() && (!substitutes || !hasVariables(text))
 			if alike {
 				texts += text
 			}
