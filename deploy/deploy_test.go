@@ -59,20 +59,27 @@ func TestChart_HasTheAPIsDefinitions(t *testing.T) {
 
 func TestChart_RefusesWhatWouldBeUnsafeOrBroken(t *testing.T) {
 	const (
-		aHub    = "hub: {enabled: true, adminToken: {name: a}, tls: {secretName: a}"
-		aWorker = "\nworker: {enabled: true, name: edge, audience: a"
+		aHub      = "hub: {enabled: true, adminToken: {name: a}, tls: {secretName: a}"
+		aFollower = "follower: {enabled: true, name: a, url: 'https://git.example.com/a.git'"
+		aWorker   = "\nworker: {enabled: true, name: edge, audience: a"
 	)
 	for values, want := range map[string]string{
-		"{}":                                          "nothing is enabled",
-		aHub + "}\nimage: {tag: v1}":                  "image.repository is required",
-		aHub + "}\nimage: {repository: a}":            "image.tag or image.digest",
-		aHub + ", replica: 2}":                        "replica",
-		aHub + ", replicas: 2}":                       "SQLite serves one hub",
-		aHub + ", postgres: {name: a}}":               "encryptionKey",
-		aHub + ", ingress: {enabled: true}}":          "ingress.host",
-		"hub: {enabled: true}":                        "adminToken",
-		"hub: {enabled: true, adminToken: {name: a}}": "hub.tls",
-		"operator: {enabled: true}":                   "operator.cluster",
+		"{}":                                                    "nothing is enabled",
+		aHub + "}\nimage: {tag: v1}":                            "image.repository is required",
+		aHub + "}\nimage: {repository: a}":                      "image.tag or image.digest",
+		aHub + ", replica: 2}":                                  "replica",
+		aHub + ", replicas: 2}":                                 "SQLite serves one hub",
+		aHub + ", postgres: {name: a}}":                         "encryptionKey",
+		aHub + ", ingress: {enabled: true}}":                    "ingress.host",
+		"hub: {enabled: true}":                                  "adminToken",
+		"hub: {enabled: true, adminToken: {name: a}}":           "hub.tls",
+		aFollower + "}":                                         "say where the follower may deliver",
+		aFollower + ", clusterWide: true, files: [token-file]}": "follower.secretName",
+		aFollower + ", clusterWide: true, flags: {github-app-id: 1234567}}":                           "/follower/flags/github-app-id",
+		aHub + "}\n" + aFollower + ", namespaces: [system]}":                                          "a commit could take the rights",
+		"follower: {enabled: true, name: a, clusterWide: true}":                                       "follower.url",
+		"follower: {enabled: true, name: a, clusterWide: true, url: 'https://token@example.com/a'}":   "has credentials",
+		"operator: {enabled: true}":                                                                   "operator.cluster",
 		"operator: {enabled: true, cluster: a, seats: {namespaces: [a]}}":                             "runs only machines",
 		aHub + "}\noperator: {enabled: true, cluster: a}":                                             "operator.token.name or operator.audience",
 		aHub + "}\noperator: {enabled: true, cluster: a, audience: a, seats: {namespaces: [system]}}": "could read the hub's Secrets",

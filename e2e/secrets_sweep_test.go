@@ -92,6 +92,7 @@ func TestNoCommandShowsASecret(t *testing.T) {
 			for _, line := range []string{"eject app", "migrate app", "uninstall app"} {
 				s.run(0, "2", line)
 			}
+			s.follow()
 		})
 	})
 	for target := range sweepTargets {
@@ -245,6 +246,34 @@ func (s sweep) steer() {
 	s.run(0, "2", "abort app --reason=set-sesame-2")
 	s.run(0, "2", "history app")
 	s.run(0, "2", "status app")
+}
+
+// follow has a commit fail with a secret in its cause, and reads all that a follower tells of it.
+func (s sweep) follow() {
+	f, heard := followed{stackFolder{s.fleetFixture, s.t.TempDir()}}, newReceiver(s.t)
+	chart, _ := filepath.Abs(leakyChart)
+	f.write("lockstep.yaml", fmt.Sprintf("%sname: all\nnamespace: %s\nreleases: [{name: app, namespace: %[2]s, source: %q, values: [%q], "+
+		"set: 'given=set-sesame-2,breaks=server'}]\n", sweepTargets[s.target], s.Namespace, chart,
+		filepath.Join(chart, "../sops.fixtures/shapes-2.yaml")))
+	f.git("init", "--quiet", "--initial-branch=main")
+	f.commit("")
+	f.write("url", heard.URL+"/url-sesame")
+	f.write("key", "a-long-key-sesame")
+	start := func(line string) *process {
+		s.ran.Store([3]string{s.target, strings.Fields(line)[0], s.format}, true)
+		return s.leak("2", append(strings.Fields(strings.ReplaceAll(line, "DIR", f.dir)), "-o="+s.format)...)
+	}
+	const follower = " file://DIR --slack-url-file=DIR/url --teams-url-file=DIR/url --notify-url-file=DIR/url --notify-secret-file=DIR/key"
+	p := start("follow" + follower)
+	for _, shape := range []string{"plain_text", "AdaptiveCard", "commit."} {
+		s.check("a notification", heard.await(shape, "Unsupported value", "(hidden)").body)
+	}
+	s.check("retry", start("retry --stack=DIR/lockstep.yaml").exits(0))
+	_ = p.Process.Signal(os.Interrupt)
+	s.check("follow", p.exits(0, "(hidden)"))
+	for _, flag := range []string{"--dry-run", ""} {
+		s.check("bootstrap", start("bootstrap"+follower+" --image=lockstep:v1 --context=east --copy-contexts "+flag).exits(0))
+	}
 }
 
 // browse reads the console's lists, and each page of the release that they lead to.

@@ -1,4 +1,4 @@
-# Each of hub, operator, worker and daemon is off until you enable it.
+# Each of follower, hub, operator, worker and daemon is off until you enable it.
 # No value is a secret: each is named by a Secret in the release's namespace, and a key.
 
 image:
@@ -49,7 +49,7 @@ hub:
     # Tell the controller here to speak HTTPS to a hub that has TLS, and not to buffer replies.
     annotations: {}
   resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {memory: 2Gi}}
-  # All four have the keys from here on. An image of "" is the one above.
+  # All parts have the keys from here on. An image of "" is the one above.
   image: ""
   extraArgs: []
   extraEnv: []
@@ -117,6 +117,39 @@ worker:
   # More of the same, so that you need not repeat those.
   extraRules: []
   resources: {requests: {cpu: 50m, memory: 128Mi}, limits: {memory: 1Gi}}
+  image: ""
+  extraArgs: []
+  extraEnv: []
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+# `lockstep bootstrap` sets these. For several followers, install the chart once for each.
+follower:
+  enabled: false
+  # Required. Its objects are named lockstep-follower-NAME.
+  name: ""
+  # Required: the repository, without credentials.
+  url: ""
+  # What the stack's file calls this cluster.
+  context: in-cluster
+  # Flags of `lockstep follow`, as text, such as {branch: main, interval: 30s}.
+  flags: {}
+  secretName: ""
+  # Keys of that Secret, each for the flag of its name, such as [token-file, webhook-secret-file, kubeconfig].
+  files: []
+  # Keys of it that become environment variables, such as [SOPS_AGE_KEY].
+  variables: []
+  # One leads, and the others stand by.
+  replicas: 2
+  # Choose one. It may do anything there. The namespaces must exist, and include that of the stack's ledger.
+  namespaces: []
+  clusterWide: false
+  service: {type: ClusterIP, annotations: {}}
+  # For /webhook alone.
+  ingress: {enabled: false, host: "", className: "", tlsSecretName: "", annotations: {}}
+  resources: {requests: {cpu: 100m, memory: 256Mi}, limits: {memory: 2Gi}}
   image: ""
   extraArgs: []
   extraEnv: []

@@ -108,3 +108,55 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: An operation on machines has failed. See `kubectl get machineoperations`.
+- name: lockstep-follower
+  rules:
+  - alert: LockstepNoFollower
+    # One whose pods are all gone is remembered for a day.
+    expr: |
+      max by (follower) (max_over_time(up{job="lockstep-follower"}[1d]))
+        unless on (follower) lockstep_follower_leader == 1
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: No replica of {{ $labels.follower }} leads, so no commit is applied and no drift repaired. Read its log.
+  - alert: LockstepRepositoryUnreadable
+    expr: max by (follower) (lockstep_follower_repository_readable) == 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: The follower {{ $labels.follower }} cannot read its branch. `lockstep status` says why.
+  - alert: LockstepCommitFailed
+    expr: max by (follower, state) (lockstep_follower_commit_state{state=~"refused|reverted"}) == 1
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: The latest commit of {{ $labels.follower }} was {{ $labels.state }}. Push a fix, or run `lockstep retry`.
+  - alert: LockstepRolloutHalted
+    expr: max by (follower) (lockstep_follower_commit_state{state="halted"}) == 1
+    for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: A rollout of {{ $labels.follower }} has halted part of the way. See `lockstep status`, and resume or abort it.
+  - alert: LockstepCommitStuck
+    expr: max by (follower) (lockstep_follower_commit_state{commit="target", state="waiting"}) == 1
+    for: 1h
+    labels: {severity: warning}
+    annotations:
+      summary: A commit of {{ $labels.follower }} has waited an hour for a cluster, a registry, a lock or a freeze. See `lockstep status`.
+  - alert: LockstepApprovalOverdue
+    expr: max by (follower) (lockstep_follower_commit_state{state="approval"}) == 1
+    for: 1d
+    labels: {severity: warning}
+    annotations:
+      summary: A commit of {{ $labels.follower }} has needed an approval for a day, and drift is not repaired meanwhile.
+  - alert: LockstepDriftUnrepaired
+    expr: sum by (follower) (lockstep_follower_drifted_objects{state=~"failed|fight"}) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: The follower {{ $labels.follower }} cannot keep an object as it was committed. Its log names the cause, or the other writer.
+  - alert: LockstepNotificationsLost
+    expr: sum by (follower, to) (increase(lockstep_follower_notifications_total{outcome="dropped"}[30m])) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: The follower {{ $labels.follower }} has given up a notification to {{ $labels.to }}. Check that URL.

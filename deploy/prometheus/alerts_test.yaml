@@ -108,3 +108,58 @@ tests:
   promql_expr_test:
   - {eval_time: 9m, expr: 'count(ALERTS{alertname="LockstepMachineOperationFailed", alertstate="firing"})'}
   - {eval_time: 25m, expr: 'count(ALERTS{alertname="LockstepMachineOperationFailed", alertstate="firing"})', exp_samples: [{value: 1}]}
+- interval: 1m
+  input_series:
+  - {series: 'up{job="lockstep-follower", follower="a"}', values: 1x10 stale}
+  - {series: 'lockstep_follower_leader{follower="a"}', values: 1x10 stale}
+  - {series: 'up{job="lockstep-follower", follower="b"}', values: 1x40}
+  - {series: 'lockstep_follower_leader{follower="b"}', values: 1x40}
+  promql_expr_test:
+  - {eval_time: 12m, expr: 'count(ALERTS{alertname="LockstepNoFollower", alertstate="firing"})'}
+  - {eval_time: 30m, expr: 'count(ALERTS{alertname="LockstepNoFollower", alertstate="firing"})', exp_samples: [{value: 1}]}
+- interval: 1m
+  input_series:
+  - {series: 'lockstep_follower_repository_readable{follower="a", instance="1"}', values: 0x50}
+  - {series: 'lockstep_follower_repository_readable{follower="a", instance="2"}', values: 1x20 0x30}
+  promql_expr_test:
+  - {eval_time: 30m, expr: 'count(ALERTS{alertname="LockstepRepositoryUnreadable", alertstate="firing"})'}
+  - {eval_time: 40m, expr: 'count(ALERTS{alertname="LockstepRepositoryUnreadable", alertstate="firing"})', exp_samples: [{value: 1}]}
+- interval: 1m
+  input_series:
+  - {series: 'lockstep_follower_commit_state{follower="a", commit="head", state="reverted"}', values: 0x10 1x30}
+  - {series: 'lockstep_follower_commit_state{follower="a", commit="target", state="reverted"}', values: 0x10 1x30}
+  promql_expr_test:
+  - {eval_time: 20m, expr: 'count(ALERTS{alertname="LockstepCommitFailed", alertstate="firing"})'}
+  - {eval_time: 30m, expr: 'count(ALERTS{alertname="LockstepCommitFailed", alertstate="firing"})', exp_samples: [{value: 1}]}
+- interval: 1m
+  input_series:
+  - {series: 'lockstep_follower_commit_state{follower="a", commit="target", state="halted"}', values: 0x10 1x30}
+  promql_expr_test:
+  - {eval_time: 10m, expr: 'count(ALERTS{alertname="LockstepRolloutHalted", alertstate="firing"})'}
+  - {eval_time: 15m, expr: 'count(ALERTS{alertname="LockstepRolloutHalted", alertstate="firing"})', exp_samples: [{value: 1}]}
+- interval: 1m
+  input_series:
+  - {series: 'lockstep_follower_commit_state{follower="a", commit="head", state="waiting"}', values: 1x150}
+  - {series: 'lockstep_follower_commit_state{follower="a", commit="target", state="waiting"}', values: 0x70 1x80}
+  promql_expr_test:
+  - {eval_time: 100m, expr: 'count(ALERTS{alertname="LockstepCommitStuck", alertstate="firing"})'}
+  - {eval_time: 140m, expr: 'count(ALERTS{alertname="LockstepCommitStuck", alertstate="firing"})', exp_samples: [{value: 1}]}
+- interval: 1m
+  input_series:
+  - {series: 'lockstep_follower_commit_state{follower="a", commit="target", state="approval"}', values: 1x1500}
+  promql_expr_test:
+  - {eval_time: 23h, expr: 'count(ALERTS{alertname="LockstepApprovalOverdue", alertstate="firing"})'}
+  - {eval_time: 25h, expr: 'count(ALERTS{alertname="LockstepApprovalOverdue", alertstate="firing"})', exp_samples: [{value: 1}]}
+- interval: 1m
+  input_series:
+  - {series: 'lockstep_follower_drifted_objects{follower="a", state="reported"}', values: 1x50}
+  - {series: 'lockstep_follower_drifted_objects{follower="a", state="fight"}', values: 0x20 1x30}
+  promql_expr_test:
+  - {eval_time: 30m, expr: 'count(ALERTS{alertname="LockstepDriftUnrepaired", alertstate="firing"})'}
+  - {eval_time: 40m, expr: 'count(ALERTS{alertname="LockstepDriftUnrepaired", alertstate="firing"})', exp_samples: [{value: 1}]}
+- interval: 1m
+  input_series:
+  - {series: 'lockstep_follower_notifications_total{follower="a", to="slack", outcome="dropped"}', values: 0x10 1x30}
+  promql_expr_test:
+  - {eval_time: 10m, expr: 'count(ALERTS{alertname="LockstepNotificationsLost", alertstate="firing"})'}
+  - {eval_time: 15m, expr: 'count(ALERTS{alertname="LockstepNotificationsLost", alertstate="firing"})', exp_samples: [{value: 1}]}

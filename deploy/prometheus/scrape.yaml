@@ -16,3 +16,13 @@ scrape_configs:
   - source_labels: [__meta_kubernetes_pod_label_app_kubernetes_io_name, __meta_kubernetes_pod_container_port_name]
     regex: lockstep-operator;metrics
     action: keep
+# Likewise for followers. The alerts and the dashboard tell them apart by the label follower, which is the chart's release.
+- job_name: lockstep-follower
+  kubernetes_sd_configs:
+  - role: pod
+    namespaces: {names: [lockstep-system]}
+  relabel_configs:
+  - source_labels: [__meta_kubernetes_pod_label_app_kubernetes_io_name, __meta_kubernetes_pod_container_port_name]
+    regex: lockstep-follower;metrics
+    action: keep
+  - {source_labels: [__meta_kubernetes_pod_label_app_kubernetes_io_instance], target_label: follower}

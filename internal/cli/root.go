@@ -83,7 +83,7 @@ New here? Try "lockstep demo", which needs no cluster.`,
 			root.AddCommand(command)
 		}
 	}
-	add("change", "Change a release:", append(releases.Changing(a), follow.Command(a))...)
+	add("change", "Change a release:", append(releases.Changing(a), follow.Command(a), follow.Bootstrap(a))...)
 	add("steer", "Steer a rollout, from any machine:", releases.Steering(a)...)
 	add("look", "Look, without writing:", releases.Looking(a)...)
 	add("helm", "Coming from Helm:", releases.FromHelm(a)...)

@@ -18,12 +18,12 @@
 {{- end }}
 
 {{/*
-The rest take (list $ PART), where PART is hub, operator, worker or daemon. Names do not
+The rest take (list $ PART), where PART is follower, hub, operator, worker or daemon. Names do not
 follow the release's: the operator finds its Service, and seats their hub, by these.
 */}}
 {{- define "lockstep.name" -}}
 {{- $top := first . }}{{ $part := last . -}}
-lockstep-{{ $part }}{{ if eq $part "worker" }}-{{ required "worker.name is required" $top.Values.worker.name }}{{ end }}
+lockstep-{{ $part }}{{ if has $part (list "worker" "follower") }}-{{ required (print $part ".name is required") (get $top.Values $part).name }}{{ end }}
 {{- end }}
 
 {{- define "lockstep.selector" -}}

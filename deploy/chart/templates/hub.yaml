@@ -1,5 +1,5 @@
-{{- if not (or .Values.hub.enabled .Values.operator.enabled .Values.worker.enabled .Values.daemon.enabled) }}
-{{- fail "nothing is enabled: set hub.enabled, operator.enabled, worker.enabled or daemon.enabled" }}
+{{- if not (or .Values.follower.enabled .Values.hub.enabled .Values.operator.enabled .Values.worker.enabled .Values.daemon.enabled) }}
+{{- fail "nothing is enabled: set follower.enabled, hub.enabled, operator.enabled, worker.enabled or daemon.enabled" }}
 {{- end }}
 {{- if .Values.hub.enabled }}
 {{- $part := list . "hub" }}{{ $hub := .Values.hub }}{{ $tls := $hub.tls.secretName }}{{ $postgres := $hub.postgres.name }}

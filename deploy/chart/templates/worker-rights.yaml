@@ -2,8 +2,8 @@
 {{- $worker := .Values.worker }}{{ $role := printf "lockstep-worker:%s:%s" .Release.Namespace $worker.name }}
 {{- if eq (empty $worker.namespaces) (not $worker.clusterWide) }}
 {{- fail "say where the worker may deliver: set one of worker.namespaces and worker.clusterWide" }}
-{{- else if and (has .Release.Namespace $worker.namespaces) (or .Values.hub.enabled .Values.operator.enabled .Values.daemon.enabled) }}
-{{- fail (printf "worker.namespaces has %s, where a unit could take the rights of the hub, the operator or the daemon" .Release.Namespace) }}
+{{- else if and (has .Release.Namespace $worker.namespaces) (or .Values.follower.enabled .Values.hub.enabled .Values.operator.enabled .Values.daemon.enabled) }}
+{{- fail (printf "worker.namespaces has %s, where a unit could take the rights of the chart's other parts" .Release.Namespace) }}
 {{- end }}
 apiVersion: v1
 kind: ServiceAccount

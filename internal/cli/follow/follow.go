@@ -56,6 +56,11 @@ type server struct {
 
 // Command returns follow.
 func Command(env *command.Env) *cobra.Command {
+	_, cmd := newServer(env)
+	return cmd
+}
+
+func newServer(env *command.Env) (*server, *cobra.Command) {
 	s := &server{Env: env, mux: http.NewServeMux(), pullsChanged: make(chan struct{}, 1)}
 	cmd := command.Verb("follow URL", "Apply each commit of a Git branch to a stack, everywhere or nowhere",
 		"follow https://git.example.com/acme/platform.git\nfollow git@git.example.com:acme/platform.git --stack prod/lockstep.yaml",
@@ -74,15 +79,23 @@ at its home elects the one that acts.`
 	s.notify.add(flags)
 	s.repository.add(flags)
 	s.forgeFlags.add(flags)
-	return cmd
+	return s, cmd
 }
 
-func (s *server) run(ctx context.Context, url string) (err error) {
+func (s *server) checkFlags() error {
 	o := &s.options
 	if !filepath.IsLocal(o.Path) {
 		return errors.New("--stack is a path within the repository, such as prod/lockstep.yaml")
 	} else if o.Interval < minInterval {
 		return errors.New("--interval must be at least " + minInterval.String())
+	}
+	return nil
+}
+
+func (s *server) run(ctx context.Context, url string) (err error) {
+	o := &s.options
+	if err := s.checkFlags(); err != nil {
+		return err
 	}
 	if o.Dir, err = os.MkdirTemp("", "lockstep-follow-"); err != nil {
 		return err

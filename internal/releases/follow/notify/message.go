@@ -136,7 +136,7 @@ func (m *message) paragraphs() (texts []string) {
 		texts = append(texts, d.Cause)
 	}
 	if d.State == following.Approval {
-		texts = append(texts, fmt.Sprintf("To approve it: lockstep approve --revision %d --wave %s", d.Revision, prose.ShellWord(d.Wave)))
+		texts = append(texts, fmt.Sprintf("To approve it: lockstep approve --commit %s --wave %s", d.Commit.Short(), prose.ShellWord(d.Wave)))
 	}
 	return texts
 }
