@@ -128,6 +128,16 @@ func TestFollowDrift_GivesWayToPeople(t *testing.T) {
 	f.does("abort").exits(0)
 	east.Await("ConfigMap/b", "data.v", "1")
 	f.holds("a=fix b=1")
+
+	// A failure that is held in place is for a person to look at.
+	f.gives("fix", versioned("a", "bad"))
+	f.alone("east", "apply a ./fix --atomic=false").exits(1)
+	f.edits("a", "x")
+	for range 2 {
+		f.edits("b", "x")
+		east.Await("ConfigMap/b", "data.v", "1")
+	}
+	f.holds("a=x b=1")
 }
 
 // A freeze would stop the other tests in the cluster, so only the follower sees one.
@@ -199,7 +209,7 @@ func TestFollowDrift_BacksOffFromAFight(t *testing.T) {
 func TestFollowDrift_RestoresWhatOthersNeedAndLosesNothing(t *testing.T) {
 	f := newFollowed(t)
 	group := f.Namespace + ".example.com"
-	f.lists(eastOnly, "kinds", "user, needs: kinds", "jobs")
+	f.lists(eastOnly, "kinds", "user, needs: kinds", "jobs, settle: 0s")
 	f.gives("kinds", fmt.Sprintf(`
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -216,7 +226,13 @@ spec:
   template: {spec: {restartPolicy: Never, containers: [{name: job, image: job}]}}}}
 ---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: sealed, annotations: {lockstep.dev/replace: "true"}}, data: {k: a}}
-`, versioned("a", "1"))
+---
+{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web},
+  spec: {maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}
+`, versioned("a", "1"), kubetest.Workload("Deployment", "web", "replicas: 1, revisionHistoryLimit: 3,", "image: web"),
+		kubetest.Workload("StatefulSet", "db", `replicas: 0, persistentVolumeClaimRetentionPolicy: {whenScaled: Delete},
+  volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}],`,
+			"image: db"))
 	p := f.follow("")
 	p.says("committed", f.commit(""))
 
@@ -226,6 +242,12 @@ spec:
 	f.edits("a", "x")
 	p.drifts(1, "repaired", "ConfigMap", "/a")
 	same(t, "the Job and the sealed value", "<nil> b", fmt.Sprint(f.Get("Job/once"), " ", f.Field("ConfigMap/sealed", "data.k")))
+
+	f.Patch("meddler", "StatefulSet/db", "spec: {replicas: 1}")
+	p.drifts(1, "reported", "StatefulSet", "/db", "would delete the claims")
+	f.Patch("meddler", "Deployment/web", "spec: {replicas: 2, revisionHistoryLimit: 4}")
+	p.drifts(1, "repaired", "Deployment", "/web", "fields=spec.revisionHistoryLimit ")
+	same(t, "the counts", "1 2", f.Field("StatefulSet/db", "spec.replicas")+" "+f.Field("Deployment/web", "spec.replicas"))
 
 	f.Delete("CustomResourceDefinition/gadgets." + group)
 	p.drifts(1, "repaired", "CustomResourceDefinition", group)

@@ -10,7 +10,7 @@ import (
 )
 
 func (s *server) keepDrift() {
-	s.options.Keep = (&drift.Keeper{Log: s.options.Log, Report: s.reportDrift}).Keep
+	s.keeper.Log, s.keeper.Report, s.options.Keep = s.options.Log, s.reportDrift, s.keeper.Keep
 }
 
 func (s *server) reportDrift(r drift.Report) {

@@ -49,6 +49,7 @@ type server struct {
 	leads   []func(context.Context)
 	// drifts are each told of every finding of drift, by the leader. They must not block.
 	drifts []func(drift.Report)
+	keeper drift.Keeper
 	// forge is nil without one. pullsChanged holds one hint to list its pull requests again.
 	forge        forge.Forge
 	pullsChanged chan struct{}

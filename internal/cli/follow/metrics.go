@@ -1,9 +1,6 @@
 package follow
 
 import (
-	"context"
-	"sync"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -30,13 +27,10 @@ type metrics struct {
 	registry                       *prometheus.Registry
 	commits, drifts, notifications *prometheus.CounterVec
 	rollouts, repairs              prometheus.Histogram
-
-	mu      sync.Mutex
-	drifted map[[4]string]drift.State
 }
 
 func (s *server) startCounting() *metrics {
-	m := &metrics{registry: prometheus.NewRegistry(), drifted: map[[4]string]drift.State{}}
+	m := &metrics{registry: prometheus.NewRegistry()}
 	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	add := promauto.With(prometheus.WrapRegistererWithPrefix(metricPrefix, m.registry))
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
@@ -78,14 +72,19 @@ func (s *server) startCounting() *metrics {
 		m.drifts.WithLabelValues(string(state))
 		add.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "drifted_objects", Help: "On the leader, the objects that are drifted now.", ConstLabels: prometheus.Labels{"state": string(state)},
-		}, func() float64 { return m.driftedAs(state) })
+		}, func() float64 {
+			if !s.follower.Leading() {
+				return 0
+			}
+			return float64(s.keeper.Count(state))
+		})
 	}
 	for _, kind := range []notify.Kind{notify.Slack, notify.Teams, notify.Webhook} {
 		for _, outcome := range []notify.Outcome{notify.Sent, notify.Retried, notify.Dropped} {
 			m.notifications.WithLabelValues(string(kind), string(outcome))
 		}
 	}
-	s.reports, s.drifts, s.leads = append(s.reports, m.countCommit), append(s.drifts, m.countDrift), append(s.leads, m.forgetAfter)
+	s.reports, s.drifts = append(s.reports, m.countCommit), append(s.drifts, m.countDrift)
 	return m
 }
 
@@ -108,31 +107,4 @@ func (m *metrics) countDrift(r drift.Report) {
 	if r.State == drift.Repaired {
 		m.repairs.Observe(r.Took.Seconds())
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	key := [4]string{r.Cluster, r.Namespace, r.Release, r.Object}
-	if r.Open() {
-		m.drifted[key] = r.State
-	} else {
-		delete(m.drifted, key)
-	}
-}
-
-func (m *metrics) driftedAs(want drift.State) (n float64) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, state := range m.drifted {
-		if state == want {
-			n++
-		}
-	}
-	return n
-}
-
-// forgetAfter leaves the drift to the next leader.
-func (m *metrics) forgetAfter(term context.Context) {
-	<-term.Done()
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	clear(m.drifted)
 }

@@ -98,6 +98,7 @@ var badShapes = []badFile{
 	{withRelease("set: hunter2"), 3, "set is malformed"},
 	{withRelease("timeout: 0"), 3, "more than 0"},
 	{withRelease("historyMax: 201"), 3, "from 1 to 200"},
+	{withRelease("drift: heal"), 3, `repair, report or ignore, not "heal"`},
 	{withRelease("concurrency: 257"), 3, "from 1 to 256"},
 	{withRelease("verify: {}"), 3, "verify is empty"},
 	{withRelease("overrides: [{version: 1}]"), 3, `an override needs the key "selector"`},

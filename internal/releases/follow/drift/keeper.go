@@ -28,7 +28,9 @@ type Keeper struct {
 	// Report is called from several goroutines at once, and must not block.
 	Report func(Report)
 
-	stack    string
+	stack string
+	// mu lets Count read clusters, which only Keep's own goroutine changes.
+	mu       sync.Mutex
 	clusters map[string]*cluster
 	// listed is what the Lease has, and changed says that the findings may differ from it.
 	listed  following.Drift
@@ -64,7 +66,9 @@ func (k *Keeper) Keep(ctx context.Context, d *deploy.Deployment, ledger *release
 	for name, c := range k.clusters {
 		if !slices.ContainsFunc(d.Clusters, func(own *deploy.Cluster) bool { return own.Name == name }) {
 			c.adopt(nil)
+			k.mu.Lock()
 			delete(k.clusters, name)
+			k.mu.Unlock()
 		}
 	}
 	var tasks sync.WaitGroup
@@ -77,6 +81,8 @@ func (k *Keeper) Keep(ctx context.Context, d *deploy.Deployment, ledger *release
 }
 
 func (k *Keeper) cluster(stack, name string) *cluster {
+	k.mu.Lock()
+	defer k.mu.Unlock()
 	if k.clusters[name] == nil {
 		k.clusters[name] = newCluster(k, stack, name)
 	}
@@ -85,7 +91,9 @@ func (k *Keeper) cluster(stack, name string) *cluster {
 
 // inherit starts afresh from what another leader has reported, so as not to report that again.
 func (k *Keeper) inherit(stack string, stored following.Drift) {
+	k.mu.Lock()
 	k.clusters, k.changed = map[string]*cluster{}, make(signal, 1)
+	k.mu.Unlock()
 	for _, o := range stored.Objects {
 		m := k.cluster(stack, o.Cluster).member(o.Release)
 		f := m.finding(o.Ref)
@@ -94,7 +102,7 @@ func (k *Keeper) inherit(stack string, stored following.Drift) {
 		if f.told == Fight {
 			f.repairs, f.repaired, f.due = freeRepairs, time.Now(), time.Now().Add(minCalm)
 		}
-		m.open = append(m.open, o)
+		m.publish()
 	}
 }
 
@@ -117,14 +125,29 @@ func (k *Keeper) list(ctx context.Context, lease following.Lease) {
 	}
 }
 
-func (k *Keeper) open() following.Drift {
-	var all []following.Drifted
+// Count gives the number of objects in a state that is open, as of when this replica last led.
+func (k *Keeper) Count(state State) int {
+	return len(slices.DeleteFunc(k.findings(), func(o following.Drifted) bool { return o.State != string(state) }))
+}
+
+func (k *Keeper) findings() (all []following.Drifted) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
 	for _, c := range k.clusters {
 		c.mu.Lock()
 		for _, m := range c.members {
 			all = append(all, m.open...)
 		}
 		c.mu.Unlock()
+	}
+	return all
+}
+
+// open is what the Lease is to have. Drift that is about to be repaired is not worth a write.
+func (k *Keeper) open() following.Drift {
+	all := slices.DeleteFunc(k.findings(), func(o following.Drifted) bool { return o.State == string(Found) })
+	if len(all) == 0 {
+		return following.Drift{}
 	}
 	slices.SortFunc(all, func(a, b following.Drifted) int {
 		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Release.String(), b.Release.String()), a.Ref.Compare(b.Ref))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -164,6 +165,8 @@ func (m *member) check(ctx context.Context, s *session) error {
 	reading, err := m.Read(work, &m.verdicts)
 	var found []deploy.Deviation
 	switch {
+	case client.Code(err) >= http.StatusInternalServerError:
+		return err
 	case err != nil:
 	case reading.Busy:
 		return errBusy
@@ -312,7 +315,8 @@ func (m *member) publish() {
 		if f.told == Fight && !f.since.IsZero() {
 			muted[ref] = true
 		}
-		if d := f.last; f.open() && f.told != Found {
+		if f.open() {
+			d := f.last
 			open = append(open, following.Drifted{State: string(f.told), Cluster: m.cluster.name, Release: m.Owner, Ref: ref,
 				Deleted: d.Missing, Fields: d.Fields, Managers: d.Managers, Cause: f.cause})
 		}

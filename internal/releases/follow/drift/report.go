@@ -9,7 +9,7 @@ import "time"
 // A State is what has become of an object's drift.
 type State string
 
-// Found is followed by Repaired or Failed. Reported, Failed and Fight last until Repaired or Gone.
+// Each of the others lasts until Repaired or Gone.
 const (
 	// Found is drift that is about to be repaired.
 	Found    State = "found"
