@@ -38,7 +38,7 @@ func (f followed) edits(name, version string) {
 func TestFollowDrift_IsRepairedFromTheRecord(t *testing.T) {
 	f := newFollowed(t)
 	east := f.in["east"]
-	f.lists(eastAndWest, "a", "b, drift: report", "c, drift: ignore", "d")
+	f.lists(eastAndWest, "a", "b", "c", "d")
 	f.gives("d", kubetest.Secret("key", "first-password"), `---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: loose, annotations: {lockstep.dev/ignore-fields: data.free}}, data: {free: a, fixed: a}}
 ---
@@ -46,6 +46,8 @@ func TestFollowDrift_IsRepairedFromTheRecord(t *testing.T) {
 `)
 	p := f.follow("")
 	p.says("committed", f.commit("a=1 b=1 c=1"))
+	f.lists(eastAndWest, "a", "b, drift: report", "c, drift: ignore", "d")
+	p.says("unchanged", f.commit(""))
 	p.says("reverted", f.commit("a=bad"))
 
 	f.edits("c", "x")
@@ -68,8 +70,8 @@ func TestFollowDrift_IsRepairedFromTheRecord(t *testing.T) {
 	east.Patch("meddler", "ConfigMap/loose", "data: {free: b, fixed: b, added: b}")
 	p.drifts(1, "repaired", "Secret", "/key", "fields=data.password")
 	p.drifts(1, "repaired", "ConfigMap", "/loose", "fields=data.fixed ")
-	same(t, "the fields", "b a b <nil>", fmt.Sprint(east.Field("ConfigMap/loose", "data.free"), " ", east.Field("ConfigMap/loose", "data.fixed"),
-		" ", east.Field("ConfigMap/loose", "data.added"), " ", east.Get("ConfigMap/hook")))
+	same(t, "the data, and the hook", "map[added:b fixed:a free:b] <nil>",
+		fmt.Sprint(east.Get("ConfigMap/loose").Object["data"], east.Get("ConfigMap/hook")))
 	if strings.Contains(p.Output(), "-password") {
 		t.Error("the log has a password")
 	}
@@ -88,13 +90,6 @@ func TestFollowDrift_IsRepairedFromTheRecord(t *testing.T) {
 	f.edits("b", "1")
 	p.drifts(1, "gone", "ConfigMap", "/b")
 	same(t, "the new leader's reports of b", "0", fmt.Sprint(p.reports("reported", "ConfigMap", "/b")))
-
-	// A commit may change the policy and nothing else.
-	f.edits("c", "1")
-	f.lists(eastAndWest, "a", "b", "c", "d")
-	p.says("unchanged", f.commit("a=1"))
-	f.edits("c", "x")
-	p.drifts(1, "repaired", "ConfigMap", "/c")
 }
 
 func TestFollowDrift_GivesWayToPeople(t *testing.T) {

@@ -59,7 +59,8 @@ func (d *Deployment) Kept(ctx context.Context, ledger *releases.Ledger, cluster 
 			continue
 		}
 		owner, o := ownerOf(p.Release), d.Options
-		own := upkeep.Release{Client: c.Client(), Owner: owner, Actor: o.Actor, LockTTL: cmp.Or(o.LockTTL, DefaultLockTTL), Wording: o.Wording}
+		own := upkeep.Release{Client: c.Client(), Owner: owner, Actor: o.Actor, Wording: o.Wording,
+			LockTTL: cmp.Or(o.LockTTL, DefaultLockTTL)}
 		// One that a person has applied from another file may have asked not to be repaired.
 		kept = append(kept, Kept{own, cmp.Or(policies[owner], releases.DriftReport), p.Revision})
 	}

@@ -58,7 +58,9 @@ func (k *Keeper) Keep(ctx context.Context, d *deploy.Deployment, ledger *release
 		found, err = lease.Read(ctx)
 	}
 	stored := cmp.Or(found, &following.Follower{}).Drift
-	if stack := d.Namespace + "/" + d.Name; k.stack != stack || !reflect.DeepEqual(stored, k.listed) && !reflect.DeepEqual(stored, k.open()) {
+	// The last write may have landed without its reply.
+	ours := reflect.DeepEqual(stored, k.listed) || reflect.DeepEqual(stored, k.open())
+	if stack := d.Namespace + "/" + d.Name; k.stack != stack || !ours {
 		k.stack = stack
 		k.inherit(d.Name, stored)
 	}

@@ -155,11 +155,12 @@ func (p *Planner) judgeDeviation(ctx context.Context, it *managed.Item, refusal 
 	if !it.Shared && !l.StampedBy(p.owner) {
 		d.Fields = append(d.Fields, "metadata.labels")
 	}
+	// Only the refusal of a replacement is not the server's.
+	irreplaceable := refusal != nil && !unheld && client.Code(refusal) == 0
 	switch {
 	case len(d.Fields) == 0:
 		return nil, nil
-	// Only the refusal of a replacement is not the server's.
-	case it.Content == release.ContentNeedsReplacing, managed.ChangesImmutable(refusal), refusal != nil && !unheld && client.Code(refusal) == 0:
+	case it.Content == release.ContentNeedsReplacing, managed.ChangesImmutable(refusal), irreplaceable:
 		d.Blocked = "a field that cannot change differs, and a repair replaces nothing; delete the object to have it made anew"
 	case it.Shared && slices.ContainsFunc(d.Managers, func(name string) bool { return strings.HasPrefix(name, marks.FieldManager+"/") }):
 		d.Blocked = "another release that shares it has set those fields"
@@ -181,7 +182,7 @@ func (p *Planner) lossByRepair(ctx context.Context, it *managed.Item) (string, e
 		return "its retention policy would delete the claims " + managed.Abridged(it.ScaledAway), nil
 	case kind == kinds.Volume:
 		return it.Irreversible, nil
-	case kind == kinds.CRD && !slices.ContainsFunc(it.Ignored, func(path object.Path) bool { return path.Covers(object.Change{Path: "spec"}) }):
+	case kind == kinds.CRD:
 		l := it.Live.Load()
 		if users, err := p.AtRisk(ctx, l.Object(), it.Body(l, p.owner, l.Token)); err != nil || len(users) > 0 {
 			return "its recorded schema would drop fields that its resources have", err
