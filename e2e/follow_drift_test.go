@@ -79,8 +79,8 @@ func TestFollowDrift_IsRepairedFromTheRecord(t *testing.T) {
 	f.revisions("a", 2)
 
 	// The next leader knows what has been reported, and finds what has drifted while there was none.
-	kubetest.Eventually(t, "the Lease to have the drift", func() bool {
-		return strings.Contains(f.Get("Lease/lockstep-follow.platform").GetAnnotations()["lockstep.dev/drift"], "meddler")
+	kubetest.Eventually(t, "the status to have the drift", func() bool {
+		return strings.Contains(f.does("status").exits(0), "/b of b@east differs in data.v, set by meddler (reported)")
 	})
 	p.stop()
 	same(t, "the reports of b", "1", fmt.Sprint(p.reports("reported", "ConfigMap", "/b")))

@@ -2,6 +2,8 @@ package following
 
 import (
 	"context"
+	"fmt"
+	"strings"
 
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -27,6 +29,19 @@ type Drifted struct {
 	Fields   []string `json:"fields,omitempty"`
 	Managers []string `json:"managers,omitempty"`
 	Cause    string   `json:"cause,omitempty"`
+}
+
+func (d Drifted) String() string {
+	text := fmt.Sprintf("%s of %s@%s", d.Ref, d.Release.Release, d.Cluster)
+	if d.Deleted {
+		text += " is missing"
+	} else if len(d.Fields) > 0 {
+		text += " differs in " + strings.Join(d.Fields, ", ")
+	}
+	if len(d.Managers) > 0 {
+		text += ", set by " + strings.Join(d.Managers, ", ")
+	}
+	return fmt.Sprintf("%s (%s): %s", text, d.State, d.Cause)
 }
 
 // SaveDrift writes it.

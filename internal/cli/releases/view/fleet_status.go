@@ -42,7 +42,7 @@ func (p *Printer) fleetStatus(s *deploy.Status, err error) {
 	p.fleet, p.follower = s.Fleet, read.Follower(s.Follower)
 	shown := &fleetStatus{subject: p.subject(), Home: s.Fleet.Home, Latest: s.Latest, Next: s.Next, Running: s.Running, Owed: s.Fleet.Owed,
 		Damage: s.Damage, Attention: s.Attention, Healthy: s.Healthy, Clusters: s.Members, Departed: s.Fleet.Departed,
-		Releases: s.Graph, Follower: p.followerStatus(s.Fleet.Pending), Warnings: s.Fleet.Warnings, Failure: command.FailureOf(err)}
+		Releases: s.Graph, Follower: p.followerStatus(s), Warnings: s.Fleet.Warnings, Failure: command.FailureOf(err)}
 	if s.Fleet.Committed != nil {
 		shown.Committed = s.Fleet.Committed.Number
 	}
@@ -112,7 +112,7 @@ func (p *Printer) printFleetStatus(status *fleetStatus, irreversible bool) {
 		p.printRollout(r, status.Running, irreversible)
 	}
 	p.printRepair(status)
-	p.printFollower(status.Latest)
+	p.printFollower(status)
 	var owed report
 	p.reportDebts(&owed)
 	for _, line := range owed {

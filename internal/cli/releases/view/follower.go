@@ -19,6 +19,7 @@ import (
 // followerStatus is the JSON of a stack's follower.
 type followerStatus struct {
 	*inventory.Follower
+	Drift following.Drift `json:"drift,omitzero"`
 	// NextCommand approves or retries a commit.
 	NextCommand string `json:"nextCommand,omitempty"`
 }
@@ -58,21 +59,21 @@ func (p *Printer) retrying() string {
 	return strings.TrimSuffix(p.command("retry"), "`") + " --commit " + p.follower.Retry.Short() + "`"
 }
 
-func (p *Printer) followerStatus(pending *releases.Revision) *followerStatus {
+func (p *Printer) followerStatus(s *deploy.Status) *followerStatus {
 	if p.follower == nil {
 		return nil
 	}
-	next := ""
+	next, pending := "", s.Fleet.Pending
 	if step := nextOf(pending); step.Kind == releases.StepApproval {
 		next = p.approving(pending, step.Wave)
 	} else if pending == nil && p.follower.Retry.ID != "" {
 		next = p.retrying()
 	}
-	return &followerStatus{p.follower, strings.Trim(next, "`")}
+	return &followerStatus{p.follower, s.Follower.Drift, strings.Trim(next, "`")}
 }
 
-func (p *Printer) printFollower(latest *releases.Revision) {
-	f := p.follower
+func (p *Printer) printFollower(status *fleetStatus) {
+	f, latest := status.Follower, status.Latest
 	if f == nil {
 		return
 	}
@@ -84,6 +85,12 @@ func (p *Printer) printFollower(latest *releases.Revision) {
 	p.optional(term.Red, "Problem", f.Problem)
 	p.printStanding("Head", f.Head, latest)
 	p.printStanding("Target", f.Target, latest)
+	for _, o := range f.Drift.Objects {
+		p.field(term.Yellow, "Drift", "%s", o)
+	}
+	if f.Drift.More > 0 {
+		p.field(term.Yellow, "Drift", "and %d more; see %s", f.Drift.More, p.command("drift"))
+	}
 	switch wanted := cmp.Or(f.Target, f.Head); {
 	case !p.followerLives():
 		p.field(term.Plain, "Next", "Start `lockstep follow` again. If it is gone for good, `kubectl delete lease %s -n %s --context %s`.",
