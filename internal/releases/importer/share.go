@@ -14,7 +14,7 @@ type tree = any
 type generalizer func(key string, texts []string) (string, bool)
 
 // takesVariables has the options whose texts a generalizer sees.
-var takesVariables = []string{"source", "path", "ref", "values", "set", "setString", "setFile", "substitute"}
+var takesVariables = []string{"source", "path", "ref", "values", "valuesFrom", "set", "setString", "setFile", "substitute"}
 
 // share moves what some sets of options have in common out of them, and returns it. Each set means the
 // same afterwards, when it is applied over the result.

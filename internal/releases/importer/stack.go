@@ -119,6 +119,7 @@ func (p *Platform) entries(environments []*environment, s speller) (entries []*e
 			p.Refuse(m.From, "%s already has a release %s in the namespace %s, from %s; rename one of them",
 				in.Name, m.Release, m.Namespace, textfile.Place(e.from.File, e.from.Line))
 		default:
+			p.notePasswords(m.From, options)
 			e.in, e.options, e.needs = append(e.in, in), append(e.options, options), append(e.needs, m.Needs...)
 		}
 		path, local := m.Options["source"].(Path)

@@ -61,10 +61,15 @@ type kustomizationSpec struct {
 		SubstituteFrom     []keysReference
 		SubstituteStrategy string
 	}
-	HealthChecks                                          []reference
-	Ignore                                                []ignoreRule
-	Prune, Force, Wait, IgnoreMissingComponents           bool
-	Decryption, RetryInterval, DeletionPolicy, Validation unused
+	HealthChecks                                []reference
+	Ignore                                      []ignoreRule
+	Prune, Force, Wait, IgnoreMissingComponents bool
+	Decryption                                  struct {
+		Provider                      string
+		SecretRef, ServiceAccountName unused
+	}
+
+	RetryInterval, DeletionPolicy, Validation unused
 }
 
 type helmAction struct {

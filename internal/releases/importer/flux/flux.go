@@ -37,7 +37,7 @@ func Read(ctx context.Context, in Input) (*importer.Platform, error) {
 	r := &reader{Input: in, Platform: new(importer.Platform), loader: source.NewLoader(nil, nil), patterns: map[string][]pattern{}}
 	var clusters []*cluster
 	for _, given := range in.Dirs {
-		dirs, err := clusterFolders(given)
+		dirs, err := clusterFolders(belowTop(in.Repo, given))
 		if err != nil {
 			return nil, err
 		}
@@ -95,6 +95,17 @@ func (r *reader) newCluster(dir string) (*cluster, error) {
 	}
 	r.Clusters = append(r.Clusters, importer.Cluster{Name: name})
 	return &cluster{reader: r, name: name, path: filepath.ToSlash(path)}, nil
+}
+
+// belowTop takes the top of a repository for its folder "clusters", unless Flux syncs the top itself.
+func belowTop(repo, dir string) string {
+	top, _ := filepath.Abs(repo)
+	given, _ := filepath.Abs(dir)
+	clusters := filepath.Join(dir, "clusters")
+	if given == top && isDir(clusters) && !isDir(filepath.Join(dir, bootstrapName)) && yaml.KustomizationIn(dir) == "" {
+		return clusters
+	}
+	return dir
 }
 
 // clusterFolders takes a folder for one cluster's, unless it has only folders, and those look like clusters:

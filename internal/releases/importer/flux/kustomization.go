@@ -74,8 +74,23 @@ func (c *cluster) describeKustomization(k *kustomization, claims map[manifest.Id
 	c.addRules(k, kept)
 	c.addSubstitution(k, kept)
 	for _, o := range kept {
+		c.refuseEmbedded(k, o)
 		if o.Kind == "ResourceSet" {
 			c.Leave(o.origin(), "it is applied as it is, so Flux and its operator must keep running for what it makes")
+		}
+	}
+}
+
+// refuseEmbedded refuses an encrypted file in a Secret's data. Flux decrypts it, and a stack would apply its ciphertext.
+func (c *cluster) refuseEmbedded(k *kustomization, o *object) {
+	if k.spec.Decryption.Provider == "" || !hasKeys(o.Object) || policy(o.Object, "decrypt") == "disabled" {
+		return
+	}
+	keys := keysOf(o.Object)
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		if sops.Encrypted([]byte(keys[key])) && isEncoded(o, key) {
+			c.Refuse(o.origin(), "its key %.253s has a SOPS file in base64, which Flux decrypts and a stack does not; "+
+				"list that file under a secretGenerator with disableNameSuffixHash, or encrypt the Secret itself", key)
 		}
 	}
 }

@@ -23,6 +23,8 @@ type environment struct {
 	// repositories has those of all files, since Helm keeps them in one list.
 	repositories map[string]repository
 	hasSecrets   bool
+	// secrets go by their markers.
+	secrets map[string]secret
 	// stopped is set if the helmfiles themselves make calls that are refused, so that nothing of them can be used.
 	stopped bool
 	// skipped has a note for each release that is switched off.
@@ -43,6 +45,7 @@ type entry struct {
 
 func (r *reader) evaluate(ctx context.Context, name string, p pass) (*environment, error) {
 	e := &environment{r: r, name: name, pass: p, repositories: map[string]repository{}, skipped: map[release.OwnedBy]textfile.Fault{}}
+	e.secrets = map[string]secret{}
 	e.stopAt(r.scan.read(r.File))
 	if e.stopped {
 		return e, nil
@@ -66,21 +69,15 @@ func (r *reader) evaluate(ctx context.Context, name string, p pass) (*environmen
 	}
 
 	var entries []*entry
-	var ordered []*state
 	for _, s := range states {
 		own := e.entries(s)
 		if err := e.render(ctx, s, own); err != nil {
 			return nil, err
 		}
-		if len(own) > 0 {
-			entries, ordered = append(entries, own...), append(ordered, s)
-		}
-	}
-	if len(ordered) > 1 {
-		e.Leave(importer.Origin{File: shown(r.File)},
-			"the order of the helmfiles is not kept; add needs where a release must wait for another file's")
+		entries = append(entries, own...)
 	}
 	e.place(entries)
+	e.orderFiles(entries)
 	for _, x := range entries {
 		x.settings()
 		x.source()
@@ -119,6 +116,7 @@ func (e *environment) readState(s *state) {
 	}
 	if len(own.list("secrets")) > 0 {
 		e.hasSecrets = true
+		e.indexSecrets(s, own.list("secrets"))
 		e.Leave(source.place("secrets"), "the environment's secrets were not decrypted; a template that compares one with a text saw another")
 	}
 	for _, repo := range s.each("repositories") {

@@ -3,6 +3,7 @@
 // Nothing is ever decrypted, and a template's result is not trusted to be free of secrets. So each environment is
 // evaluated twice: with the caller's variables, and then with markers in their place, and with other markers for
 // the environment's secrets each time. Only the second result is kept, and what differs between the two is refused.
+// A marker that arrives unchanged as a chart's value becomes a reference to the secret's key, which is the same in both.
 //
 // Of Lockstep it may import importer, release, textfile and prose.
 package helmfile
@@ -184,7 +185,7 @@ func doubt(variables []string, hasSecrets bool) string {
 	case len(variables) > 0:
 		return names + "; name a variable that is no secret with --allow-env, or " + move
 	case hasSecrets:
-		return "the environment's secrets, which a stack file must not hold; " + move
+		return "the environment's secrets, which a stack can refer to only as whole, unchanged texts; " + move
 	}
 	return "a variable, the time or chance; name a variable that is no secret with --allow-env, or give it a fixed value"
 }

@@ -1,6 +1,7 @@
 package helmfile
 
 import (
+	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
 	"io"
@@ -91,6 +92,8 @@ func mask(tree any, pass string, encrypted bool) any {
 		return pass == open
 	case strings.HasSuffix(text, ",type:int]"), strings.HasSuffix(text, ",type:float]"):
 		return int(pass[0])
+	case encrypted:
+		return markerOf(text, pass)
 	}
 	return secretMarker(pass)
 }
@@ -98,6 +101,12 @@ func mask(tree any, pass string, encrypted bool) any {
 // secretMarker is still text if a template decodes it, and differs in any part that one cuts out, and in length.
 func secretMarker(pass string) string {
 	return base64.StdEncoding.EncodeToString([]byte(strings.Repeat(pass, map[string]int{open: 12, masked: 15}[pass])))
+}
+
+// markerOf tells one encrypted value from the others. Its 63 digits need no padding.
+func markerOf(ciphertext, pass string) string {
+	digits := fmt.Appendf(nil, "%x", sha256.Sum256([]byte(pass+ciphertext)))
+	return secretMarker(pass) + base64.StdEncoding.EncodeToString(digits[:63])
 }
 
 func variableMarker(name string) string { return "withheld-" + name + "-withheld" }

@@ -27,6 +27,7 @@ func (x *entry) values() {
 			}
 		}
 	}
+	x.referToSecrets()
 	escape := strings.NewReplacer("{", `\{`, "}", `\}`, ",", `\,`).Replace
 	for _, key := range []string{"set", "setString"} {
 		for _, set := range x.each(key) {
@@ -35,7 +36,10 @@ func (x *entry) values() {
 				items = append(items, escape(fmt.Sprint(item)))
 			}
 			x.refuseReferences(x.From, map[string]any(set))
+			s, isSecret := x.env.secrets[set.text("value")]
 			switch name := escape(set.text("name")); {
+			case isSecret && x.setsOnce(set.text("name")):
+				x.Options.Add("valuesFrom", s.at(name))
 			case set.text("value") != "":
 				x.Options.Add(key, name+"="+escape(set.text("value")))
 			case set.text("file") != "" && key == "set":

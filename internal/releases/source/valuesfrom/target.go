@@ -34,10 +34,14 @@ func (p placement) set(into map[string]any) (alone map[string]any, _ error) {
 		return nil, fmt.Errorf(`%s: %s is not one value as --set reads it; give the entry "literal: true"`, p.Ref.Origin, p.Entry)
 	}
 	if p.parse(p.TargetPath, alone) != nil || p.parse(p.TargetPath, into) != nil {
-		return nil, fmt.Errorf("%s: targetPath %.200q goes into a list or a mapping where an earlier value is of another type; "+
-			"correct one of them", p.Ref.Origin, p.TargetPath)
+		return nil, p.misplaced()
 	}
 	return alone, nil
+}
+
+func (e Entry) misplaced() error {
+	return fmt.Errorf("%s: targetPath %.200q goes into a list or a mapping where an earlier value is of another type; "+
+		"correct one of them", e.Ref.Origin, e.TargetPath)
 }
 
 // holdsIn reports whether the values have the text at the path.

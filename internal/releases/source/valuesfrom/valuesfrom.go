@@ -23,7 +23,7 @@ import (
 
 const defaultKey = "values.yaml"
 
-// An Entry is a key of the object that Ref names or, if that has no Kind, a File.
+// An Entry is a key of the object that Ref names or, if that has no Kind, a File or the value that it has at the path Key.
 type Entry struct {
 	Ref  keyref.Ref
 	Key  string
@@ -53,7 +53,7 @@ type Merger struct {
 	Sensitive, Warnings []string
 }
 
-// Merge returns the entries' values, in their order, under those of the release. It may change own.
+// Merge returns the entries' values, in their order, under those of the release, and then those picked from files. It may change own.
 //
 // Flux lays own over the result before each targetPath, and once more at the end. Its merges share the mappings that
 // only one side has, so a targetPath may also write into own, and thus win. The same steps give the same outcome here.
@@ -61,6 +61,9 @@ func (m *Merger) Merge(ctx context.Context, entries []Entry, own map[string]any)
 	result := map[string]any{}
 	var placed []placement
 	for _, e := range entries {
+		if e.isPick() {
+			continue
+		}
 		text, secret, err := m.read(ctx, e)
 		// A file of values gets its variables as it is parsed, and what is in a cluster has had them.
 		if err == nil && !e.IsLive() && (e.Ref.Kind != "" || e.TargetPath != "") {
@@ -93,6 +96,14 @@ func (m *Merger) Merge(ctx context.Context, entries []Entry, own map[string]any)
 		}
 	}
 	result = loader.MergeMaps(result, own)
+	for _, e := range entries {
+		if !e.isPick() {
+			continue
+		}
+		if err := m.pick(ctx, e, result); err != nil {
+			return nil, err
+		}
+	}
 	for _, p := range placed {
 		if !p.holdsIn(result) {
 			m.Warnings = append(m.Warnings, fmt.Sprintf("%s: targetPath %.200q has no effect, since values or a later entry sets it too; "+
@@ -141,7 +152,7 @@ func (m *Merger) readFile(ctx context.Context, e Entry) (text []byte, err error)
 	}
 	if e.TargetPath != "" && sops.Encrypted(text) {
 		return nil, fmt.Errorf("%s: its file is encrypted with SOPS, and so is not one value; "+
-			"remove targetPath, or keep the value in a Secret's manifest", e.Ref.Origin)
+			"remove targetPath, or name one of its values as key", e.Ref.Origin)
 	}
 	return text, nil
 }
