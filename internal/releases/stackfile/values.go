@@ -65,10 +65,8 @@ func (r *reader) valuesFrom(f field) *template {
 	switch {
 	case has("secret") || has("configMap") || !has("file"):
 		r.checkReference(m)
-	case len(m.misspelt) == 0 && has("namespace"):
-		r.refuse(m.Node, `namespace is for an object in the file; name one as "secret" or "configMap", or remove it`)
-	case len(m.misspelt) == 0 && has("key") && !has("targetPath"):
-		r.refuse(m.Node, `key is for an object in the file, or for one of its values; name a "secret" or "configMap", or add a targetPath`)
+	case len(m.misspelt) == 0 && (has("key") && !has("targetPath") || has("namespace")):
+		r.refuse(m.Node, `key and namespace are for an object in the file; name one as "secret" or "configMap", or give key a targetPath`)
 	}
 	if has("literal") && !has("targetPath") && len(m.misspelt) == 0 {
 		r.refuse(m.Node, "literal is for the value at a targetPath; add one, or remove literal")
@@ -97,8 +95,6 @@ func (p placer) valuesFromOf(s setting, text string) valuesfrom.Entry {
 	}
 	if w.Key != nil && e.Key == "" {
 		p.refuse(s.Node, "key is empty; give its variable a value")
-	} else if w.Key != nil && e.Ref.Kind == "" && !valuesfrom.IsTargetPath(e.Key) {
-		p.refuse(s.Node, `key %.80q is malformed; write it as for set, such as a.b[0].c, with "\." for a dot in a name`, e.Key)
 	}
 	if w.TargetPath != nil && !valuesfrom.IsTargetPath(e.TargetPath) {
 		p.refuse(s.Node, `targetPath %.80q is malformed; write a key as for set, such as a.b[0].c, with "\." for a dot in a name`, e.TargetPath)

@@ -67,7 +67,7 @@ func (c *cluster) folderOf(ctx context.Context, user *object, s id, name string)
 	}
 	t, dir, ok := enter(grafts, name)
 	if !ok {
-		c.Refuse(user.origin(), "its path in the artifact is not a copy of one folder of the repository %s; "+
+		c.Refuse(user.origin(), "its path in the artifact is not a copy of one folder of the repository %q; "+
 			"name the top of the right repository, or refer to a kustomization that joins the folders", c.Repo)
 	}
 	return t, dir

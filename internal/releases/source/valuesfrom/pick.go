@@ -12,11 +12,15 @@ func (e Entry) isPick() bool { return e.Ref.Kind == "" && e.Key != "" }
 
 // pick sets the entry's TargetPath to what its file has at Key.
 func (m *Merger) pick(ctx context.Context, e Entry, into map[string]any) error {
+	if !IsTargetPath(e.Key) {
+		return fmt.Errorf(`%s: key %.80q is malformed; write it as for set, such as a.b[0].c, with "\." for a dot in a name`,
+			e.Ref.Origin, e.Key)
+	}
 	values, decrypted, err := m.Files.ReadLayer(ctx, e.File, nil)
 	if err != nil {
 		return fmt.Errorf("%s: %w", e.Ref.Origin, err)
 	}
-	way, _ := strvals.ParseString(e.Key + "=here") // The stack file's reader has checked it.
+	way, _ := strvals.ParseString(e.Key + "=here") // It has been checked above.
 	value := follow(way, values)
 	if value == nil && e.File.Optional {
 		return nil
