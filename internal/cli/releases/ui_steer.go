@@ -134,7 +134,7 @@ func followerRuns(ctx context.Context, d *deploy.Deployment, revision *releases.
 
 func wholeRollback(ctx context.Context, d *deploy.Deployment) (deploy.Rollback, error) {
 	if lacksFile(d) {
-		return deploy.Rollback{}, errors.New("a rollback needs the stack's file, for its releases' timeouts; run `lockstep ui --steer --stack FILE`")
+		return deploy.Rollback{}, errors.New("a rollback needs the timeouts in the stack's file; run `lockstep ui --steer --stack FILE`")
 	}
 	return d.WholeRollback(ctx)
 }
