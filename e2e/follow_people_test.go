@@ -48,22 +48,26 @@ func TestFollow_TheCommandLineNamesCommits(t *testing.T) {
 		t.Errorf("a commit's subject has reached the terminal as it is: %q", shown)
 	}
 
+	bad := f.commit("a=bad")
+	p.says("reverted", bad)
+	f.shows("reverted, as stack revision 2", "\na        a @"+first, "--commit "+bad)
+
 	// An approval is for its commit, and no later one.
 	f.lists(prodIsGated, "a")
 	older := f.commit("a=2")
 	p.says("approval", older)
 	newer := f.commit("a=3")
 	p.says("approval", newer)
-	f.shows("approval, as stack revision 3", "--revision 3 --wave prod --commit "+newer+"`, and the follower carries it on")
+	f.shows("approval, as stack revision 4", "--revision 4 --wave prod --commit "+newer+"`, and the follower carries it on")
 	f.does("approve --commit "+older).exits(1, "nothing was approved", "commit "+newer+" by Ada", "not that of commit "+older)
 	f.does("approve --commit=").exits(1, "first 7 digits")
-	f.does("pause").exits(0, "Paused stack revision 3 (commit "+newer, "the follower carries it on")
+	f.does("pause").exits(0, "Paused stack revision 4 (commit "+newer, "the follower carries it on")
 	f.does("approve --commit "+newer).exits(0, "Approved wave prod", "It still is paused")
-	f.does("resume").exits(0, "Resumed stack revision 3", "The follower carries it on by itself")
+	f.does("resume").exits(0, "Resumed stack revision 4", "The follower carries it on by itself")
 	p.says("committed", newer)
 
 	f.does("rollback").exits(0, "This holds until the next commit")
-	f.shows("held: Revision 4", "Git:      "+first, "Head:     "+newer)
+	f.shows("held: Revision 5", "Git:      "+first, "Head:     "+newer)
 	p.stop()
 	f.shows("no follower is alive", "Start `lockstep follow` again")
 	var status struct {

@@ -9,6 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/go-logr/logr"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
 	"github.com/lockstep-fleet/lockstep/examples"
 	"github.com/lockstep-fleet/lockstep/internal/cli/command"
 	"github.com/lockstep-fleet/lockstep/internal/prose"
@@ -24,6 +27,8 @@ func introduce(a *command.Env, clusters []string) error {
 	if a.WantsJSON() {
 		return errors.New("the demo is for watching, and has no JSON output")
 	}
+	// Without a logger, the library prints a stack in a process that is half a minute old.
+	log.SetLogger(logr.Discard())
 	a.Out.Line(term.Bold, "Starting %s on this machine: %s.",
 		prose.Plural(len(clusters), "Kubernetes cluster"), strings.Join(clusters, ", "))
 	a.Out.Line(term.Plain, Simulated)

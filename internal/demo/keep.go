@@ -9,9 +9,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/go-logr/logr"
-	"sigs.k8s.io/controller-runtime/pkg/log"
-
 	"github.com/lockstep-fleet/lockstep/examples"
 	"github.com/lockstep-fleet/lockstep/internal/cli/command"
 	"github.com/lockstep-fleet/lockstep/internal/prose"
@@ -39,8 +36,6 @@ func Keep(ctx context.Context, a *command.Env, dir string) (err error) {
 	if err := introduce(a, fleetClusters); err != nil {
 		return err
 	}
-	// Without a logger, the library prints a stack in a process that is half a minute old.
-	log.SetLogger(logr.Discard())
 	options := sandbox.Options{Dir: dir, Clusters: fleetClusters, Progress: func(line string) { a.Log.Line(term.Faint, "%s", line) }}
 	kubeconfig, err := sandbox.Up(ctx, options, []string{self, "sandbox", "serve", "--demo"})
 	if err != nil {

@@ -23,6 +23,8 @@ const unknown health.State = "unknown"
 type Status struct {
 	// Latest is the highest revision, without its content or holdings.
 	Latest release.Release `json:"release"`
+	// Restored is the revision that is in place again, if Latest has been reverted.
+	Restored *release.Release `json:"-"`
 	// Healthy is set when every object that is waited for is healthy or unverified.
 	Healthy bool `json:"healthy"`
 	// Unfinished is set while a change is under way or needs recovery.
@@ -71,6 +73,11 @@ func (r *Release) Status(ctx context.Context) (*Status, error) {
 	status := &Status{Latest: *Summary(latest), Healthy: true, Unfinished: latest.Unfinished(),
 		Objects: []ObjectStatus{}, Warnings: append(p.SortedWarnings(), r.searchWarnings...)}
 	status.Stack = r.lastStackChange()
+	for _, earlier := range r.record.History() {
+		if latest.Reverted && earlier.Revision == latest.Deployed {
+			status.Restored = Summary(&earlier)
+		}
+	}
 	if damage := r.record.Damage(); damage != nil {
 		status.Damage = damage.Cause.Error()
 	} else if err := r.record.CheckInPlace(ctx); err != nil {

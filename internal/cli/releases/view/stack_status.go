@@ -155,7 +155,7 @@ func sourcesOf(members []deploy.MemberStatus) string {
 	var sources command.SharedText
 	for _, m := range members {
 		if m.Status != nil && m.State != deploy.StateAbsent {
-			latest := m.Status.Latest
+			latest := *cmp.Or(m.Status.Restored, &m.Status.Latest)
 			if filepath.IsAbs(latest.Source.Location) {
 				latest.Source.Location = filepath.Base(latest.Source.Location)
 			}
