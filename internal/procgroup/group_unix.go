@@ -4,6 +4,7 @@ package procgroup
 
 import (
 	"errors"
+	"os"
 	"os/exec"
 	"syscall"
 )
@@ -31,4 +32,12 @@ func Run(cmd *exec.Cmd) error {
 			return err
 		}
 	}
+}
+
+// GiveWay has the group that this process leads get the processor, and keep its memory, only after others.
+func GiveWay() {
+	const niceness = 5
+	_ = syscall.Setpriority(syscall.PRIO_PGRP, os.Getpid(), niceness)
+	// Only Linux has this.
+	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
 }

@@ -1,5 +1,5 @@
 // Package wholefile reads a file up to a limit, and writes one that appears whole or not at all,
-// whenever the process is stopped. It imports only the standard library.
+// whenever the process is stopped. It imports only confine and the standard library.
 package wholefile
 
 import (
@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/lockstep-fleet/lockstep/internal/confine"
 )
 
 // Write puts what fill writes in the place of path, durably. Only the owner can read
@@ -44,6 +46,9 @@ func WriteBytes(path string, data []byte, mode os.FileMode) error {
 
 // Read returns at most one byte more than limit, by which a caller tells a file that is too long.
 func Read(path string, limit int64) ([]byte, error) {
+	if err := confine.File(path); err != nil {
+		return nil, err
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err

@@ -39,9 +39,10 @@ type server struct {
 	options    follow.Options
 	follower   *follow.Follower
 	// mux is served at listen, if that is set.
-	mux    *http.ServeMux
-	listen listenFlags
-	notify notifyFlags
+	mux      *http.ServeMux
+	listen   listenFlags
+	notify   notifyFlags
+	previews previewFlags
 	// inCluster is the context of the pod's service account.
 	inCluster string
 	// reports are each told of every event, and leads run while this replica is the leader.
@@ -80,6 +81,7 @@ at its home elects the one that acts.`
 	s.notify.add(flags)
 	s.repository.add(flags)
 	s.forgeFlags.add(flags)
+	s.previews.add(flags)
 	return s, cmd
 }
 
@@ -94,6 +96,9 @@ func (s *server) checkFlags() error {
 }
 
 func (s *server) run(ctx context.Context, url string) (err error) {
+	if s.previews.child {
+		return planPreview(ctx, s.Env)
+	}
 	o := &s.options
 	if err := s.checkFlags(); err != nil {
 		return err
@@ -124,6 +129,7 @@ func (s *server) run(ctx context.Context, url string) (err error) {
 	s.keepDrift()
 	s.follower = follow.New(*o)
 	o.Log.Info("following", "repository", o.Mirror.String(), "stack", o.Path)
+	s.addPreviews()
 	stop, err := s.startServing()
 	if err != nil {
 		return err

@@ -23,9 +23,10 @@ const (
 	// LeasePrefix and a stack's name make that of its follower's Lease.
 	LeasePrefix = "lockstep-follow."
 
-	keyRecord = "lockstep.dev/following"
-	keyRetry  = "lockstep.dev/retry"
-	keyWake   = "lockstep.dev/wake"
+	keyRecord   = "lockstep.dev/following"
+	keyRetry    = "lockstep.dev/retry"
+	keyWake     = "lockstep.dev/wake"
+	keyPreviews = "lockstep.dev/previews"
 )
 
 // State is what has become of a commit.
@@ -125,6 +126,8 @@ type Follower struct {
 	Drift  Drift  `json:"drift,omitzero"`
 	// Woken changes when another replica has heard of a push.
 	Woken string `json:"-"`
+	// Previews has what has been said on each open pull request, by its number.
+	Previews map[int]Preview `json:"-"`
 }
 
 // Parse reads a Lease as of now. A garbled record reads as an empty one.
@@ -154,6 +157,7 @@ func Parse(raw []byte, now time.Time) (*Follower, error) {
 	}
 	_ = json.Unmarshal([]byte(notes[keyRetry]), &f.Retry)
 	_ = json.Unmarshal([]byte(notes[keyDrift]), &f.Drift)
+	_ = json.Unmarshal([]byte(notes[keyPreviews]), &f.Previews)
 	// The two times come from different clocks, and this is only for display.
 	if now.Sub(lease.Spec.RenewTime) < time.Duration(lease.Spec.LeaseDurationSeconds)*time.Second+time.Minute {
 		f.Leader = lease.Spec.HolderIdentity
@@ -198,6 +202,18 @@ func (l Lease) Watch(ctx context.Context, seen func(*Follower)) error {
 func (l Lease) Save(ctx context.Context, r Record) error {
 	r.Format = format
 	return l.annotate(ctx, keyRecord, r)
+}
+
+// A Preview has the starts of the commits that a pull request was last planned for.
+type Preview struct {
+	Head      string `json:"head"`
+	Base      string `json:"base"`
+	Commented bool   `json:"commented,omitempty"`
+}
+
+// SavePreviews writes them all.
+func (l Lease) SavePreviews(ctx context.Context, previews map[int]Preview) error {
+	return l.annotate(ctx, keyPreviews, previews)
 }
 
 // Wake has the leader look at the repository.

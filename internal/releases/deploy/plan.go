@@ -22,6 +22,8 @@ type Plan struct {
 	// Behind names the members that are out of reach, and would be left out.
 	Behind []string
 
+	// MassRemoval says why a follower would wait for an approval, going by the members' plans as they then are.
+	MassRemoval func() string
 	// Save returns the encrypted file for the plan of a [Source]. It adds a warning to the plan of a member that has no key for that.
 	Save func(context.Context) ([]byte, error)
 }
@@ -61,6 +63,7 @@ func (d *Deployment) Plan(ctx context.Context, c Change) (*Plan, error) {
 	if f.stack != nil {
 		plan.Graph, plan.Waves = result.Revision.Graph, f.wavesOf(result.Revision.Rollout.Waves)
 	}
+	plan.MassRemoval = f.massRemoval
 	plan.Save = func(ctx context.Context) ([]byte, error) { return f.save(ctx, change) }
 	current := result.Ledger.Current()
 	if result.Quiet && current != nil {

@@ -19,6 +19,9 @@ const fleetShelfLife = time.Minute
 
 // ToApply makes the member plan an apply.
 func (m *Member) ToApply(in record.Input) {
+	if in.Blind != nil {
+		m.record.Blindfold()
+	}
 	m.makePlan = func(ctx context.Context) (*Plan, error) { return m.Release.plan(ctx, m.withOutlook(in)) }
 }
 

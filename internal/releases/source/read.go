@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/lockstep-fleet/lockstep/internal/confine"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/chart"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/download"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/kustomize"
@@ -95,7 +95,7 @@ func (p *place) read(ctx context.Context) (*manifest.Rendered, error) {
 }
 
 func typeOf(location string) (string, error) {
-	info, err := os.Stat(location)
+	info, err := confine.Stat(location)
 	switch lower := strings.ToLower(location); {
 	case location == "-":
 		return "stdin", nil

@@ -82,6 +82,9 @@ func (l *Loader) variables(ctx context.Context, r Reshape, c keyref.Cluster) (_ 
 		if err := run.Set(keys.Data, keys.Secret); err != nil {
 			return nil, nil, fmt.Errorf("%s: %s: %w", ref.Origin, ref, err)
 		}
+		if keys.Withheld {
+			run.Withhold()
+		}
 		if keys.Warning != "" {
 			warnings = append(warnings, keys.Warning)
 		}

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 
+	"github.com/lockstep-fleet/lockstep/internal/confine"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/cache"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/chart"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/git"
@@ -120,7 +120,7 @@ func (p *place) findLayer(ctx context.Context, spec Spec, c *chart.Chart, layer 
 		layer.File, err = locateIn(checkout.Tree, a.Shown(), a.Path)
 		return err
 	case layer.InChart == "" && layer.Optional:
-		_, err = os.Stat(layer.File)
+		_, err = confine.Stat(layer.File)
 	case layer.InChart == "":
 	case c.Folder == "":
 		layer.File, layer.Text = c.Location+"//"+layer.InChart, c.File(path.Clean(layer.InChart))
@@ -133,7 +133,7 @@ func (p *place) findLayer(ctx context.Context, spec Spec, c *chart.Chart, layer 
 	default:
 		// A folder is read from the disk, since .helmignore often leaves out the values of each environment.
 		layer.File = filepath.Join(c.Folder, layer.InChart)
-		if _, err = os.Stat(layer.File); err != nil {
+		if _, err = confine.Stat(layer.File); err != nil {
 			err = fmt.Errorf("%w; correct the path", err)
 		}
 	}

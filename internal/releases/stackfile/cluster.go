@@ -157,8 +157,8 @@ func (r *reader) discover(ctx context.Context, entry member, m mapping, inKubeco
 		c := entry
 		c.Context, c.Kubeconfig = one.Context, one.Kubeconfig
 		if one.Labels != nil {
-			maps.Copy(one.Labels, entry.Labels)
-			c.Labels = one.Labels
+			c.Labels = maps.Clone(one.Labels)
+			maps.Copy(c.Labels, entry.Labels)
 		}
 		members = append(members, c)
 	}

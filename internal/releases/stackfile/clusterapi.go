@@ -41,7 +41,11 @@ func (r *reader) clusterAPI(ctx context.Context, f field, inKubeconfig sets.Set[
 		return nil, ""
 	}
 	place = fmt.Sprintf("namespace %s of %.253q", namespace, management)
-	found, err := r.listClusters(ctx, management, namespace, selector.String())
+	found, err := r.options.Listed[place+selector.String()], error(nil)
+	if found == nil {
+		found, err = r.listClusters(ctx, management, namespace, selector.String())
+	}
+	r.listed[place+selector.String()] = found
 	if err != nil {
 		r.refuse(f.Node, "cannot discover the clusters in %s: %v", place, err)
 	} else if len(found) == 0 {

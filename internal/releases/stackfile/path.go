@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/lockstep-fleet/lockstep/internal/confine"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
 )
 
@@ -25,7 +26,7 @@ type stat struct {
 func (r *reader) stat(path string) (fs.FileInfo, error) {
 	s, done := r.stats[path]
 	if !done {
-		s.info, s.err = os.Stat(path)
+		s.info, s.err = confine.Stat(path)
 		r.stats[path] = s
 	}
 	return s.info, s.err

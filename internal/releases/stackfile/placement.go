@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/lockstep-fleet/lockstep/internal/confine"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/chart"
@@ -227,6 +228,9 @@ func (p placer) assign(placed *Placement, s setting, text string, fetches bool) 
 func (p placer) resolve(s setting, text string, fetches bool) string {
 	switch name := options[s.option].name; name {
 	case "cosignKey", "keyring", "caFile", "certFile", "keyFile":
+		if confine.Active() {
+			return p.join(text) // Whether it may be read is decided where it is used.
+		}
 		return p.input(s.field, text, name, false)
 	case "setFile":
 		key, file, _ := strings.Cut(text, "=")

@@ -73,6 +73,8 @@ type File struct {
 	Unlisted bool
 	// Discovers is set if the clusters can change while the file does not.
 	Discovers bool
+	// Listed has what each entry of clusterAPI has found.
+	Listed map[string][]Cluster
 }
 
 // Cluster is a member of a fleet. Its local paths are joined to the file's
@@ -152,8 +154,9 @@ type Options struct {
 	WithoutSources bool
 	// Getenv gives the credentials of sources. Without it, none is set.
 	Getenv func(name string) string
-	// Dial gives the way to a management cluster. Without it, clusterAPI is a fault.
-	Dial func(context string) (*rest.Config, error)
+	// Dial gives the way to a management cluster. Without it, clusterAPI finds only what an earlier file has Listed.
+	Dial   func(context string) (*rest.Config, error)
+	Listed map[string][]Cluster
 	// Warn, if set, hears of discovered clusters that are left out.
 	Warn func(warning string)
 }
@@ -230,7 +233,7 @@ func (r *reader) file(ctx context.Context, root *yaml.Node) *File {
 		r.refuse(m.get("clusters").Node, "no entry of clusters matches the chosen context; choose another")
 	}
 	file := OneWave(clusters)
-	file.Path, file.Unlisted, file.Discovers = r.path, unlisted, r.discovers
+	file.Path, file.Unlisted, file.Discovers, file.Listed = r.path, unlisted, r.discovers, r.listed
 	if list := m.get("waves"); list.given() {
 		file.Waves, file.WaveOf, file.Checks = r.waves(list, members)
 		for i, c := range file.Clusters {

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"html"
 	"regexp"
@@ -42,7 +43,8 @@ func (p *Printer) document(title, summary string, warnings []string, changes fun
 func (p *Printer) stackDocument(title, summary string, warnings []string, overview func(*term.Writer), sections []*section) {
 	if p.Output == "markdown" {
 		p.Out.Line(term.Plain, "### %s stack `%s`\n\n%s", title, p.Deployment.Name, summary)
-		p.printFolded(sections, markdownLimit-p.printFenced(warnings, overview, markdownLimit/2))
+		room := cmp.Or(p.Room, markdownLimit)
+		p.printFolded(sections, room-p.printFenced(warnings, overview, room/2))
 		return
 	}
 	p.PrintWarnings(warnings)

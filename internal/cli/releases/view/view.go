@@ -27,6 +27,8 @@ type Printer struct {
 	GuardsRemoval bool
 	// MayDisown says that the command has --disown.
 	MayDisown bool
+	// Room, if set, is about how many bytes a stack's Markdown may have.
+	Room int
 
 	// fleet is that of the result that is being printed.
 	fleet *deploy.Fleet

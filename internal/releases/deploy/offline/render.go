@@ -18,6 +18,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/redact"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/marks"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
+	"github.com/lockstep-fleet/lockstep/release"
 )
 
 // RenderOptions say which objects of a source are wanted, and for what.
@@ -33,9 +34,11 @@ type RenderOptions struct {
 	APIVersions []string
 	// Config, if set, is the cluster that a stack's charts and references read.
 	Config *rest.Config
+	// Each, if set, is given each of a stack's renderings, secrets and all, or its error. That then does not stop the rest.
+	Each func(release.OwnedBy, manifest.Rendered, error)
 	// outlook has what the releases that this one needs have made, and unhidden hears what this one makes.
 	outlook  manifest.Outlook
-	unhidden func([]manifest.Object)
+	unhidden func(manifest.Rendered)
 }
 
 // Render gives a source's objects as a first revision would have them, and reads no record. Warnings may come with an error.
@@ -60,7 +63,7 @@ func Render(ctx context.Context, in manifest.Rendered, o RenderOptions) (_ []man
 		}
 	}
 	if o.unhidden != nil {
-		o.unhidden(in.Objects)
+		o.unhidden(in)
 	}
 	if o.HideSecrets {
 		in.Objects = Redacted(in.Objects, secrets())

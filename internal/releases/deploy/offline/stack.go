@@ -62,11 +62,17 @@ func RenderStack(
 		if r.On[context] == nil || !shown[r.String()] && !needed[r.String()] {
 			continue
 		}
-		o.Namespace, o.unhidden = r.Namespace, func(objects []manifest.Object) { made[r.String()] = slices.Clone(objects) }
+		var whole manifest.Rendered
+		o.Namespace, o.unhidden = r.Namespace, func(in manifest.Rendered) {
+			in.Objects = slices.Clone(in.Objects)
+			whole, made[r.String()] = in, in.Objects
+		}
 		o.outlook = manifest.Outlook{Kinds: kinds[r.OwnedBy], Objects: madeAhead(graph, r.OwnedBy, made), Manager: marks.FieldManager,
 			Shared: shared}
 		own, err := renderPlacement(ctx, r.On[context], loader, o)
-		if err = InRelease(file, &file.Stack.Releases[i], err); err != nil && (shown[r.String()] || ctx.Err() != nil) {
+		if o.Each != nil && ctx.Err() == nil {
+			o.Each(r.OwnedBy, whole, err)
+		} else if err = InRelease(file, &file.Stack.Releases[i], err); err != nil && (shown[r.String()] || ctx.Err() != nil) {
 			return nil, warnings, err
 		} else if err != nil {
 			warnings = append(warnings, "the releases that need "+r.Release+" are rendered without its kinds and objects: "+err.Error())

@@ -64,6 +64,12 @@ func (p *Planner) validateHooks(ctx context.Context, hooks []release.Hook) error
 			p.fault(it.Fault(it.Problem))
 			return nil
 		}
+		if p.Input.Blind != nil {
+			// One that does not run is tried under its own name, and so against what is there.
+			if _, untried := p.Input.Blind(*it.Source); untried || !it.Runs() {
+				return nil
+			}
+		}
 		if it.Served == nil {
 			it.Unvalidated = "its CRD arrives with it"
 			return nil

@@ -11,9 +11,11 @@ import (
 	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
+	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/kinds"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/managed"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/marks"
+	"github.com/lockstep-fleet/lockstep/internal/releases/kube/record"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/state"
 	"github.com/lockstep-fleet/lockstep/internal/remedy"
 	"github.com/lockstep-fleet/lockstep/release"
@@ -23,11 +25,16 @@ import (
 // would be refused.
 func (p *Planner) validate(ctx context.Context) error {
 	var todo []*managed.Item
+	blindTo := p.blindfold(ctx)
 	for _, it := range p.Wanted {
 		l := it.Live.Load()
 		it.Content, it.Irreversible = release.ContentDiffers, managed.IrreversibleCreate(it, l)
+		same, untried := blindTo(it)
 		switch {
 		case it.Unread != nil:
+		case same:
+			it.Content = release.ContentMatches
+		case untried:
 		case it.Expired():
 			it.Irreversible = ""
 		case l != nil && l.Terminating:
@@ -223,4 +230,26 @@ func (p *Planner) findInUse(ctx context.Context) error {
 	// The prune must see what the change has done.
 	p.Usage.Forget()
 	return nil
+}
+
+// blindfold returns [record.Input.Blind] for an item. That also spares another's object, and one that holds a recorded secret,
+// since a refusal could quote it.
+func (p *Planner) blindfold(ctx context.Context) func(*managed.Item) (same, untried bool) {
+	if p.Input.Blind == nil {
+		return func(*managed.Item) (bool, bool) { return false, false }
+	}
+	var recorded record.Input
+	var err error
+	if revision := p.Record.InPlace(); revision != 0 {
+		recorded, err = p.Record.Input(ctx, revision)
+	}
+	secrets := record.Redactor(recorded)
+	return func(it *managed.Item) (same, untried bool) {
+		same, untried = p.Input.Blind(*it.Source)
+		if l := it.Live.Load(); l != nil && !untried {
+			live := object.Content(l.Object())
+			untried = err != nil || !p.ours(it, l) || !object.Equal(live, secrets.Object(live))
+		}
+		return same, untried
+	}
 }

@@ -23,6 +23,9 @@ type Input struct {
 	RollbackTo int `json:"-"`
 	// Attempted holds, in a migration, the objects of Helm's unfinished revisions.
 	Attempted []manifest.Object `json:"-"`
+	// Blind is set for a plan whose author may learn no secret from it, not even by a guess. It tells the objects that count
+	// as unchanged, and those that get no dry run. The plan's diffs, and what it says of health, must not be shown.
+	Blind func(manifest.Object) (same, untried bool) `json:"-"`
 }
 
 func (in Input) render(ctx context.Context, basis manifest.Basis) (_ Input, err error) {

@@ -32,6 +32,7 @@ type Store struct {
 	redactor *redact.Redactor
 	// unreadable is set once a revision could not be read, whose secrets are thus unknown.
 	unreadable atomic.Bool
+	blind      bool
 }
 
 // New sends no request.

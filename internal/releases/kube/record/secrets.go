@@ -46,8 +46,18 @@ const (
 func (s *Store) note(revision int, in Input) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.blind && revision != ofSource {
+		return
+	}
 	in.Objects = slices.Clone(in.Objects)
 	s.inputs[revision], s.redactor = in, nil
+}
+
+// Blindfold has the store know no secrets but the source's. To hide a text that equals another would confirm a guess.
+func (s *Store) Blindfold() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.blind, s.inputs, s.redactor = true, map[int]Input{}, nil
 }
 
 // NoteLive learns the values of Secrets in the cluster.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/lockstep-fleet/lockstep/internal/confine"
 	"github.com/lockstep-fleet/lockstep/internal/remedy"
 )
 
@@ -27,6 +28,9 @@ func (r Ref) loginCommand() string {
 }
 
 func (r Ref) tlsConfig() (*tls.Config, error) {
+	if _, err := confine.KeyFiles(r.CAFile, r.CertFile, r.KeyFile); err != nil {
+		return nil, err
+	}
 	config := &tls.Config{InsecureSkipVerify: r.InsecureSkipTLSVerify}
 	if r.CertFile != "" || r.KeyFile != "" {
 		pair, err := tls.LoadX509KeyPair(r.CertFile, r.KeyFile)

@@ -15,6 +15,7 @@ import (
 	helm "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/ignore"
 
+	"github.com/lockstep-fleet/lockstep/internal/confine"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
 )
 
@@ -33,6 +34,9 @@ type folderReader struct {
 }
 
 func loadFolder(folder string) (*helm.Chart, error) {
+	if err := confine.File(folder); err != nil {
+		return nil, err
+	}
 	rules, err := readIgnoreFile(folder)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; correct it", ignore.HelmIgnore, err)
@@ -77,7 +81,7 @@ func (r *folderReader) readFolder(name string, above []fs.FileInfo) error {
 func (r *folderReader) readEntry(name string, entry fs.DirEntry, above []fs.FileInfo) error {
 	const advice = "repair it, or list it in .helmignore"
 	file := filepath.Join(r.root, name)
-	info, err := os.Stat(file)
+	info, err := confine.Stat(file)
 	if err != nil {
 		// What a dangling link would lead to is unknown, so a rule for a folder counts too.
 		if link, gone := entry.Info(); gone == nil && (r.rules.Ignore(name, link) || r.rules.Ignore(name, asFolder{link})) {

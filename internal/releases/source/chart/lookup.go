@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/lockstep-fleet/lockstep/internal/confine"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
 )
@@ -117,7 +118,7 @@ func (c *cluster) ask(ctx context.Context, q question) (map[string]any, error) {
 		return nil, fmt.Errorf("%w; repair its APIService", broken)
 	case !c.served[q.APIVersion]:
 		return nil, errors.New("the cluster does not serve that API version; install it first, or test .Capabilities.APIVersions in the template")
-	case !exists:
+	case !exists, confine.Active():
 		return nil, nil
 	case !resource.Namespaced:
 		q.Namespace = ""

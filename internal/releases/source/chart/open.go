@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/common"
 	helm "helm.sh/helm/v4/pkg/chart/v2"
 
+	"github.com/lockstep-fleet/lockstep/internal/confine"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/subchart"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/yaml"
 	"github.com/lockstep-fleet/lockstep/internal/remedy"
@@ -93,7 +93,7 @@ func (r Ref) emptyTemplates(c *helm.Chart) (files []string) {
 func (r Ref) load(ctx context.Context, p packed, keyring string) (_ *Chart, err error) {
 	var c *helm.Chart
 	var folder string
-	switch stat, statErr := os.Stat(r.Location); {
+	switch stat, statErr := confine.Stat(r.Location); {
 	case r.IsRemote():
 	case errors.Is(statErr, fs.ErrNotExist):
 		return nil, errors.New(`there is no such file or folder; correct the path, or for repo/chart run "helm repo add" first`)

@@ -59,7 +59,7 @@ func (c *Chart) prepare(r *recipe) (err error) {
 		files = r.enabled.CRDObjects()
 	}
 	r.definitions = c.parseDefinitions(files)
-	if r.target.SkipSchemaValidation || !hasSchema(r.enabled) {
+	if r.target.skipsSchemas(r.enabled) || !hasSchema(r.enabled) {
 		return nil
 	}
 	checked, err := subprocesses.run(r.job(nil), nil)

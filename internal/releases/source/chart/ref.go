@@ -2,13 +2,13 @@ package chart
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"helm.sh/helm/v4/pkg/cli"
 	"helm.sh/helm/v4/pkg/repo/v1"
 
+	"github.com/lockstep-fleet/lockstep/internal/confine"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/download"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/pin"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/yaml"
@@ -39,7 +39,7 @@ func (r Ref) IsChart() bool {
 	if isURL(r.Location) {
 		return isArchive(withoutCredentials(r.Location))
 	}
-	switch stat, err := os.Stat(r.Location); {
+	switch stat, err := confine.Stat(r.Location); {
 	case err != nil:
 		return isArchive(r.Location) || r.inKnownRepository()
 	case stat.IsDir():
@@ -69,7 +69,7 @@ func (r Ref) IsRemote() bool {
 	if r.Repo != "" || isURL(r.Location) {
 		return true
 	}
-	_, err := os.Stat(r.Location)
+	_, err := confine.Stat(r.Location)
 	return err != nil && r.inKnownRepository()
 }
 

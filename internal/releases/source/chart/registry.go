@@ -17,6 +17,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/credentials"
 
+	"github.com/lockstep-fleet/lockstep/internal/confine"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/download"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/oci"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/pin"
@@ -104,7 +105,7 @@ func (r Ref) inRegistry(ctx context.Context, work func(*remote.Repository) error
 	if err != nil {
 		return err
 	}
-	repo.PlainHTTP, repo.Client = r.PlainHTTP, &auth.Client{Client: client, Cache: auth.NewCache(), Credential: credential}
+	repo.PlainHTTP, repo.Client = r.PlainHTTP, &auth.Client{Client: client, Cache: auth.NewCache(), Credential: r.confined(credential)}
 	return fetch(ctx, r.loginCommand(), func() error { return work(repo) })
 }
 
@@ -114,7 +115,8 @@ func (r Ref) httpClient() (*http.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &http.Client{Timeout: getter.DefaultHTTPTimeout * time.Second, Transport: download.Limit(newTransport(config), maxDownload)}, nil
+	transport := download.Limit(confine.Transport(newTransport(config)), maxDownload)
+	return &http.Client{Timeout: getter.DefaultHTTPTimeout * time.Second, Transport: transport}, nil
 }
 
 // credential takes the Ref's, or else Helm's logins and then Docker's, as Helm does.

@@ -11,6 +11,7 @@ import (
 	"helm.sh/helm/v4/pkg/cli"
 	"helm.sh/helm/v4/pkg/getter"
 
+	"github.com/lockstep-fleet/lockstep/internal/confine"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/download"
 )
 
@@ -28,6 +29,10 @@ func limitedGetters(settings *cli.EnvSettings, limit int64) getter.Providers {
 	limited := getter.Provider{Schemes: []string{"http", "https"}, New: func(options ...getter.Option) (getter.Getter, error) {
 		return &limitedGetter{limit, append(options, getter.WithTimeout(getter.DefaultHTTPTimeout*time.Second))}, nil
 	}}
+	if confine.Active() {
+		// The others run plugins, or have clients of their own.
+		return getter.Providers{limited}
+	}
 	return append(getter.Providers{limited}, getter.All(settings)...)
 }
 
@@ -49,7 +54,7 @@ func (g *limitedGetter) Get(address string, options ...getter.Option) (*bytes.Bu
 	defer inner.CloseIdleConnections()
 	// Helm takes only an *http.Transport, so this one hands each request on.
 	outer := &http.Transport{TLSNextProto: map[string]func(string, *tls.Conn) http.RoundTripper{}}
-	limited := download.Limit(inner, g.limit)
+	limited := download.Limit(confine.Transport(inner), g.limit)
 	outer.RegisterProtocol("http", limited)
 	outer.RegisterProtocol("https", limited)
 	return plain.Get(address, getter.WithTransport(outer))

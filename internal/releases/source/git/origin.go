@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lockstep-fleet/lockstep/internal/confine"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/memo"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/yaml"
 	"github.com/lockstep-fleet/lockstep/release"
@@ -29,7 +30,7 @@ type status struct {
 // Origin finds the commit of the work tree that holds location, if any.
 func (w *WorkTrees) Origin(ctx context.Context, location string) (origin release.ReleaseSource) {
 	info, err := os.Stat(location)
-	if err != nil || !info.IsDir() && !info.Mode().IsRegular() {
+	if err != nil || confine.Active() || !info.IsDir() && !info.Mode().IsRegular() {
 		return origin
 	}
 	dir, path := location, ""

@@ -102,7 +102,11 @@ func (c clone) stream(ctx context.Context, input []byte, stdout io.Writer, args 
 	stderr := &boundedBuffer{limit: 64 << 10, overflow: func() {}}
 	cmd.Env, cmd.WaitDelay = slices.Concat(environment(), env, c.env), time.Second
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), stdout, stderr
-	err := procgroup.Run(cmd)
+	var err error
+	if cmd.Env, err = c.confined(ctx, cmd.Env); err != nil {
+		return err
+	}
+	err = procgroup.Run(cmd)
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)

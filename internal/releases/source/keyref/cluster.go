@@ -3,6 +3,7 @@ package keyref
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
+	"github.com/lockstep-fleet/lockstep/internal/confine"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/connect"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/memo"
@@ -17,6 +19,9 @@ import (
 )
 
 func (r *Reader) fromCluster(ctx context.Context, ref Ref, c Cluster) (_ Keys, err error) {
+	if confine.Active() {
+		return c.confined(ctx, ref)
+	}
 	var found object.Map
 	barred := r.NoLiveSecrets && ref.Kind == Secret
 	asks := c.Config != nil && !barred
@@ -94,4 +99,28 @@ func (q question) ask(ctx context.Context) (object.Map, error) {
 		return nil, err
 	}
 	return found.Object, nil
+}
+
+// confined reads only a ConfigMap that the trusted input reads too, and that no release has written, perhaps from secrets.
+func (c Cluster) confined(ctx context.Context, ref Ref) (Keys, error) {
+	withheld := Keys{Secret: true, Withheld: true}
+	if ahead := c.withAhead(ref, nil); ahead != nil {
+		return keysOf(ref, ahead, false)
+	} else if ref.Kind == Secret || c.Config == nil || !confine.Allows(ref.String()) {
+		return withheld, nil
+	}
+	found, err := c.live(ctx, ref)
+	if err != nil {
+		return Keys{}, fmt.Errorf("cannot read %s: %w", ref, err)
+	} else if found == nil && ref.Optional {
+		return Keys{}, nil
+	}
+	isOurs := func(entry any) bool {
+		fields, _ := entry.(object.Map)
+		return strings.HasPrefix(object.Get[string](fields, "manager"), c.Outlook.Manager)
+	}
+	if found == nil || slices.ContainsFunc(object.Get[[]any](found, "metadata", "managedFields"), isOurs) {
+		return withheld, nil
+	}
+	return keysOf(ref, found, false)
 }

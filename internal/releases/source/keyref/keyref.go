@@ -7,9 +7,11 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"strings"
 
 	"k8s.io/client-go/rest"
 
+	"github.com/lockstep-fleet/lockstep/internal/confine"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/memo"
@@ -49,6 +51,8 @@ type Keys struct {
 	Data map[string]string
 	// Secret is set for a Secret, and for whatever is in an encrypted file. The caller must keep such values out of all output.
 	Secret bool
+	// Withheld is set for an object that a confined process may not read. It may have any key.
+	Withheld bool
 	// Warning, if set, says that an optional object was left out only because its cluster could not be asked.
 	Warning string
 }
@@ -83,7 +87,7 @@ func keysOf(ref Ref, m object.Map, encrypted bool) (Keys, error) {
 			if !isText && value != nil {
 				return Keys{}, fmt.Errorf("the key %.253q of %s is not text; put its value in quotes", key, ref)
 			}
-			if ref.Kind == Secret && field == "data" {
+			if ref.Kind == Secret && field == "data" && !strings.HasPrefix(text, confine.StandIn) {
 				plain, err := base64.StdEncoding.DecodeString(text)
 				if err != nil {
 					return Keys{}, fmt.Errorf("the key %.253q of %s is not base64; encode it, or move it to stringData", key, ref)

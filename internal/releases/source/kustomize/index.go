@@ -2,7 +2,6 @@ package kustomize
 
 import (
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"sigs.k8s.io/kustomize/api/resource"
 	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
 
+	"github.com/lockstep-fleet/lockstep/internal/confine"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
 )
 
@@ -51,7 +51,7 @@ func (k *buildFiles) index() *resourceIndex {
 	// Reading a kustomization adds to the list.
 	for i := 0; i < len(k.referenced); i++ {
 		path := k.referenced[i]
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
+		if info, err := confine.Stat(path); err == nil && info.IsDir() {
 			dir, name, err := k.CleanedAbs(k.kustomizationIn(path))
 			if err != nil || name == "" {
 				return nil

@@ -3,11 +3,11 @@ package kustomize
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 
+	"github.com/lockstep-fleet/lockstep/internal/confine"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/yaml"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
@@ -66,7 +66,7 @@ func (b Builder) choosePatcher(ctx context.Context, objects []manifest.Object, p
 		return b.editsPatcher(ctx, pass.Edits)
 	}
 	location := pass.Location
-	info, err := os.Stat(location)
+	info, err := confine.Stat(location)
 	dir := location
 	switch {
 	case err != nil:

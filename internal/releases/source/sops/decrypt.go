@@ -14,6 +14,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/lockstep-fleet/lockstep/internal/confine"
 	"github.com/lockstep-fleet/lockstep/internal/redact"
 )
 
@@ -96,6 +97,9 @@ func (d *decrypter) scalar(n *yaml.Node, path []string) error {
 			return nil
 		}
 		d.strings = append(d.strings, redact.At(path, value))
+		if _, isText := value.(string); d.key == nil && !isText {
+			d.strings = append(d.strings, confine.Unknown+fingerprint(n.Value))
+		}
 	}
 	if encrypted || !d.macOnlyEncrypted {
 		d.mac.Write([]byte(canonical(value)))

@@ -5,18 +5,20 @@
 // The values are decrypted here. The library's tree has no line numbers, and the package that holds it links every
 // cloud's SDK and, as it is initialized, connects to the databases in /etc/sops/audit.yaml or ends the process.
 //
-// It may import SOPS's packages age and shamir and a YAML parser, and of Lockstep only redact and
+// It may import SOPS's packages age and shamir and a YAML parser, and of Lockstep only confine, redact and
 // textfile. By itself it starts no program, writes no file and uses no network.
 package sops
 
 import (
 	"context"
 	"crypto/aes"
+	"crypto/cipher"
 	"errors"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/lockstep-fleet/lockstep/internal/confine"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
 )
 
@@ -76,15 +78,7 @@ func decryptDocuments(ctx context.Context, documents []*yaml.Node) (*decrypter, 
 	if err != nil {
 		return nil, err
 	}
-	keys, threshold, err := meta.keys()
-	if err != nil {
-		return nil, err
-	}
-	dataKey, err := keyringOf(ctx).dataKey(ctx, keys, threshold)
-	if err != nil {
-		return nil, err
-	}
-	key, err := aes.NewCipher(dataKey)
+	key, err := meta.cipher(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -98,10 +92,23 @@ func decryptDocuments(ctx context.Context, documents []*yaml.Node) (*decrypter, 
 			return nil, err
 		}
 	}
-	if err := d.verify(meta); err != nil {
+	if key == nil {
+		return d, nil
+	}
+	return d, d.verify(meta)
+}
+
+// cipher is nil in a confined process, which gets a stand-in for each value.
+func (m *metadata) cipher(ctx context.Context) (cipher.Block, error) {
+	keys, threshold, err := m.keys()
+	if err != nil || confine.Active() {
 		return nil, err
 	}
-	return d, nil
+	dataKey, err := keyringOf(ctx).dataKey(ctx, keys, threshold)
+	if err != nil {
+		return nil, err
+	}
+	return aes.NewCipher(dataKey)
 }
 
 var errFormat = errors.New(`it is encrypted with SOPS, but is not YAML or JSON that holds keys and values; ` +

@@ -26,6 +26,8 @@ func open(key cipher.Block, ciphertext, context string) (value any, ok bool) {
 	match := ciphertextForm.FindStringSubmatch(ciphertext)
 	if match == nil {
 		return nil, false
+	} else if key == nil {
+		return standIn(ciphertext, match[4]), true
 	}
 	data, dataErr := base64.StdEncoding.DecodeString(match[1])
 	nonce, nonceErr := base64.StdEncoding.DecodeString(match[2])

@@ -17,6 +17,7 @@ import (
 	"github.com/fluxcd/pkg/envsubst"
 	sigsyaml "sigs.k8s.io/yaml"
 
+	"github.com/lockstep-fleet/lockstep/internal/confine"
 	"github.com/lockstep-fleet/lockstep/internal/prose"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/yaml"
@@ -53,6 +54,7 @@ type Run struct {
 	// sensitive has what the secret variables were made into, as [redact.At] gives it.
 	sensitive []string
 	inserted  int
+	withheld  bool
 }
 
 // Set adds variables, which win over earlier ones. As in Flux, their line breaks are dropped.
@@ -69,12 +71,22 @@ func (r *Run) Set(values map[string]string, secret bool) error {
 	return nil
 }
 
+// Withhold stands for a Secret that may not be read. A variable that has no value then gets a stand-in.
+func (r *Run) Withhold() { r.withheld = true }
+
+func (r *Run) standIn(vars map[string]variable, name string) {
+	if _, known := vars[name]; r.withheld && !known {
+		vars[name] = variable{confine.StandIn, true}
+	}
+}
+
 // Nest adds variables whose values use those that are set so far. One that uses a secret is secret.
 func (r *Run) Nest(texts map[string]string) error {
 	earlier := maps.Clone(r.vars)
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
 		secret, size := false, 0
 		value, err := eval(texts[name], func(used string) string {
+			r.standIn(earlier, used)
 			secret = secret || earlier[used].secret
 			size += len(earlier[used].text)
 			if r.inserted+size > maxInserted {
@@ -109,7 +121,7 @@ func (r *Run) Warnings() []string {
 }
 
 func (r *Run) skips(text []byte) bool {
-	return r == nil || len(r.vars) == 0 || !bytes.Contains(text, []byte("${")) && !bytes.Contains(text, []byte("$$"))
+	return r == nil || len(r.vars) == 0 && !r.withheld || !bytes.Contains(text, []byte("${")) && !bytes.Contains(text, []byte("$$"))
 }
 
 // Objects returns the objects with their variables filled in, and checks them all. A faulty one is left out.
@@ -173,6 +185,7 @@ func (r *Run) YAML(text []byte) ([]byte, error) {
 		return text, nil
 	}
 	filled, err := eval(string(text), func(name string) string {
+		r.standIn(r.vars, name)
 		value := r.vars[name].text
 		if r.inserted += len(value); r.inserted > maxInserted {
 			return ""

@@ -9,9 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
+	"github.com/lockstep-fleet/lockstep/internal/confine"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
 	"github.com/lockstep-fleet/lockstep/internal/redact"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/chart"
@@ -134,6 +136,8 @@ func (m *Merger) read(ctx context.Context, e Entry) (text []byte, secret bool, e
 	key := cmp.Or(e.Key, defaultKey)
 	value, found := keys.Data[key]
 	switch {
+	case keys.Withheld:
+		return []byte(confine.StandIn), true, nil
 	case err != nil || !found && e.Ref.Optional:
 		return nil, false, err
 	case !found:
@@ -158,6 +162,10 @@ func (m *Merger) readFile(ctx context.Context, e Entry) (text []byte, err error)
 }
 
 func (m *Merger) parse(ctx context.Context, e Entry, text []byte, secret bool) (map[string]any, error) {
+	if rest, unread := strings.CutPrefix(string(text), confine.StandIn); unread && confine.Active() {
+		m.Sensitive = append(m.Sensitive, confine.Unknown+rest+e.String())
+		return nil, nil
+	}
 	files, layer := m.Files, e.File
 	if e.Ref.Kind != "" {
 		// A warning may quote the text, and would be repeated for each cluster.

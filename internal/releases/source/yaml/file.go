@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/lockstep-fleet/lockstep/internal/confine"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
 )
 
@@ -71,6 +72,9 @@ func (b *Budget) Read(ctx context.Context, location string, stdin io.Reader) ([]
 
 // ReadFile reads a file or a pipe, and refuses an oversized file unread.
 func (b *Budget) ReadFile(path string) ([]byte, error) {
+	if err := confine.File(path); err != nil {
+		return nil, textfile.WithoutPath(err)
+	}
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, textfile.WithoutPath(err)

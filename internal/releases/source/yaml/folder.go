@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lockstep-fleet/lockstep/internal/confine"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
 )
 
@@ -73,7 +74,7 @@ func (w *walker) folder(ctx context.Context, dir, real string) error {
 }
 
 func (w *walker) entry(ctx context.Context, path, real string, mode fs.FileMode) error {
-	info, err := os.Stat(real)
+	info, err := confine.Stat(real)
 	if err == nil && mode&fs.ModeSymlink != 0 {
 		real, err = filepath.EvalSymlinks(real)
 	}
@@ -163,6 +164,6 @@ func KustomizationIn(dir string) string {
 
 // IsFile reports anything that exists and is no folder.
 func IsFile(path string) bool {
-	info, err := os.Stat(path)
+	info, err := confine.Stat(path)
 	return err == nil && !info.IsDir()
 }
