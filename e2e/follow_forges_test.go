@@ -247,9 +247,9 @@ func TestFollow_AsAGitHubApp(t *testing.T) {
 	first := f.commit("a=1")
 	flags := "--github-app-id=42 --github-app-key-file=" +
 		secretFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})))
-	p, hook := f.followHooked(m.url, flags+"")
+	p, hook := f.followHooked(m.url, flags)
 	m.shows(first, "lockstep/platform success Committed (revision 1)")
-	//PREVIEW m.previews(f, hook, "refs/pull/7/head")
+	m.previews(f, hook, "refs/pull/7/head")
 
 	// A standby passes the webhook on.
 	standby, hook := f.followHooked(m.url, flags)
@@ -299,7 +299,7 @@ func TestFollow_AtGitLab(t *testing.T) {
 
 	f.lists(eastOnly, "a")
 	first := f.commit("a=1")
-	flags := "--forge-token-file=" + secretFile(t, forgeToken) + ""
+	flags := "--forge-token-file=" + secretFile(t, forgeToken)
 	p, hook := f.followHooked(m.url, flags)
 	m.shows(first, "lockstep/platform success Committed")
 
@@ -307,10 +307,11 @@ func TestFollow_AtGitLab(t *testing.T) {
 	gated := f.commit("a=2")
 	m.deliver(hook, hookSecret, http.StatusAccepted)
 	m.shows(gated, "lockstep/platform pending Waiting for approval (revision 2)")
-	//PREVIEW m.previews(f, hook, "refs/merge-requests/7/head")
+	m.previews(f, hook, "refs/merge-requests/7/head")
 
-	// The next leader says it all again, which changes nothing.
+	// A leader that has lost its record says it all again, which changes nothing.
 	p.stop()
+	f.Delete("Lease/lockstep-follow.platform")
 	m.mu.Lock()
 	statuses, writes, head := slices.Clone(m.statuses[gated]), m.writes, m.pull
 	asked = 0
@@ -319,7 +320,7 @@ func TestFollow_AtGitLab(t *testing.T) {
 	m.mu.Unlock()
 	p, _ = f.followHooked(m.url, flags)
 	m.comesTo("the status to be refused", func() bool { return asked > 0 })
-	_ = head //PREVIEW m.shows(head[:7], " success ")
+	m.shows(head[:7], " success ")
 	p.stop()
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -158,11 +158,24 @@ func TestFollow_AtARealGitea(t *testing.T) {
 	shows(first, "lockstep/production", "success Committed (revision 1)")
 	f.holds("a=1", "a=1 b=1")
 
-	head := push("change", "a=2 b=2")
+	head := push("change", "a=draft b=2")
 	proposal := gitea.CreatePullRequestOption{Title: "Change", Head: "change", Base: "main"}
 	pull := answered(api.CreatePullRequest("acme", "platform", proposal))(t)
-	//PREVIEW
-	_ = head
+	shows(head, "lockstep/platform/plan", "success Changes 2 members")
+	shows(head, "lockstep/production/plan", "success Changes 1 member")
+	comments := func() (bodies []string) {
+		for _, c := range answered(api.ListIssueComments("acme", "platform", pull.Index, gitea.ListIssueCommentOptions{}))(t) {
+			bodies = append(bodies, c.Body)
+		}
+		return bodies
+	}
+	if got := comments(); len(got) != 2 || !strings.Contains(got[0]+got[1], "draft") {
+		t.Fatalf("want a plan for each stack, got %q", got)
+	}
+	shows(push("change", "a=2"), "lockstep/platform/plan", "success")
+	if got := comments(); len(got) != 2 || strings.Contains(got[0]+got[1], "draft") {
+		t.Fatalf("want the plan kept up to date, got %q", got)
+	}
 	f.holds("a=1", "a=1 b=1")
 
 	kubetest.Eventually(t, "the pull request to be merged", func() bool {
@@ -185,8 +198,9 @@ func TestFollow_AtARealGitea(t *testing.T) {
 
 	// A new process polls at once. It repairs drift only when it has nothing to apply.
 	staging.stop()
-	follow("")
-	//DRIFT
+	staging = follow("")
+	f.in["west"].Patch("meddler", "ConfigMap/a", `data: {v: "edited"}`)
+	staging.await("state=repaired")
 	production.stop()
 	f.holds("a=2", "a=2 b=2")
 	if n := strings.Count(f.does("history -o json").exits(0), `"id": "`+bad); n != 1 {

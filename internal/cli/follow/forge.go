@@ -15,7 +15,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/follow/forge"
 	"github.com/lockstep-fleet/lockstep/internal/releases/follow/forge/clients"
 )
@@ -149,9 +148,6 @@ func (s *server) findForge(ctx context.Context) error {
 	if mirror.Credentials == nil && site.SameHost && strings.HasPrefix(mirror.Address.URL, "http") && !hasUser(mirror.Address.URL) {
 		mirror.Credentials = func(ctx context.Context) (string, string, error) {
 			token, err := client.Token(ctx)
-			if err != nil {
-				err = fmt.Errorf("a token is %w: %w", releases.ErrUnavailable, err)
-			}
 			return s.repository.username, token, err
 		}
 	}
@@ -162,9 +158,9 @@ func (s *server) findForge(ctx context.Context) error {
 	defer cancel()
 	switch kind, err := client.Detect(ctx); {
 	case errors.Is(err, clients.ErrNoForge) && wanted:
-		return fmt.Errorf("%w; check the token and --forge-url, or name it with --forge", err)
-	case errors.Is(err, clients.ErrNoForge):
-		log.Info("found no forge, so commits get no statuses; --forge can name one")
+		return fmt.Errorf("%w; check --forge-url, or name it with --forge", err)
+	case forge.Lasting(err) && !wanted:
+		log.Info("found no forge that takes the token for Git, so commits get no statuses; --forge can name one")
 		return nil
 	case err != nil:
 		log.Warn("cannot tell the kind of forge yet; --forge can name it", "error", err)

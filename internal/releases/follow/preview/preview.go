@@ -177,7 +177,7 @@ func (t *term) save(ctx context.Context) {
 }
 
 func (t *term) preview(ctx context.Context, pull forge.Pull, base release.Commit, file *stackfile.File, a *attempt) error {
-	status := forge.Status{Context: "lockstep/" + file.Stack.Name + "/plan", State: forge.Running, Description: "Planning."}
+	status := forge.Status{Context: "lockstep/" + file.Stack.Name + "/plan", Ref: pull.Ref, State: forge.Running, Description: "Planning."}
 	if a.result == nil {
 		// A forge that refuses this will also refuse the outcome, and is reported then.
 		_ = t.Forge.SetStatus(ctx, pull.Head, status)

@@ -32,7 +32,7 @@ var (
 	// ErrNoAddress is returned for a repository whose URL does not say where its forge is.
 	ErrNoAddress = errors.New("the repository's URL does not say where its forge is")
 	// ErrNoForge is returned for a server that has answered, but not as any forge does.
-	ErrNoForge error = &forge.Error{Code: http.StatusNotFound, Message: "the server is no GitHub, GitLab or Gitea that takes this token"}
+	ErrNoForge error = &forge.Error{Code: http.StatusNotFound, Message: "the server is no GitHub, GitLab or Gitea"}
 )
 
 // A Site is where a repository is at its forge.
@@ -122,7 +122,8 @@ func (s Site) ownerAndName() (owner, name string) {
 
 // detect asks the site's own host for each forge's version.
 func detect(ctx context.Context, o Options) (Kind, error) {
-	var outage error
+	// A token that has expired leaves the question open, as an outage does.
+	var outage, rejection error
 	for _, probe := range []struct {
 		kind      Kind
 		path, key string
@@ -136,6 +137,8 @@ func detect(ctx context.Context, o Options) (Kind, error) {
 		if err != nil {
 			if !forge.Lasting(err) {
 				outage = plain(err)
+			} else if refusal, _ := errors.AsType[*forge.Error](err); refusal.Code == http.StatusUnauthorized {
+				rejection = refusal
 			}
 			continue
 		}
@@ -146,5 +149,5 @@ func detect(ctx context.Context, o Options) (Kind, error) {
 			return probe.kind, nil
 		}
 	}
-	return "", cmp.Or(outage, ErrNoForge)
+	return "", cmp.Or(outage, rejection, ErrNoForge)
 }

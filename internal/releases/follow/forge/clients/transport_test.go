@@ -90,6 +90,10 @@ func TestDetectTellsAnOutageFromNoForge(t *testing.T) {
 	if _, err := client.Detect(t.Context()); err == nil || forge.Lasting(err) {
 		t.Errorf("in an outage, got %v", err)
 	}
+	code = http.StatusUnauthorized
+	if _, err := client.Detect(t.Context()); err == nil || errors.Is(err, ErrNoForge) {
+		t.Errorf("with a token that has expired, got %v", err)
+	}
 	code = http.StatusNotFound
 	if _, err := client.Detect(t.Context()); !errors.Is(err, ErrNoForge) {
 		t.Errorf("of a plain server, got %v", err)
