@@ -119,12 +119,13 @@ func (r *rig) startFlux(kubeconfig string) (controllers []*child.Process, _ erro
 			_, err = admin.do(http.MethodPost, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", document)
 		}
 	}
+	artifacts := filepath.Join(r.Dir, "artifacts")
 	storage, noAddress := stage.FreeAddress()
-	if err := errors.Join(err, noAddress, r.Sleep(3*time.Second)); err != nil {
+	if err := errors.Join(err, noAddress, os.Mkdir(artifacts, 0o700), r.Sleep(3*time.Second)); err != nil {
 		return nil, err
 	}
 	for name, flags := range map[string][]string{
-		"source-controller":    {"--storage-path", filepath.Join(r.Dir, "artifacts"), "--storage-addr", storage, "--storage-adv-addr", storage},
+		"source-controller":    {"--storage-path", artifacts, "--storage-addr", storage, "--storage-adv-addr", storage},
 		"kustomize-controller": nil,
 	} {
 		cmd := r.Command(r.programs[name], append(flags, "--metrics-addr=0", "--health-addr=0")...)
