@@ -265,12 +265,13 @@ func (s sweep) follow() {
 	}
 	const follower = " file://DIR --slack-url-file=DIR/url --teams-url-file=DIR/url --notify-url-file=DIR/url --notify-secret-file=DIR/key"
 	p := start("follow" + follower)
+	p.await("cause")
 	for _, shape := range []string{"plain_text", "AdaptiveCard", "commit."} {
-		s.check("a notification", heard.await(shape, "Unsupported value", "(hidden)").body)
+		s.check("a notification", heard.await(shape).body)
 	}
 	s.check("retry", start("retry --stack=DIR/lockstep.yaml").exits(0))
 	_ = p.Process.Signal(os.Interrupt)
-	s.check("follow", p.exits(0, "(hidden)"))
+	s.check("follow", p.exits(0, "Unsupported value", "(hidden)"))
 	for _, flag := range []string{"--dry-run", ""} {
 		s.check("bootstrap", start("bootstrap"+follower+" --image=lockstep:v1 --context=east --copy-contexts "+flag).exits(0))
 	}
