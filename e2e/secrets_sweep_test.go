@@ -253,8 +253,8 @@ func (s sweep) follow() {
 	f, heard := followed{stackFolder{s.fleetFixture, s.t.TempDir()}}, newReceiver(s.t)
 	chart, _ := filepath.Abs(leakyChart)
 	f.write("lockstep.yaml", fmt.Sprintf("%sname: all\nnamespace: %s\nreleases: [{name: app, namespace: %[2]s, source: %q, values: [%q], "+
-		"set: 'given=set-sesame-2,breaks=server'}]\n", sweepTargets[s.target], s.Namespace, chart,
-		filepath.Join(chart, "../sops.fixtures/shapes-2.yaml")))
+		"set: 'given=set-sesame-2,short=kwb,piped=sesame-2,digits=75319752,nested.inner=nested-sesame,breaks=server'}]\n",
+		sweepTargets[s.target], s.Namespace, chart, filepath.Join(chart, "../sops.fixtures/shapes-2.yaml")))
 	f.git("init", "--quiet", "--initial-branch=main")
 	f.commit("")
 	f.write("url", heard.URL+"/url-sesame")
@@ -269,7 +269,13 @@ func (s sweep) follow() {
 	for _, shape := range []string{"plain_text", "AdaptiveCard", "commit."} {
 		s.check("a notification", heard.await(shape).body)
 	}
-	s.check("retry", start("retry --stack=DIR/lockstep.yaml").exits(0))
+	// The follower tells of a commit before it has stored that.
+	kubetest.Eventually(s.t, "a retry", func() bool {
+		retry := start("retry --stack=DIR/lockstep.yaml")
+		err := retry.Wait()
+		s.check("retry", retry.Output())
+		return err == nil
+	})
 	_ = p.Process.Signal(os.Interrupt)
 	s.check("follow", p.exits(0, "Unsupported value", "(hidden)"))
 	for _, flag := range []string{"--dry-run", ""} {
