@@ -29,7 +29,8 @@ func newPreviewed(t *testing.T) previewed {
 	f = followed{f.via(func(context string, r kubetest.Request) (*http.Response, error) {
 		if strings.HasSuffix(r.UserAgent(), " preview") {
 			asked.Add(1)
-			records := strings.Contains(r.URL.Path, "/secrets/lockstep-") || strings.HasPrefix(r.FormValue("labelSelector"), "lockstep.dev/state")
+			records := strings.Contains(r.URL.Path, "/secrets/lockstep-") ||
+				strings.HasPrefix(r.URL.Query().Get("labelSelector"), "lockstep.dev/state")
 			if r.Writes() || strings.Contains(r.URL.Path, "/secrets") && !records {
 				t.Errorf("a preview has sent %s %s to %s", r.Method, r.URL, context)
 			}
@@ -41,7 +42,9 @@ func newPreviewed(t *testing.T) previewed {
 	m.on("GET /api/v4/user", func(*http.Request, forgeFields, http.Header) (int, string) {
 		return http.StatusOK, `{"username": "bot"}`
 	})
-	m.on("POST "+project+"/statuses/{commit}", func(r *http.Request, in forgeFields, _ http.Header) (int, string) { return m.mark(r, in, 255) })
+	m.on("POST "+project+"/statuses/{commit}", func(r *http.Request, in forgeFields, _ http.Header) (int, string) {
+		return m.mark(r, in, 255)
+	})
 	notes := project + "/merge_requests/7/notes"
 	m.hasPull(project+"/merge_requests", `{"iid": 7, "sha": %q}`, notes, "PUT "+notes, "bot")
 	return previewed{f, m, asked}
@@ -49,7 +52,8 @@ func newPreviewed(t *testing.T) previewed {
 
 func (f previewed) start(env ...string) follower {
 	key, _ := filepath.Abs("testdata/sops.fixtures/key.txt")
-	return f.followAt(f.forge.url, "follower", "--forge=gitlab", append(env, "LOCKSTEP_FORGE_TOKEN="+forgeToken, "SOPS_AGE_KEY_FILE="+key)...)
+	env = append(env, "LOCKSTEP_FORGE_TOKEN="+forgeToken, "SOPS_AGE_KEY_FILE="+key)
+	return f.followAt(f.forge.url, "follower", "--forge=gitlab", env...)
 }
 
 // proposes makes the folder's changes the pull request, checks its status and the texts of its comment, and returns that.
@@ -231,7 +235,11 @@ func TestFollowPreviews_StayInTheirCheckout(t *testing.T) {
 			http.Redirect(w, r, stranger.URL, http.StatusFound)
 		default:
 			w.Header().Set("WWW-Authenticate", `Basic realm="known"`)
-			w.WriteHeader(http.StatusForbidden - 2*strings.Count(r.URL.Path, "/v2/"))
+			if strings.HasPrefix(r.URL.Path, "/v2/") {
+				w.WriteHeader(http.StatusUnauthorized)
+			} else {
+				w.WriteHeader(http.StatusForbidden)
+			}
 		}
 	}))
 	defer known.Close()

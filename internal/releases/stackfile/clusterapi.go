@@ -45,6 +45,9 @@ func (r *reader) clusterAPI(ctx context.Context, f field, inKubeconfig sets.Set[
 	if found == nil {
 		found, err = r.listClusters(ctx, management, namespace, selector.String())
 	}
+	if r.listed == nil {
+		r.listed = map[string][]Cluster{}
+	}
 	r.listed[place+selector.String()] = found
 	if err != nil {
 		r.refuse(f.Node, "cannot discover the clusters in %s: %v", place, err)

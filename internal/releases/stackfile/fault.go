@@ -41,7 +41,7 @@ type reader struct {
 
 func newReader(path string, o Options) *reader {
 	return &reader{
-		path: path, dir: filepath.Dir(path), options: o, listed: map[string][]Cluster{}, seen: map[textfile.Fault]bool{},
+		path: path, dir: filepath.Dir(path), options: o, seen: map[textfile.Fault]bool{},
 		stats: map[string]stat{}, kinds: map[string]sourceKind{},
 		varNames: map[string]bool{}, values: map[content]*value{}, unfit: map[*part]bool{},
 		checksVars: map[string]map[string]string{},

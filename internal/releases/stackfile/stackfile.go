@@ -74,7 +74,7 @@ type File struct {
 	// Discovers is set if the clusters can change while the file does not.
 	Discovers bool
 	// Listed has what each entry of clusterAPI has found.
-	Listed map[string][]Cluster
+	Listed map[string][]Cluster `json:"-"`
 }
 
 // Cluster is a member of a fleet. Its local paths are joined to the file's

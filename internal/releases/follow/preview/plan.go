@@ -46,6 +46,7 @@ func Plan(ctx context.Context, in io.Reader, out io.Writer, markdown Markdown) e
 	if err != nil {
 		p.result.Error = p.shown(err.Error())
 	} else if len(p.result.Unseen) > 0 {
+		// An outage may be why it fails on both sides.
 		err = errors.New(p.result.Unseen[0])
 	}
 	p.result.Unreachable = outage.Is(marked(err))

@@ -196,7 +196,8 @@ func (t *term) preview(ctx context.Context, pull forge.Pull, base release.Commit
 	var unsaid error
 	if !a.result.quiet() || told.Commented {
 		marker := fmt.Sprintf("<!-- lockstep:%s/%s -->", file.Stack.Namespace, file.Stack.Name)
-		status.URL, unsaid = t.Forge.Comment(ctx, pull.Number, marker, a.result.comment(marker, file.Stack.Name, a.pair, t.Forge.CommentLimit()))
+		body := a.result.comment(marker, file.Stack.Name, a.pair, t.Forge.CommentLimit())
+		status.URL, unsaid = t.Forge.Comment(ctx, pull.Number, marker, body)
 		told.Commented = told.Commented || unsaid == nil
 		t.told[pull.Number] = told
 	}
