@@ -12,7 +12,7 @@ var (
 		"values", "valuesFrom", "set", "setString", "setJSON", "setLiteral", "skipCRDs", "skipSchemaValidation", "kubeVersion", "apiVersions",
 	}
 	forAny = []string{
-		"source", "omit", "rules", "substitute", "substituteFrom", "timeout", "historyMax", "createNamespace", "noHooks", "detach",
+		"source", "omit", "rules", "substitute", "substituteFrom", "timeout", "historyMax", "createNamespace", "noHooks", "detach", "drift",
 	}
 )
 

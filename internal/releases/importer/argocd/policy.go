@@ -18,9 +18,12 @@ var usualOptions = []string{
 
 // convertPolicy carries over how an Application is synced to each of its releases.
 func (n *node) convertPolicy() {
-	policy, options := n.app.SyncPolicy, importer.Options{}
+	policy, options := n.app.SyncPolicy, importer.Options{"drift": "report"}
 	if a := policy.Automated; a != nil && (a.Enabled == nil || *a.Enabled) {
-		n.leave(`a stack changes when it is applied, and does not sync or heal by itself; run "lockstep apply" in a pipeline`)
+		n.leave(`a stack syncs by itself only while "lockstep follow" runs; "lockstep bootstrap" installs that`)
+		if a.SelfHeal {
+			delete(options, "drift")
+		}
 		if a.AllowEmpty {
 			options["allowEmpty"] = true
 		}

@@ -96,7 +96,7 @@ type helmReleaseSpec struct {
 	Install, Upgrade                                  helmAction
 	Test                                              map[string]any
 	DriftDetection                                    struct {
-		Mode   unused
+		Mode   string
 		Ignore []ignoreRule
 	}
 	Rollback, Uninstall, PersistentClient, WaitStrategy unused

@@ -61,6 +61,9 @@ func (c *cluster) describeHelmRelease(ctx context.Context, h *helmRelease) {
 	c.addActions(h)
 	c.addHealth(h)
 	h.options.Add("rules", c.ignoreRules(h.object, h.spec.DriftDetection.Ignore)...)
+	if h.spec.DriftDetection.Mode != "enabled" {
+		h.options["drift"] = "report"
+	}
 	c.noteShifts(h.object, h.spec.reconciled)
 	if stored := cmp.Or(h.spec.StorageNamespace, h.Namespace); stored != h.release.Namespace {
 		c.Leave(h.origin(), "Helm's records of it are in the namespace %s, and Lockstep keeps its own beside the release", stored)
