@@ -49,7 +49,12 @@ func newReceiver(t *testing.T) *receiver {
 		defer in.mu.Unlock()
 		in.got = append(in.got, notification{r.Header, r.URL.Path[:min(len(r.URL.Path), 4)] + " " + string(body)})
 	}))
-	t.Cleanup(in.Close)
+	t.Cleanup(func() {
+		in.Close()
+		if t.Failed() {
+			t.Log(in.got)
+		}
+	})
 	return in
 }
 
@@ -244,6 +249,10 @@ func TestBootstrap_TheFollowerUpgradesItself(t *testing.T) {
 	heard.await("commit.committed", upgrade, `"revision":3`)
 	f.holds("a=3", "a=3")
 
+	// A version that cannot start is reverted by the one before it.
+	f.lists(strings.Replace(entry, "interval: 300ms", "interval: 1ms", 1)+eastAndWest, "a", "gate, selector: tier=canary")
+	heard.await("commit.reverted", f.commit(""), "crash loop")
+
 	// The first command line now changes only credentials.
 	f.write("private/url", heard.URL+"/2nd")
 	f.does(line).exits(0, "The stack manages")
@@ -279,7 +288,8 @@ func TestBootstrap_RefusesOrUndoesWhatCannotWork(t *testing.T) {
 			t.Errorf("%s shows a secret: %s", flags, out)
 		}
 	}
-	f.does("bootstrap https://sesame@git.example.com/a.git").exits(1, "has credentials")
+	f.does("bootstrap git@127.0.0.1:a.git").exits(1, "--ssh-key-file")
+	f.does("bootstrap https://sesame@127.0.0.1/a.git").exits(1, "has credentials")
 	same(t, "the Secret after refusals", "<absent>", east.Field(followerSecret, "kind"))
 
 	// Rights in one namespace are enough for a stack that stays in it.
