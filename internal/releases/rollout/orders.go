@@ -11,7 +11,7 @@ import (
 )
 
 func (r *run) asShown() error {
-	if last := r.ledger().Last(); r.Shown != "" && (last == nil || last.ID != r.Shown) {
+	if last := r.history().Last(); r.Shown != "" && (last == nil || last.ID != r.Shown) {
 		return releases.ErrMovedOn
 	}
 	return nil
