@@ -161,6 +161,7 @@ func TestFollow_PeopleStayInCharge(t *testing.T) {
 
 func TestFollow_BadInputLeavesTheClustersAsTheyAre(t *testing.T) {
 	f := newFollowed(t)
+	f.does("follow no/such").exits(1, "neither a folder nor a URL")
 	p := f.follow("")
 	p.says("refused", f.commit("a=1 b=1 c=1"), "the commit has no lockstep.yaml")
 	f.lists(eastOnly, "a", "b", "c")
@@ -188,6 +189,65 @@ func TestFollow_BadInputLeavesTheClustersAsTheyAre(t *testing.T) {
 	f.does("approve --revision 3").exits(0)
 	p.says("committed", most)
 	f.holds("a=2")
+}
+
+func TestFollow_ARollbackOutlastsAChangeOfURL(t *testing.T) {
+	f := newFollowed(t)
+	f.lists(eastOnly, "a")
+	p := f.follow("")
+	p.says("committed", f.commit("a=1"))
+	undone := f.commit("a=2")
+	p.says("committed", undone)
+	p.stop()
+	f.does("rollback").exits(0)
+	moved := t.TempDir()
+	f.git("clone", "--quiet", "--bare", ".", moved)
+	f.followAt("file://"+moved, "follower", "").says("held", undone)
+	f.holds("a=1")
+}
+
+func TestFollow_ACommitMovesTheHome(t *testing.T) {
+	f := newFollowed(t)
+	f.lists(eastAndWest, "a")
+	p := f.follow("")
+	p.says("committed", f.commit("a=1"))
+	f.lists(eastAndWest+"home: west\n", "a")
+	p.says("committed", f.commit("a=2"), "revision=2")
+	f.holds("a=2", "a=2")
+}
+
+func (f followed) renames(from, to string) {
+	text := must(os.ReadFile(filepath.Join(f.dir, "lockstep.yaml")))(f.t)
+	f.write("lockstep.yaml", strings.Replace(string(text), "name: "+from, "name: "+to, 1))
+}
+
+func TestFollow_ARenameWaitsForAParkedRollout(t *testing.T) {
+	f := newFollowed(t)
+	f.lists(strings.Replace(westLast, "name: prod,", "name: prod, approval: true,", 1), "a")
+	p := f.follow("")
+	parked := f.commit("a=1")
+	p.says("approval", parked)
+	f.renames("platform", "other")
+	renamed := f.commit("")
+	p.says("refused", renamed, "no rollout open")
+	f.renames("other", "platform")
+	f.does("approve --revision 1").exits(0)
+	p.says("committed", parked)
+	p.logs("msg=leading stack=other")
+}
+
+func TestFollow_ARenameIsForcePushedAway(t *testing.T) {
+	f := newFollowed(t)
+	f.lists(eastOnly, "a")
+	p := f.follow("")
+	first := f.commit("a=1")
+	p.says("committed", first)
+	f.renames("platform", "other")
+	p.says("committed", f.commit("a=2"))
+	f.git("reset", "--quiet", "--hard", first)
+	p.says("refused", first, "force-pushed")
+	p.says("committed", f.commit("a=3"))
+	f.holds("a=3")
 }
 
 func TestFollow_AFailureToReachIsNoVerdict(t *testing.T) {

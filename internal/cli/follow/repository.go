@@ -52,6 +52,8 @@ func (f *repositoryFlags) mirror(url, dir string) (_ *git.Mirror, err error) {
 	if info, err := os.Stat(url); err == nil && info.IsDir() {
 		path, _ := filepath.Abs(url)
 		url = "file://" + filepath.ToSlash(path)
+	} else if !strings.ContainsAny(url, ":@") {
+		return nil, fmt.Errorf("%.200q is neither a folder nor a URL; give a folder, https://…, ssh://… or USER@HOST:PATH", url)
 	}
 	m := &git.Mirror{Dir: dir, SSH: f.ssh, Signers: f.signers}
 	if m.Address, err = git.Parse(url, f.branch, ""); err != nil {

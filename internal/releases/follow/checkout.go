@@ -89,8 +89,10 @@ func (f *Follower) findStack(ctx context.Context) {
 			f.Log.Warn("cannot read the stack's file yet", "commit", commit.Short(), "error", err)
 			return
 		} else if err == nil {
-			f.examined = h.ID
-			f.adopt(ctx, &stack{d, commit})
+			if !f.wouldAbandon(ctx, d) {
+				f.adopt(ctx, &stack{d, commit})
+				f.examined = h.ID
+			}
 			return
 		} else if first == nil {
 			first = err
@@ -103,10 +105,26 @@ func (f *Follower) findStack(ctx context.Context) {
 	}
 }
 
+// wouldAbandon reports a file of another stack while this one has a rollout, which nobody would then carry on.
+func (f *Follower) wouldAbandon(ctx context.Context, d *deploy.Deployment) bool {
+	known := f.stack.Load()
+	if known == nil || known.Name == d.Name && known.Namespace == d.Namespace {
+		return false
+	}
+	ledger, err := known.Renewed().Ledger(ctx)
+	return err == nil && ledger.Pending() != nil
+}
+
 // adopt does not let a force-push move the follower to another stack, where no record would show it for one.
+// A commit on top of the force-push does.
 func (f *Follower) adopt(ctx context.Context, s *stack) {
-	if known := f.stack.Load(); known != nil && !known.sharesLease(s.Deployment) {
-		if follows, _ := f.Mirror.Follows(ctx, s.commit, known.commit); !follows {
+	known := f.stack.Load()
+	if known != nil && !known.sharesLease(s.Deployment) {
+		follows, _ := f.Mirror.Follows(ctx, s.commit, known.commit)
+		if !follows && f.Mirror.Tags == nil {
+			follows, _ = f.Mirror.Follows(ctx, s.commit, release.Commit{ID: f.examined})
+		}
+		if !follows {
 			return
 		}
 	}

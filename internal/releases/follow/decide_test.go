@@ -8,6 +8,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/following"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
@@ -71,6 +72,16 @@ func TestNext(t *testing.T) {
 		if got := strings.TrimSpace(fmt.Sprint(names[next], " ", commit.ID)); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.why, got, c.want)
 		}
+	}
+}
+
+func TestAbsorb_NothingBeforeAnAbortedCommitIsTried(t *testing.T) {
+	// The rollout of c was parked when d came, which was refused.
+	l := newLeader(New(Options{Report: func(Event) {}}), &stack{Deployment: &deploy.Deployment{}}, t.Context())
+	l.record = following.Record{Target: release.Commit{ID: "d"}, After: 2, Told: 1, Floor: "a"}
+	l.absorb(&releases.Ledger{Revisions: []*releases.Revision{revisionOf(1, "a:committed"), revisionOf(2, "c:called-off")}})
+	if l.record.Floor != "c" {
+		t.Errorf("commits are tried back to %s, want c", l.record.Floor)
 	}
 }
 

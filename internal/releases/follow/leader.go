@@ -63,6 +63,7 @@ func (l *leader) run(ctx context.Context) {
 	for failures := 0; ctx.Err() == nil; {
 		l.findStack(ctx)
 		if !l.at.sharesLease(l.stack.Load().Deployment) {
+			l.leave(ctx)
 			return
 		}
 		pause, err := l.step(ctx)
@@ -77,6 +78,14 @@ func (l *leader) run(ctx context.Context) {
 		if pause > 0 {
 			l.await(ctx, pause)
 		}
+	}
+}
+
+// leave reports the end of the last rollout, which no leader of another Lease would.
+func (l *leader) leave(ctx context.Context) {
+	if ledger, err := l.at.Renewed().Ledger(ctx); err == nil && l.loaded {
+		l.absorb(ledger)
+		_ = l.save()
 	}
 }
 
@@ -228,12 +237,14 @@ func (l *leader) observer() func(deploy.Event) {
 // apply leaves it to the next look at the ledger to say what came of a revision.
 func (l *leader) apply(ctx context.Context, commit release.Commit, ledger *releases.Ledger) {
 	o, err := l.deploy(ctx, commit, ledger)
-	if errors.Is(err, releases.ErrMovedOn) || errors.Is(err, releases.ErrOutdated) || o == nil && ctx.Err() != nil {
+	if o == nil && ctx.Err() != nil {
 		return
 	}
 	l.failures[commit.ID]++
 	pause := retry.Backoff{First: l.backoff().First, Max: maxPause}.Pause(l.failures[commit.ID])
 	switch {
+	case errors.Is(err, releases.ErrMovedOn), errors.Is(err, releases.ErrOutdated):
+		pause = min(pause, l.Interval)
 	case err == nil && o.Quiet:
 		pause = l.Interval
 		// One that is committed has been planned again for a cluster that is behind.
@@ -257,8 +268,10 @@ func (l *leader) deploy(ctx context.Context, commit release.Commit, ledger *rele
 	switch {
 	case err != nil:
 		return nil, err
-	case d.Name != l.at.Name || d.Namespace != l.at.Namespace:
-		return nil, fmt.Errorf("its file is that of the stack %s/%s, and this follows %s/%s", d.Namespace, d.Name, l.at.Namespace, l.at.Name)
+	case !l.at.sharesLease(d):
+		return nil, fmt.Errorf("its file is that of the stack %s/%s at %s, and this follows %s/%s at %s; "+
+			"the follower moves once its stack has no rollout open or, after a force-push, with the next commit",
+			d.Namespace, d.Name, d.Clusters[0].Name, l.at.Namespace, l.at.Name, l.at.Clusters[0].Name)
 	case d.File.Stack.After != nil && commit.ID != l.record.Level && !promoted:
 		return nil, fmt.Errorf("it has not been promoted from %s", d.File.Stack.After.Stack)
 	}

@@ -25,10 +25,19 @@ func (l *leader) load(ctx context.Context, ledger *releases.Ledger) error {
 	} else if found == nil {
 		return errors.New("the follower's Lease is gone")
 	}
+	// The same history may have a new address or branch, and what was reverted or rolled back must then stay so.
+	repository := l.Mirror.String()
+	same := found.Repository == repository || found.Head.ID == l.seen.ID
+	if !same && found.Head.ID != "" && l.Mirror.Tags == nil {
+		if same, err = l.Mirror.Follows(ctx, l.seen.Commit, found.Head); unreachable(err) {
+			return err
+		}
+	}
 	l.record, l.saved, l.loaded = found.Record, found.Record, true
+	l.record.Repository = repository
 	l.record.Standings = slices.Clone(found.Standings)
 	l.retry.CompareAndSwap(nil, &found.Retry)
-	if repository := l.Mirror.String(); l.record.Repository != repository {
+	if !same {
 		l.record = following.Record{Repository: repository, Told: ledger.Number(), Retried: found.Retry}
 		if found.Repository == "" {
 			l.recall(ledger)
@@ -98,6 +107,10 @@ func (l *leader) absorb(ledger *releases.Ledger) {
 		if revision.Followed && revision.Status == releases.StatusCommitted {
 			l.level(revision.Commit, revision)
 			l.due[revision.Commit.ID] = time.Now().Add(l.Interval)
+		}
+		// Should a later commit fail, those that came with the aborted one must not be tried in its place.
+		if revision.Followed && revision.AbortedBy != "" {
+			r.Floor = revision.Commit.ID
 		}
 		if decided {
 			r.Told = revision.Number

@@ -122,7 +122,8 @@ func (m *Mirror) poll(ctx context.Context, c clone) (ref, tip string, _ error) {
 	if m.Tags != nil {
 		return m.highest(refs)
 	} else if refs[ref] == "" {
-		return "", "", fmt.Errorf("%s has no branch %s; the clusters stay as they are until it has", m.Address.Shown(), m.Address.Ref)
+		return "", "", fmt.Errorf("%s has no branch %s, so the clusters stay as they are; push it, or follow another branch",
+			m.Address.Shown(), m.Address.Ref)
 	}
 	return ref, refs[ref], nil
 }
