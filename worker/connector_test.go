@@ -64,9 +64,17 @@ func (r rig) do(route string, in, out any) {
 // serve starts the worker "edge", and gives the unit its target.
 func (r rig) serve(hub string, bridge worker.BridgeWorker, functions ...worker.Function) {
 	workertest.Start(r,
-		&worker.Connector{Name: "edge", Hub: workertest.Hub(hub, hubtest.AdminToken), TTL: r.ttl, Log: slog.New(slog.DiscardHandler),
-			Bridges: []worker.BridgeWorker{bridge}, Functions: worker.Functions(functions)})
-	workertest.Until(r, func() bool { return r.try("PATCH /spaces/prod/units/app", object{"target": "edge"}, nil) == nil })
+		&worker.Connector{Name: "edge", Hub: workertest.Hub(hub, hubtest.AdminToken), TTL: r.ttl,
+			Log: slog.New(slog.NewTextHandler(r.Output(), nil)), Bridges: []worker.BridgeWorker{bridge}, Functions: worker.Functions(functions)})
+	said := ""
+	workertest.Until(r, func() bool {
+		err := r.try("PATCH /spaces/prod/units/app", object{"target": "edge"}, nil)
+		if err != nil && err.Error() != said {
+			said = err.Error()
+			r.Log(said)
+		}
+		return err == nil
+	})
 }
 
 func bridge(do func(worker.ActionType, link, payload) error) *workertest.Bridge {

@@ -16,7 +16,8 @@ import (
 var reserved = strings.Fields("0.0.0.0/8 100.64.0.0/10 192.0.0.0/24 198.18.0.0/15 240.0.0.0/4 ::/96 64:ff9b::/32 2001::/32 2002::/16 " +
 	"fec0::/10 168.63.129.16/32")
 
-func isPublic(a netip.Addr) bool {
+// IsPublic reports an address on the internet.
+func IsPublic(a netip.Addr) bool {
 	a = a.Unmap().WithZone("")
 	return a.IsGlobalUnicast() && !a.IsPrivate() &&
 		!slices.ContainsFunc(reserved, func(prefix string) bool { return netip.MustParsePrefix(prefix).Contains(a) })
@@ -35,7 +36,7 @@ func Server(ctx context.Context, u *url.URL) ([]netip.Addr, error) {
 	}
 	addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip", u.Hostname())
 	// One answer for both, so that the names of a private network cannot be found out.
-	if err != nil || len(addresses) == 0 || slices.ContainsFunc(addresses, func(a netip.Addr) bool { return !isPublic(a) }) {
+	if err != nil || len(addresses) == 0 || slices.ContainsFunc(addresses, func(a netip.Addr) bool { return !IsPublic(a) }) {
 		return nil, fmt.Errorf("a preview calls only public servers and those that the followed branch uses, and %.253q is neither", u.Host)
 	}
 	return addresses, nil

@@ -1,6 +1,6 @@
 // Package outbound says where a hub may connect to at a tenant's word. An admin may
 // name any address. Anyone else may name only HTTPS on a public one, so that the hub
-// is no way into its own machine or network. It imports nothing of Lockstep.
+// is no way into its own machine or network. Of Lockstep it imports only confine.
 package outbound
 
 import (
@@ -14,21 +14,11 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/lockstep-fleet/lockstep/internal/confine"
 )
 
 var errInside = errors.New("only an admin may name an address that is not public")
-
-// notPublic adds to the private ranges: carrier-grade NAT, "this network", and the
-// IPv6 ranges that embed an IPv4 address.
-var notPublic = []netip.Prefix{netip.MustParsePrefix("100.64.0.0/10"), netip.MustParsePrefix("0.0.0.0/8"),
-	netip.MustParsePrefix("64:ff9b::/96"), netip.MustParsePrefix("2002::/16")}
-
-func public(address netip.Addr) bool {
-	address = address.Unmap().WithZone("")
-	return address.IsGlobalUnicast() && !address.IsPrivate() && !slices.ContainsFunc(notPublic, func(p netip.Prefix) bool {
-		return p.Contains(address)
-	})
-}
 
 // Check parses an HTTP address, without looking up its host.
 func Check(text string, admin bool) (*url.URL, error) {
@@ -39,7 +29,7 @@ func Check(text string, admin bool) (*url.URL, error) {
 		return nil, errors.New("it must not hold a user or password")
 	} else if admin {
 		return u, nil
-	} else if address, err := netip.ParseAddr(u.Hostname()); err == nil && !public(address) || u.Hostname() == "localhost" {
+	} else if address, err := netip.ParseAddr(u.Hostname()); err == nil && !confine.IsPublic(address) || u.Hostname() == "localhost" {
 		return nil, errInside
 	} else if u.Scheme != "https" {
 		return nil, errors.New("only an admin may name an address without HTTPS")
@@ -52,7 +42,7 @@ func Resolve(ctx context.Context, host string) (netip.Addr, error) {
 	addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 	if err != nil {
 		return netip.Addr{}, fmt.Errorf("look up %s: %w", host, err)
-	} else if i := slices.IndexFunc(addresses, public); i >= 0 {
+	} else if i := slices.IndexFunc(addresses, confine.IsPublic); i >= 0 {
 		return addresses[i].Unmap(), nil
 	}
 	return netip.Addr{}, errInside
@@ -64,7 +54,7 @@ func Client(admin bool, timeout time.Duration) *http.Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	if !admin {
 		dialer := &net.Dialer{Control: func(_, address string, _ syscall.RawConn) error {
-			if to, err := netip.ParseAddrPort(address); err != nil || !public(to.Addr()) {
+			if to, err := netip.ParseAddrPort(address); err != nil || !confine.IsPublic(to.Addr()) {
 				return errInside
 			}
 			return nil
