@@ -264,7 +264,7 @@ func TestFollow_AFailureToReachIsNoVerdict(t *testing.T) {
 	p.says("committed", f.commit("a=1"))
 	down.Store(true)
 	commit := f.commit("a=2")
-	p.says("waiting", commit, "west")
+	p.says("waiting", commit, "west", "`tolerate: 1`")
 	f.holds("a=1", "a=1")
 	down.Store(false)
 	p.says("committed", commit)

@@ -63,6 +63,19 @@ func (f Reach) MemberWording(own Reach) remedy.Wording {
 	}
 }
 
+// ForCommits words the remedies of a follower's change, which takes no flags.
+func ForCommits(w remedy.Wording) remedy.Wording {
+	return func(r remedy.Remedy) string { return cmp.Or(r.Fill(commitPhrases[r.Action]), w(r)) }
+}
+
+var commitPhrases = map[remedy.Action]string{
+	remedy.Adopt:      "give the release `adopt: true` to take it over",
+	remedy.SkipHooks:  "give the release `noHooks: true`",
+	remedy.Tolerate:   "`tolerate: {detail}`",
+	remedy.ApplyFirst: "first commit the operator and its resource alone",
+	remedy.Unfreeze:   "`lockstep unfreeze` lifts that",
+}
+
 // stackPhrases have a stack's commands, and the keys of its file where a release has flags.
 var stackPhrases = map[remedy.Action]string{
 	remedy.Adopt:              "give the release `adopt: true`, or pass --adopt, to take it over",

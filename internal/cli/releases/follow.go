@@ -9,6 +9,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/cli/command"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+	"github.com/lockstep-fleet/lockstep/internal/remedy"
 )
 
 // An Opener opens stacks' files for a command that runs for long, with the flags that say how a change is carried out.
@@ -53,7 +54,9 @@ func (o *Opener) Open(ctx context.Context, path, shown string, needSources bool,
 	if err != nil {
 		return nil, err
 	}
-	d.File = file
+	ofMember := d.Stack.Wording
+	d.File, d.Options.Wording = file, command.ForCommits(d.Options.Wording)
+	d.Stack.Wording = func(cluster string) remedy.Wording { return command.ForCommits(ofMember(cluster)) }
 	if !reflect.DeepEqual(kubeconfig, o.kubeconfig) {
 		o.kubeconfig, o.clusters = kubeconfig, map[string]*deploy.Cluster{}
 	}
