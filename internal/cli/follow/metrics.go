@@ -71,7 +71,8 @@ func (s *server) startCounting() *metrics {
 	for _, state := range openDrifts {
 		m.drifts.WithLabelValues(string(state))
 		add.NewGaugeFunc(prometheus.GaugeOpts{
-			Name: "drifted_objects", Help: "On the leader, the objects that are drifted now.", ConstLabels: prometheus.Labels{"state": string(state)},
+			Name: "drifted_objects", Help: "On the leader, the objects that are drifted now.",
+			ConstLabels: prometheus.Labels{"state": string(state)},
 		}, func() float64 {
 			if !s.follower.Leading() {
 				return 0

@@ -69,7 +69,7 @@ func TestRefusals(t *testing.T) {
 				if c.wait > 0 {
 					time.Sleep(c.wait - 1)
 					_ = client.SetStatus(t.Context(), "abc", forge.Status{})
-					time.Sleep(1)
+					time.Sleep(time.Nanosecond)
 				}
 				if _, _ = client.Pulls(t.Context(), "main"); requests != 2 {
 					t.Errorf("%s, %v: got %d requests, want 2", kind, c, requests)
