@@ -5,6 +5,7 @@ package read
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -50,11 +51,15 @@ func Connect(config *rest.Config, o Options) (*Cluster, error) {
 	return &Cluster{Track(cluster, o), c}, err
 }
 
-// Releases adds the cluster's freeze to the tracker's listing.
+// Releases adds the cluster's freeze to the tracker's listing. Only a stack's page shows that, so no other cluster is asked.
 func (c *Cluster) Releases(ctx context.Context) (*inventory.Releases, error) {
 	list, err := c.Tracker.Releases(ctx)
 	if err != nil {
 		return nil, err
+	}
+	isMember := func(r inventory.Release) bool { return r.Fleet != nil && r.Fleet.Stack != "" }
+	if len(list.Stacks) == 0 && !slices.ContainsFunc(list.Items, isMember) {
+		return list, nil
 	}
 	if frozen, err := freeze.Get(ctx, c.cluster.Client()); err != nil {
 		list.Warnings = append(list.Warnings, clip(err.Error(), maxLine))
