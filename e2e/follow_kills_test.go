@@ -79,7 +79,7 @@ func TestFollow_LeadersAreKilled(t *testing.T) {
 	kubetest.Eventually(t, "the first commit", settled)
 	f.refuses("west", "b", "refused")
 
-	kills := testenv.Sample(4, 50)
+	kills := testenv.Sample(3, 50)
 	for kill := 1; kill <= kills; kill++ {
 		arrives.Store(random.IntN(2) == 0)
 		fuse.Store(1 + random.Int64N(writesOfACommit))

@@ -48,7 +48,7 @@ func TestAnotherReplicaCarriesOnStopping(t *testing.T) {
 	r := newRig(t)
 	s := r.scene(t)
 	_, letGo := s.startStubborn()
-	pod, second := s.pods()[0].UID, freeURL(t)
+	pod, second := s.awaitPods(1, "1")[0].UID, freeURL(t)
 	await, _ := r.launch(second)
 	s.until("the replica that does not lead says so", func() bool { return s.ask(second, pod).status == http.StatusServiceUnavailable })
 	if a := s.ask(r.url, "another"); a.status != http.StatusForbidden {

@@ -65,7 +65,7 @@ func (c *cluster) startOn(ctx context.Context, port int) error {
 		return err
 	}
 	// The API server backs off for a second if etcd is not there at its first try.
-	if err := c.run(ctx, programs.Etcd, etcdFlags(c.options), c.etcdListens); err != nil {
+	if err := c.run(ctx, programs.Etcd, etcdFlags(), c.etcdListens); err != nil {
 		return err
 	}
 	if err := c.run(ctx, programs.APIServer, apiServerFlags(port, c.options), c.serves(apiServerReady...)); err != nil {

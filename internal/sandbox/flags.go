@@ -33,8 +33,8 @@ egressSelections:
 `
 
 // etcdFlags suit etcd 3.4 to 3.7.
-func etcdFlags(o Options) []string {
-	flags := []string{
+func etcdFlags() []string {
+	return []string{
 		"--data-dir=etcd",
 		"--listen-client-urls=unix://" + etcdSocket,
 		"--advertise-client-urls=unix://" + etcdSocket,
@@ -49,10 +49,6 @@ func etcdFlags(o Options) []string {
 		"--logger=zap",
 		"--log-level=warn",
 	}
-	if o.Frugal {
-		flags = append(flags, "--backend-batch-interval=5s")
-	}
-	return flags
 }
 
 func apiServerFlags(port int, o Options) []string {
