@@ -160,6 +160,11 @@ type scene struct {
 
 func (r *rig) scene(t *testing.T) *scene {
 	s := &scene{rig: r, T: t, ns: sandboxtest.Namespace(t)}
+	// The next test's operator would take up a BerthLease that stayed.
+	t.Cleanup(func() {
+		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.ns}}
+		must(t, client.IgnoreNotFound(s.cluster.Delete(context.Background(), namespace)))
+	})
 	s.optIn(`"enabled"`)
 	return s
 }
