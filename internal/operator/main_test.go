@@ -38,6 +38,8 @@ func TestMain(m *testing.M) {
 	if err := v1alpha1.AddToScheme(scheme.Scheme); err != nil {
 		panic(err)
 	}
+	// Each test's operator would take up a BerthLease that an earlier one had left.
+	sandboxtest.Stock = true
 	os.Exit(sandboxtest.Main(m))
 }
 
@@ -160,11 +162,6 @@ type scene struct {
 
 func (r *rig) scene(t *testing.T) *scene {
 	s := &scene{rig: r, T: t, ns: sandboxtest.Namespace(t)}
-	// The next test's operator would take up a BerthLease that stayed.
-	t.Cleanup(func() {
-		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.ns}}
-		must(t, client.IgnoreNotFound(s.cluster.Delete(context.Background(), namespace)))
-	})
 	s.optIn(`"enabled"`)
 	return s
 }
