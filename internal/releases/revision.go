@@ -159,18 +159,30 @@ func (r *Revision) MarkFailed(failure error) {
 // Tolerable says why the revision cannot go on without the members that it
 // leaves out, if so.
 func (r *Revision) Tolerable() error {
-	clusters, without, remains := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	clusters, without, remains := map[string]bool{}, map[string]map[string]bool{}, map[string]bool{}
 	for _, p := range r.Parts {
 		clusters[p.ClusterName()] = true
-		if p.LeftOut != "" {
-			without[p.ClusterName()] = true
-		} else {
+		if p.LeftOut == "" {
 			remains[p.Wave] = true
+			continue
+		} else if without[p.Wave] == nil {
+			without[p.Wave] = map[string]bool{}
+		}
+		without[p.Wave][p.ClusterName()] = true
+	}
+	waves, leftOut, beyond, over := r.Rollout.Waves, 0, 0, ""
+	for _, own := range without {
+		leftOut, beyond = leftOut+len(own), beyond+len(own)
+	}
+	for _, wave := range waves {
+		lost := len(without[wave.Name])
+		beyond -= min(lost, wave.Lag)
+		if wave.Lag > 0 && lost > wave.Lag {
+			over = fmt.Sprintf("wave %s lets %d of its clusters lag, and not %d; ", wave.Name, wave.Lag, lost)
 		}
 	}
-	waves, leftOut := r.Rollout.Waves, len(without)
-	if leftOut > r.Rollout.Tolerate {
-		return remedy.Errorf("to go on without %d of the %d clusters takes %s", leftOut, len(clusters), remedy.Tolerate.With(leftOut))
+	if beyond > r.Rollout.Tolerate {
+		return remedy.Errorf("%sto go on without %d of the %d clusters takes %s", over, leftOut, len(clusters), remedy.Tolerate.With(beyond))
 	}
 	for _, wave := range waves[:len(waves)-1] {
 		if wave.Proves() && !remains[wave.Name] {

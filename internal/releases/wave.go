@@ -13,8 +13,10 @@ type Wave struct {
 	// MaxParallel bounds the members that change at once.
 	MaxParallel int             `json:"maxParallel,omitempty"`
 	Window      window.Schedule `json:"window,omitempty"`
-	Approval    bool            `json:"approval,omitempty"`
-	ApprovedBy  string          `json:"approvedBy,omitempty"`
+	// Lag is how many of its clusters the change may go on without, if they are unavailable.
+	Lag        int    `json:"lag,omitempty"`
+	Approval   bool   `json:"approval,omitempty"`
+	ApprovedBy string `json:"approvedBy,omitempty"`
 	// Because says why it needs an approval, if the file has not asked for one.
 	Because string `json:"because,omitempty"`
 	// PreventSelfApproval refuses the approval of the revision's User.

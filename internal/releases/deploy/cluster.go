@@ -8,6 +8,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/freeze"
+	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/record"
 	"github.com/lockstep-fleet/lockstep/release"
@@ -19,7 +20,15 @@ type Cluster struct {
 	Name   string
 	config *rest.Config
 	kube   *kube.Cluster
+	// queue is set, in place of those two, for a target.
+	queue releases.Queue
 }
+
+// Target is a cluster that a worker reaches. The targets of one deployment have one queue.
+func Target(name string, queue releases.Queue) *Cluster { return &Cluster{Name: name, queue: queue} }
+
+// IsTarget reports a cluster that has no Client and no Config here.
+func (c *Cluster) IsTarget() bool { return c.queue != nil }
 
 // Connect sends no request.
 func Connect(name string, config *rest.Config) (*Cluster, error) {
@@ -27,11 +36,16 @@ func Connect(name string, config *rest.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{name, config, cluster}, nil
+	return &Cluster{Name: name, config: config, kube: cluster}, nil
 }
 
 // Renewed returns the connection for one operation of a process that outlives what it has discovered.
-func (c *Cluster) Renewed() *Cluster { return &Cluster{c.Name, c.config, c.kube.Renewed()} }
+func (c *Cluster) Renewed() *Cluster {
+	if c.IsTarget() {
+		return c
+	}
+	return &Cluster{Name: c.Name, config: c.config, kube: c.kube.Renewed()}
+}
 
 // Client is for requests that concern no release.
 func (c *Cluster) Client() *client.Client { return c.kube.Client() }
@@ -74,7 +88,7 @@ type Query struct {
 }
 
 // List also returns an error for each release whose record cannot be read.
-func (c *Cluster) List(ctx context.Context, q Query) (releases []*Listed, unreadable []error, err error) {
+func (c *Cluster) List(ctx context.Context, q Query) (list []*Listed, unreadable []error, err error) {
 	all, unreadable, err := c.kube.List(ctx, q.Namespace)
 	// All locks are watched at once, so that the waits do not add up.
 	var reads sync.WaitGroup
@@ -87,12 +101,12 @@ func (c *Cluster) List(ctx context.Context, q Query) (releases []*Listed, unread
 		if found.Damage != nil {
 			listed.Damage = found.Damage.Error()
 		}
-		releases = append(releases, listed)
+		list = append(list, listed)
 		if run, cause := q.Runs && found.Unfinished, q.Causes && record.QuotesFailure(found.Latest); run || cause {
 			reads.Go(func() { c.readMore(ctx, listed, run, cause) })
 		}
 	}
-	return releases, unreadable, err
+	return list, unreadable, err
 }
 
 func (c *Cluster) readMore(ctx context.Context, listed *Listed, run, cause bool) {

@@ -157,7 +157,7 @@ func sameWave(a, b Wave) bool {
 	// In format 1, a name with a comma in it cannot be told from two.
 	sameNames := func(a, b []string) bool { return strings.Join(a, ", ") == strings.Join(b, ", ") }
 	return a.Name == b.Name && a.Soak == b.Soak && a.MaxParallel == b.MaxParallel && a.Window.String() == b.Window.String() &&
-		a.Approval == b.Approval && a.PreventSelfApproval == b.PreventSelfApproval &&
+		a.Approval == b.Approval && a.PreventSelfApproval == b.PreventSelfApproval && a.Lag == b.Lag &&
 		sameNames(a.Clusters, b.Clusters) && sameNames(a.Checks, b.Checks)
 }
 

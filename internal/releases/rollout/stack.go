@@ -154,7 +154,7 @@ func (r *run) completeDraft(draft *releases.Revision, graph releases.Graph) {
 		case later:
 			draft.Rollout.Waves[i].Soak, draft.Rollout.Waves[i].Checks = 0, nil
 		default:
-			draft.Rollout.Waves[i] = releases.Wave{Name: wave.Name}
+			draft.Rollout.Waves[i] = releases.Wave{Name: wave.Name, Lag: wave.Lag}
 		}
 	}
 }
