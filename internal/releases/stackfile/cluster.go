@@ -17,25 +17,27 @@ type member struct {
 	// doubtful is set if a fault may have cost it a label. Which wave it is in
 	// is then unknown, and is not a second fault.
 	doubtful bool
-	// foundIn is empty for one that is listed by its context.
+	// foundIn is empty for one that is listed by its name.
 	foundIn string
 	vars    map[string]definition
 	// values has the variables that have been looked up.
 	values map[string]*value
 }
 
-var clusterKinds = []string{"context", "pattern", "clusterAPI"}
+var clusterKinds = []string{"context", "target", "pattern", "clusterAPI", "targets"}
 
 // unlisted returns the clusters of a stack that lists none.
-func (r *reader) unlisted(file mapping) []member {
+func (r *reader) unlisted(ctx context.Context, file mapping) []member {
 	if slices.Contains(file.misspelt, "clusters") {
 		return []member{{doubtful: true}}
 	}
 	var members []member
-	for _, context := range r.options.Chosen {
-		members = append(members, member{Cluster: Cluster{Context: context}})
+	for _, name := range r.options.Chosen {
+		entry := member{Cluster: Cluster{Context: name, Target: slices.Contains(r.options.ChosenTargets, name)}}
+		members = append(members, r.discover(ctx, entry, mapping{}, nil)...)
 	}
 	if len(members) == 0 {
+		r.stop(r.options.BadKubeconfig)
 		return make([]member, 1)
 	}
 	return members
@@ -54,7 +56,9 @@ func (r *reader) clusters(ctx context.Context, file mapping) []member {
 	for i, item := range items {
 		// An alias is told from what it repeats by its own line.
 		entry, m := r.cluster(item, list.Content[i].Line, isStack(file))
-		r.checkContext(m.get("context"), entry.Context, inKubeconfig)
+		if !entry.Target {
+			r.checkContext(m.get("context"), entry.Context, inKubeconfig)
+		}
 		if i == 0 && entry.foundIn != "" && !file.get("home").given() && !slices.Contains(file.misspelt, "home") {
 			r.refuseLine(entry.Line, `the first cluster is discovered, so it could change, and the home must not; add the key "home"`)
 		}
@@ -63,8 +67,11 @@ func (r *reader) clusters(ctx context.Context, file mapping) []member {
 			switch {
 			case !twice || c.Context == "":
 				index[c.Context], members = len(members), append(members, c)
+			case c.Target != members[at].Target:
+				r.refuseLine(c.Line, "%.253q is a %s here and a %s on line %d, and a name can be only one; remove an entry, or rename the context",
+					c.Context, c.Kind(), members[at].Kind(), members[at].Line)
 			case c.foundIn == "" && members[at].foundIn == "":
-				r.refuseLine(c.Line, "context %.253q is already listed on line %d; remove one", c.Context, members[at].Line)
+				r.refuseLine(c.Line, "%s %.253q is already listed on line %d; remove one", c.Kind(), c.Context, members[at].Line)
 			case c.foundIn == "":
 				members[at] = c
 			case members[at].foundIn != "" && members[at].foundIn != c.foundIn:
@@ -115,12 +122,15 @@ func (r *reader) cluster(item field, line int, inStack bool) (member, mapping) {
 		return c, m
 	}
 	kinds := slices.DeleteFunc(slices.Clone(clusterKinds), func(kind string) bool { return !m.get(kind).given() })
+	c.Target = m.get("target").given() || m.get("targets").given()
 	switch {
 	case len(kinds) > 1:
 		r.refuse(m.Node, "this entry has %s, but may have only one of them; make an entry of each", strings.Join(kinds, " and "))
-	case len(kinds) == 1 && kinds[0] != "context":
+	case len(kinds) == 1 && kinds[0] == c.Kind():
+		c.Context, _ = r.word(m.get(c.Kind()))
+	case len(kinds) == 1:
 		c.foundIn, r.discovers = kinds[0], true
-	case !slices.Contains(m.misspelt, "pattern") && !slices.Contains(m.misspelt, "clusterAPI"):
+	case !slices.ContainsFunc(m.misspelt, func(key string) bool { return slices.Contains(clusterKinds, key) }):
 		c.Context, _ = r.word(r.require(m, "context"))
 	}
 	c.Labels, c.vars = r.labels(m.get("labels")), r.vars(m.get("vars"))
@@ -142,15 +152,23 @@ func (r *reader) cluster(item field, line int, inStack bool) (member, mapping) {
 
 // discover returns the clusters that an entry stands for. If they are unknown, that is one without a context.
 func (r *reader) discover(ctx context.Context, entry member, m mapping, inKubeconfig sets.Set[string]) (members []member) {
-	var found []Cluster
-	switch entry.foundIn {
-	case "pattern":
-		found = r.matching(m.get("pattern"))
-	case "clusterAPI":
-		found, entry.foundIn = r.clusterAPI(ctx, m.get("clusterAPI"), inKubeconfig)
+	if !entry.Target && entry.Context+entry.foundIn != "" && r.options.BadKubeconfig != nil {
+		r.stop(r.options.BadKubeconfig)
 	}
-	if len(found) == 0 {
-		entry.doubtful = entry.doubtful || entry.Context == ""
+	var found []Cluster
+	var known bool
+	switch {
+	case entry.foundIn == "pattern":
+		found = r.matching(m.get("pattern"))
+	case entry.foundIn == "clusterAPI":
+		found, entry.foundIn = r.clusterAPI(ctx, m.get("clusterAPI"), inKubeconfig)
+	case entry.foundIn == "targets":
+		found, known = r.matchingTargets(ctx, m.get("targets"), entry)
+	case entry.Target && entry.Context != "":
+		found, known = r.target(ctx, entry.Context, entry.Line)
+	}
+	if len(found) == 0 && (!known || entry.doubtful) {
+		entry.doubtful = entry.doubtful || entry.Context == "" || entry.Target
 		return []member{entry}
 	}
 	for _, one := range found {

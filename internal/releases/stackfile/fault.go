@@ -28,6 +28,10 @@ type reader struct {
 	// discovers is set if the clusters can change while the file does not.
 	discovers bool
 	listed    map[string][]Cluster
+	targets   *targetList
+	vacancies []vacancy
+	// failure is no fault of the file's, and hides those that follow from it.
+	failure error
 
 	defaultVars map[string]definition
 	varNames    map[string]bool
@@ -60,6 +64,18 @@ func (r *reader) refuseLine(line int, format string, args ...any) {
 	if fault := (textfile.Fault{File: r.path, Line: line, Cause: fmt.Sprintf(format, args...)}); !r.seen[fault] {
 		r.seen[fault] = true
 		r.faults = append(r.faults, fault)
+	}
+}
+
+func (r *reader) stop(err error) {
+	if r.failure == nil {
+		r.failure = err
+	}
+}
+
+func (r *reader) warn(format string, args ...any) {
+	if r.options.Warn != nil {
+		r.options.Warn(fmt.Sprintf(format, args...))
 	}
 }
 

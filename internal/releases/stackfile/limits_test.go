@@ -49,7 +49,7 @@ func TestLimits(t *testing.T) {
 		{fleetOf(maxClusters+1, 1, 0), "there are 5001 clusters"},
 		{fleetOf(maxWaves+1, maxWaves+1, 0), "there are 101 waves"},
 		{fleetOf(1, 1, maxChecks+1), "there are 21 checks"},
-		{stackOf(maxReleases+1, 1), "there are 501 releases"},
+		{stackOf(MaxReleases+1, 1), "there are 501 releases"},
 		{stackOf(101, 200), "more than 20000 members"},
 		{withRelease("overrides: [" + strings.Repeat("{selector: tier},", 101) + "]"), "there are 101 overrides"},
 		{"vars: {a: " + strings.Repeat("a", 1<<20) + "}\n" + withReleases("{name: a, values: {a: '"+strings.Repeat("${vars.a}", 129)+"'}}"),

@@ -62,7 +62,7 @@ func (r *reader) stack(file mapping, members []member) *Stack {
 	}
 	var entries []*entry
 	allNamed := true
-	for i, item := range r.boundedList(list, maxReleases) {
+	for i, item := range r.boundedList(list, MaxReleases) {
 		e := r.entry(item, base, members)
 		// An alias is told from what it repeats by its own line.
 		e.line = list.Content[i].Line
@@ -151,7 +151,7 @@ func (r *reader) entry(item field, base entry, members []member) *entry {
 func (r *reader) matchingSelector(f field, members []member, of string) labels.Selector {
 	selector := r.selector(f)
 	mayMatch := func(c member) bool { return c.doubtful || selector.Matches(labels.Set(c.Labels)) }
-	if selector != nil && len(members) > 0 && !r.toleratesClusters() && !slices.ContainsFunc(members, mayMatch) {
+	if selector != nil && len(members) > 0 && !r.toleratesClusters() && !slices.ContainsFunc(members, mayMatch) && !r.awaitsTarget(selector) {
 		r.refuse(f.Node, "selector %.80q matches no cluster; check it against the clusters' labels, or remove the %s", f.Value, of)
 	}
 	return selector

@@ -97,7 +97,7 @@ func TestSchemaAgreesWithTheReader(t *testing.T) {
 		t.Errorf("the largest fleet: %v", err)
 	}
 	bad := []string{fleetOf(maxClusters+1, 1, 0), fleetOf(maxWaves+1, maxWaves+1, 0), fleetOf(1, 1, maxChecks+1),
-		stackOf(maxReleases+1, 1)}
+		stackOf(MaxReleases+1, 1)}
 	for _, c := range badShapes {
 		bad = append(bad, c.text)
 	}

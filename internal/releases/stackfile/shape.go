@@ -18,8 +18,8 @@ type shape struct {
 var (
 	fileShape = shape{"a fleet or stack file", []string{"home", "requires", "clusters", "waves", "name", "namespace", "vars", "defaults",
 		"releases", "atomic", "tolerate", "historyMax", "after", "$schema"}}
-	clusterShape = shape{"a cluster", []string{"context", "pattern", "clusterAPI", "labels", "vars", "values", "source"}}
-	waveShape    = shape{"a wave", []string{"name", "selector", "soak", "maxParallel", "approval", "preventSelfApproval",
+	clusterShape = shape{"a cluster", []string{"context", "target", "pattern", "clusterAPI", "targets", "labels", "vars", "values", "source"}}
+	waveShape    = shape{"a wave", []string{"name", "selector", "soak", "maxParallel", "lag", "approval", "preventSelfApproval",
 		"window", "checks"}}
 	windowShape     = shape{"a window", []string{"days", "from", "to", "zone"}}
 	checkShape      = shape{"a check", []string{"name", "interval", "timeout", "failureLimit", "command", "http", "prometheus", "cel"}}

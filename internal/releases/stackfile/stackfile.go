@@ -1,5 +1,5 @@
 // Package stackfile reads the file that names a fleet's clusters and waves, and a stack's releases. It
-// finds all that is wrong with one in a single pass, and asks a cluster only to discover others.
+// finds all that is wrong with one in a single pass, and asks a cluster or a hub only to discover clusters.
 //
 // It walks YAML nodes, not decoded structs, so that each fault has a line. A
 // new key needs an entry in shape.go or option.go, docs/fleet.schema.json and
@@ -32,12 +32,14 @@ import (
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
+// MaxReleases bounds those of a stack.
+const MaxReleases = 500
+
 const (
 	maxFileBytes = 4 << 20
 	maxClusters  = 5000
 	maxWaves     = 100
 	maxChecks    = 20
-	maxReleases  = 500
 	maxMembers   = 20_000
 	// An override's index must fit in a byte.
 	maxOverrides     = 100
@@ -58,7 +60,7 @@ type File struct {
 	Path string
 	// Clusters has the home first, and the rest in the file's order.
 	Clusters []Cluster
-	// Waves is never empty: a file without waves has one, named "all".
+	// Waves is never empty: a file without waves has one, named "all". One that awaits its first target is left out.
 	Waves []releases.Wave
 	// WaveOf has each cluster's wave, by its context.
 	WaveOf map[string]string
@@ -73,14 +75,16 @@ type File struct {
 	Unlisted bool
 	// Discovers is set if the clusters can change while the file does not.
 	Discovers bool
-	// Listed has what each entry of clusterAPI has found.
+	// Listed has what each entry of clusterAPI has found, and what the hub has said of the file's targets.
 	Listed map[string][]Cluster `json:"-"`
 }
 
 // Cluster is a member of a fleet. Its local paths are joined to the file's
 // folder, so they are relative if File.Path is.
 type Cluster struct {
+	// Context is its name: that of a context or, if Target is set, of a target that a worker offers through the hub.
 	Context string
+	Target  bool
 	Labels  map[string]string
 	// Vars has those that its wave's checks use.
 	Vars   map[string]string
@@ -90,6 +94,14 @@ type Cluster struct {
 	Line   int
 	// Kubeconfig is set for a cluster that Cluster API has. It holds credentials, and one context, which is named Context.
 	Kubeconfig *api.Config `json:"-"`
+}
+
+// Kind is "context" or "target".
+func (c Cluster) Kind() string {
+	if c.Target {
+		return "target"
+	}
+	return "context"
 }
 
 // KubeconfigOr returns the kubeconfig that has the cluster's context: its own, or else the user's.
@@ -148,6 +160,10 @@ type Options struct {
 	Contexts, Known []string
 	// Chosen are the clusters of a stack that lists none. Without any, it has one whose context is empty.
 	Chosen []string
+	// ChosenTargets are those of them that are targets.
+	ChosenTargets []string
+	// BadKubeconfig, if set, is the error for a file that has any cluster but targets.
+	BadKubeconfig error
 	// Partial lets a pattern match nothing, for a caller that wants only the Chosen clusters.
 	Partial bool
 	// WithoutSources is for a caller that loads no source. The releases' files and credentials may then be missing.
@@ -157,7 +173,12 @@ type Options struct {
 	// Dial gives the way to a management cluster. Without it, clusterAPI finds only what an earlier file has Listed.
 	Dial   func(context string) (*rest.Config, error)
 	Listed map[string][]Cluster
-	// Warn, if set, hears of discovered clusters that are left out.
+	// Targets gives the labels of the hub's targets that take releases, by name. It is called only for a file that has targets.
+	// Without it, any name is accepted, and only what an earlier file has Listed has the hub's labels or can be selected.
+	Targets func(context.Context) (map[string]map[string]string, error)
+	// Offline is for a caller that reaches no cluster. It does without Targets if that fails.
+	Offline bool
+	// Warn, if set, hears of discovered clusters that are left out, and of a hub that is done without.
 	Warn func(warning string)
 }
 
@@ -166,7 +187,8 @@ func Read(path string, contexts []string) (*File, error) {
 	return Options{Contexts: contexts}.Read(context.Background(), path)
 }
 
-// Read reads the fleet or stack file at path. The error is a [textfile.Faults], in the order of the lines.
+// Read reads the fleet or stack file at path. The error is a [textfile.Faults], in the order of the lines,
+// unless it is that of Targets or BadKubeconfig.
 func (o Options) Read(ctx context.Context, path string) (*File, error) {
 	raw, err := wholefile.Read(path, maxFileBytes)
 	if err != nil {
@@ -181,6 +203,9 @@ func (o Options) Parse(ctx context.Context, path string, raw []byte) (*File, err
 	var file *File
 	if root := r.document(raw); root != nil {
 		file = r.file(ctx, root)
+	}
+	if r.failure != nil {
+		return nil, r.failure
 	}
 	if len(r.faults) > 0 {
 		slices.SortStableFunc(r.faults, func(a, b textfile.Fault) int { return cmp.Compare(a.Line, b.Line) })
@@ -218,7 +243,7 @@ func (r *reader) file(ctx context.Context, root *yaml.Node) *File {
 	unlisted := isStack(m) && !m.get("clusters").given()
 	var members []member
 	if unlisted {
-		members = r.unlisted(m)
+		members = r.unlisted(ctx, m)
 	} else {
 		members = r.clusters(ctx, m)
 	}
@@ -229,7 +254,9 @@ func (r *reader) file(ctx context.Context, root *yaml.Node) *File {
 			clusters = append(clusters, c.Cluster)
 		}
 	}
-	if len(clusters) == 0 && r.refusals == 0 {
+	if len(members) == 0 && len(r.vacancies) > 0 {
+		r.refuseLine(r.vacancies[0].line, `targets matches nothing, and the file has no other cluster; "lockstep target list" shows the labels`)
+	} else if len(clusters) == 0 && r.refusals == 0 {
 		r.refuse(m.get("clusters").Node, "no entry of clusters matches the chosen context; choose another")
 	}
 	file := OneWave(clusters)

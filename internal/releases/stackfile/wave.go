@@ -47,7 +47,13 @@ func (r *reader) waves(list field, members []member) (waves []releases.Wave, wav
 		w, own := r.wave(m, selected)
 		checks[w.Name] = own
 		r.claimName(w.Name, m.get("name").Node, "wave", nameLines)
+		if w.Lag > 0 && labelsKnown && !r.discovers && len(selected) == 1 && selected[0].Context == members[0].Context {
+			r.refuse(m.get("lag").Node, "wave %q has only the home, which cannot lag; remove lag, or name another home", w.Name)
+		}
 		if known && labelsKnown && len(selected) == 0 {
+			if r.awaitsTarget(selector) {
+				continue
+			}
 			r.refuse(m.get("selector").Node, "wave %q selects no cluster; check its selector against the clusters' labels, or remove the wave",
 				w.Name)
 		}
@@ -73,6 +79,7 @@ func (r *reader) wave(m mapping, selected []member) (releases.Wave, []Check) {
 		Name:        r.waveName(r.require(m, "name")),
 		Soak:        r.duration(m.get("soak"), 0),
 		MaxParallel: r.share(m.get("maxParallel"), len(selected)),
+		Lag:         r.lag(m.get("lag"), len(selected)),
 		Approval:    r.boolean(m.get("approval")),
 		Window:      r.schedule(m.get("window")),
 	}
@@ -98,6 +105,18 @@ func (r *reader) share(f field, of int) int {
 		return max(1, of*percent/100)
 	}
 	return r.integer(f, 1, maxClusters)
+}
+
+// lag is a number of clusters, or a percentage of them that is rounded down.
+func (r *reader) lag(f field, of int) int {
+	if f.given() && (f.Value == "0%" || percentage.MatchString(f.Value)) {
+		percent, _ := strconv.Atoi(strings.TrimSuffix(f.Value, "%"))
+		return of * percent / 100
+	} else if f.given() && strings.HasSuffix(f.Value, "%") {
+		r.refuse(f.Node, "lag must be a whole percentage from 0%% to 100%%, or a number of clusters, not %.40q", f.Value)
+		return 0
+	}
+	return r.integer(f, 0, maxClusters)
 }
 
 // A wave's name is typed in commands, and may be part of a host name.
@@ -126,7 +145,7 @@ func (r *reader) selector(f field) labels.Selector {
 		return labels.Everything()
 	}
 	if f.Kind != yaml.ScalarNode {
-		r.refuse(f.Node, `selector must be text, not %s; write it as for kubectl, such as "tier=prod,region in (eu,us)"`, kindName(f.Node))
+		r.refuse(f.Node, `%s must be text, not %s; write it as for kubectl, such as "tier=prod,region in (eu,us)"`, f.name, kindName(f.Node))
 		return nil
 	}
 	text, ok := r.word(f)

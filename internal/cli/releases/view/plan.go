@@ -163,6 +163,7 @@ func gates(wave releases.Wave) string {
 	gate(wave.PreventSelfApproval, "not by the author")
 	gate(len(wave.Window) > 0, "starts only %s", wave.Window)
 	gate(wave.MaxParallel > 0, "%d at a time", wave.MaxParallel)
+	gate(wave.Lag > 0, "%d may lag", wave.Lag)
 	gate(wave.Soak > 0, "soaks for %s", wave.Soak)
 	gate(len(wave.Checks) > 0, "checks %s", strings.Join(wave.Checks, ", "))
 	return text.String()

@@ -1,4 +1,5 @@
-package stackfile
+// Package starter writes a first stack file, from the sources in a folder.
+package starter
 
 import (
 	"cmp"
@@ -14,23 +15,24 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/releases/source"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/yaml"
+	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
 )
 
-// maxStarterName leaves room for a number within the limit of a release's name.
-const maxStarterName = 48
+// maxName leaves room for a number within the limit of a release's name.
+const maxName = 48
 
 // A Starter is a first stack file.
 type Starter struct {
 	// Tree is searched for charts and kustomizations.
 	Tree     string
-	Contexts []string
+	Clusters []stackfile.Cluster
 	// Namespace, if set, is that of every release.
 	Namespace string
 }
 
 // Create writes a new file at path, and returns it as it reads. It never replaces one.
-func (s Starter) Create(ctx context.Context, path string) (*File, error) {
+func (s Starter) Create(ctx context.Context, path string) (*stackfile.File, error) {
 	folder, err := yaml.RealPath(filepath.Dir(path))
 	if err != nil {
 		return nil, err
@@ -38,8 +40,9 @@ func (s Starter) Create(ctx context.Context, path string) (*File, error) {
 	sources, err := source.Find(ctx, s.Tree)
 	if err != nil {
 		return nil, fmt.Errorf("cannot search %q: %w", s.Tree, err)
-	} else if len(sources) > maxReleases {
-		return nil, fmt.Errorf("%q has %d sources, and a stack may have %d releases; name a smaller folder", s.Tree, len(sources), maxReleases)
+	} else if len(sources) > stackfile.MaxReleases {
+		return nil, fmt.Errorf("%q has %d sources, and a stack may have %d releases; name a smaller folder",
+			s.Tree, len(sources), stackfile.MaxReleases)
 	}
 	out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if errors.Is(err, fs.ErrExist) {
@@ -49,9 +52,9 @@ func (s Starter) Create(ctx context.Context, path string) (*File, error) {
 	}
 	_, err = out.WriteString(s.text(folder, sources))
 	err = errors.Join(err, out.Close())
-	var file *File
+	var file *stackfile.File
 	if err == nil {
-		file, err = Options{}.Read(ctx, path)
+		file, err = stackfile.Options{}.Read(ctx, path)
 	}
 	if err != nil {
 		return nil, errors.Join(err, os.Remove(path))
@@ -64,11 +67,11 @@ func (s Starter) text(folder string, sources []string) string {
 	b.WriteString("# yaml-language-server: $schema=./fleet.schema.json\n")
 	b.WriteString("# For completion in an editor, run: lockstep schema > fleet.schema.json\n")
 	fmt.Fprintf(&b, "name: %s\n", textfile.QuoteYAML(nameFrom(filepath.Base(folder), "stack")))
-	if len(s.Contexts) > 0 {
+	if len(s.Clusters) > 0 {
 		b.WriteString("clusters:\n")
 	}
-	for _, context := range s.Contexts {
-		fmt.Fprintf(&b, "  - context: %s\n", textfile.QuoteYAML(context))
+	for _, c := range s.Clusters {
+		fmt.Fprintf(&b, "  - %s: %s\n", c.Kind(), textfile.QuoteYAML(c.Context))
 	}
 	if s.Namespace != "" {
 		fmt.Fprintf(&b, "defaults:\n  namespace: %s\n", textfile.QuoteYAML(s.Namespace))
@@ -95,7 +98,7 @@ var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
 func nameFrom(text, otherwise string) string {
 	name := notInName.ReplaceAllString(strings.ToLower(text), "-")
-	return cmp.Or(strings.Trim(name[:min(len(name), maxStarterName)], "-"), otherwise)
+	return cmp.Or(strings.Trim(name[:min(len(name), maxName)], "-"), otherwise)
 }
 
 // namesOf names each source as its folder, or an overlay as its application and itself.
