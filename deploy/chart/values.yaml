@@ -100,10 +100,12 @@ worker:
   # As for the operator.
   token: {name: "", key: token}
   audience: ""
+  # A Secret with the age keys that decrypt this cluster's SOPS files.
+  ageKey: {name: "", key: age.agekey}
   # Choose one. The namespaces must exist, and the first is for units that name none.
   namespaces: []
   clusterWide: false
-  # What units may hold there, beside Secrets, which every release needs.
+  # What units and releases may hold there, beside Secrets, which every release needs.
   rules:
   - {apiGroups: [""], resources: [configmaps, services, serviceaccounts, persistentvolumeclaims, pods], verbs: &write [get, list, watch, create, patch, delete]}
   - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: *write}

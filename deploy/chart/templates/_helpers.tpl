@@ -105,6 +105,9 @@ securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true,
   - {name: LOCKSTEP_HUB_CA, value: /run/lockstep/ca.crt}
   {{- end }}
   {{- end }}
+  {{- if ($own.ageKey).name }}
+  - {name: SOPS_AGE_KEY_FILE, value: /run/sops/keys.txt}
+  {{- end }}
   {{- range $own.extraEnv }}
   - {{ toJson . }}
   {{- end }}
@@ -113,8 +116,15 @@ securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true,
   {{- if $url }}
   - {name: hub, mountPath: /run/lockstep, readOnly: true}
   {{- end }}
+  {{- if ($own.ageKey).name }}
+  - {name: sops, mountPath: /run/sops, readOnly: true}
+  {{- end }}
 volumes:
 - {name: tmp, emptyDir: {}}
+{{- if ($own.ageKey).name }}
+- name: sops
+  secret: {secretName: {{ quote $own.ageKey.name }}, items: [{key: {{ quote $own.ageKey.key }}, path: keys.txt}]}
+{{- end }}
 {{- if $url }}
 - name: hub
   projected:
