@@ -57,6 +57,9 @@ holds for all the clusters together.
 New here? Try "lockstep demo", which needs no cluster.`,
 		SilenceUsage: true, SilenceErrors: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if err := a.Cluster.RefuseTargets(cmd); err != nil && !knowsTargets(cmd) {
+				return err
+			}
 			markdown := cmd.Name() == "plan" || cmd.CommandPath() == "lockstep diff"
 			// Helm calls text a table.
 			if slices.Contains([]string{"text", "table", "json", "yaml"}, a.Output) || a.Output == "markdown" && markdown {
@@ -98,6 +101,15 @@ New here? Try "lockstep demo", which needs no cluster.`,
 	root.AddCommand(doctorCommand(a), versionCommand(a))
 	refuseRepeats(root)
 	return root
+}
+
+// knowsTargets reports a command on releases.
+func knowsTargets(cmd *cobra.Command) bool {
+	for cmd.HasParent() && cmd.Parent().HasParent() {
+		cmd = cmd.Parent()
+	}
+	return slices.Contains([]string{"change", "steer", "look", "helm"}, cmd.GroupID) ||
+		slices.Contains([]string{"init", "doctor", "help", cobra.ShellCompRequestCmd}, cmd.Name())
 }
 
 // Commands returns a new command tree, to be read and not run: the reference is

@@ -32,6 +32,10 @@ type ClusterFlags struct {
 	// HelmContext keeps a pipeline that was written for Helm on its cluster.
 	HelmContext        string
 	Contexts, asGroups []string
+	// Targets are clusters that workers reach, in the hub's Tenant. targetFirst is set if one was named before any context.
+	Targets     []string
+	Tenant      string
+	targetFirst bool
 	// Loaded spares the runs on a fleet's clusters reading the kubeconfig again.
 	Loaded *api.Config
 }
@@ -43,6 +47,7 @@ func (a *Env) AddClusterFlags(root *cobra.Command) {
 	flags.StringVar(&a.Cluster.Kubeconfig, "kubeconfig", "", "kubeconfig file (default: $KUBECONFIG, or ~/.kube/config)")
 	flags.StringArrayVar(&a.Cluster.Contexts, "context", nil,
 		"kubeconfig context (default: the current one); several make a fleet, whose home is the first")
+	a.addTargetFlags(root)
 	flags.StringVar(&a.Cluster.Fleet, "fleet", "", "file that names a fleet's clusters and waves")
 	_ = root.MarkPersistentFlagFilename("fleet", "yaml", "yml", "json")
 	flags.StringVar(&a.Cluster.HelmContext, "kube-context", os.Getenv("HELM_KUBECONTEXT"), "")
@@ -77,7 +82,9 @@ func (f ClusterFlags) Loader() clientcmd.ClientConfig {
 
 // Typed gives the flags that lead another command to the same cluster.
 func (f ClusterFlags) Typed() Reach {
-	if f.Context() == "" {
+	if len(f.Targets) > 0 {
+		return f.Naming(FlagsOf(f.Named()[0]))
+	} else if f.Context() == "" {
 		return f.Naming("")
 	}
 	return f.Naming("--context " + prose.ShellWord(f.Context()))
@@ -95,10 +102,13 @@ func (f ClusterFlags) Naming(clusters string) Reach {
 	for _, group := range f.asGroups {
 		access = append(access, "--as-group", prose.ShellWord(group))
 	}
+	if f.Tenant != "" {
+		access = append(access, "--tenant", prose.ShellWord(f.Tenant))
+	}
 	return Reach{Clusters: clusters, Access: strings.Join(access, " ")}
 }
 
-func (f ClusterFlags) IsFleet() bool { return f.Fleet != "" || len(f.Contexts) > 1 }
+func (f ClusterFlags) IsFleet() bool { return f.Fleet != "" || len(f.Contexts)+len(f.Targets) > 1 }
 
 func (f ClusterFlags) GivenNamespace() string {
 	return cmp.Or(f.Namespace, os.Getenv("HELM_NAMESPACE"))
@@ -107,6 +117,8 @@ func (f ClusterFlags) GivenNamespace() string {
 func (f ClusterFlags) ChosenNamespace() (string, error) {
 	if namespace := f.GivenNamespace(); namespace != "" {
 		return namespace, nil
+	} else if len(f.Targets) > 0 {
+		return "default", nil
 	}
 	namespace, _, err := f.Loader().Namespace()
 	return namespace, err
@@ -116,6 +128,9 @@ var ErrNoCluster = errors.New("no cluster is configured; set KUBECONFIG, pass --
 
 // Connect returns the way to the cluster that the flags select, and the namespace.
 func (a *Env) Connect() (_ *rest.Config, namespace string, _ error) {
+	if len(a.Cluster.Targets) > 0 {
+		return nil, "", NotDialled(a.Cluster.Targets[0])
+	}
 	config, err := a.Cluster.Loader().ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, "", ErrNoCluster
@@ -139,14 +154,28 @@ func (f ClusterFlags) ReadKubeconfig() (*api.Config, error) {
 	return &kubeconfig, nil
 }
 
+// KubeconfigIfNeeded is ReadKubeconfig for a caller that passes the result to ReadFleet or ReadStack.
+// They return its error, unless all the clusters are targets.
+func (a *Env) KubeconfigIfNeeded() *api.Config {
+	kubeconfig, err := a.Cluster.ReadKubeconfig()
+	a.badKubeconfig = err
+	return cmp.Or(kubeconfig, api.NewConfig())
+}
+
 // For returns the flags that select one cluster of a file, given the kubeconfig that has been read.
 func (f ClusterFlags) For(kubeconfig *api.Config, c stackfile.Cluster) ClusterFlags {
-	f.Contexts, f.Loaded = []string{c.Context}, c.KubeconfigOr(kubeconfig)
+	f.Contexts, f.Targets, f.Loaded = []string{c.Context}, nil, c.KubeconfigOr(kubeconfig)
+	if c.Target {
+		f.Contexts, f.Targets = nil, f.Contexts
+	}
 	return f
 }
 
 // ConfigFor returns the way to one cluster of a file.
 func (f ClusterFlags) ConfigFor(kubeconfig *api.Config, c stackfile.Cluster) (*rest.Config, error) {
+	if c.Target {
+		return nil, NotDialled(c.Context)
+	}
 	f = f.For(kubeconfig, c)
 	config, err := f.Loader().ClientConfig()
 	if err != nil {
@@ -170,22 +199,24 @@ func Actor() string {
 	return cmp.Or(name, "unknown") + "@" + cmp.Or(host, "unknown")
 }
 
-// ReadFleet returns the fleet file, or one that stands for the --context flags.
+// ReadFleet returns the fleet file, or one that stands for the --context and --target flags.
 // A nil kubeconfig accepts any context.
 func (a *Env) ReadFleet(kubeconfig *api.Config) (*stackfile.File, error) {
-	switch {
+	switch named := a.Cluster.Named(); {
 	case a.Cluster.Fleet != "":
 		file, err := a.readFile(cmp.Or(a.running, context.Background()), a.Cluster.Fleet, kubeconfig, false)
-		if err == nil && !file.Unlisted && len(a.Cluster.Contexts) > 0 {
-			return nil, errors.New("--fleet and --context both name the clusters; give one of them")
+		if err == nil && !file.Unlisted && len(named) > 0 {
+			return nil, fmt.Errorf("--fleet and --%s both name the clusters; give one of them", named[0].Kind())
 		}
 		return file, err
-	case len(a.Cluster.Contexts) > 0:
-		return FleetOf(a.Cluster.Contexts, kubeconfig)
+	case len(named) > 0:
+		return a.namedFleet(kubeconfig)
+	case a.badKubeconfig != nil:
+		return nil, a.badKubeconfig
 	}
 	context := cmp.Or(a.Cluster.HelmContext, kubeconfig.CurrentContext)
 	if context == "" {
-		return nil, errors.New("no cluster is chosen; pass --fleet or --context")
+		return nil, errors.New("no cluster is chosen; pass --fleet, --context or --target")
 	}
 	return FleetOf([]string{context}, kubeconfig)
 }
@@ -197,31 +228,40 @@ func (a *Env) ReadStack(ctx context.Context, path string, kubeconfig *api.Config
 		return nil, errors.New("a stack's file names its own clusters; leave out --fleet, or name a release")
 	}
 	file, err := a.readFile(ctx, path, kubeconfig, needSources)
+	named := a.Cluster.Named()
 	switch {
 	case err != nil:
 		return nil, err
 	case file.Stack == nil:
 		return nil, fmt.Errorf(`%s is not a stack: it has no "name" and "releases"; add them, or name a release and pass it as --fleet`, path)
-	case kubeconfig == nil || file.Unlisted || len(a.Cluster.Contexts) == 0:
+	case kubeconfig == nil || file.Unlisted || len(named) == 0:
 		return file, nil
 	}
-	var listed []string
-	for _, c := range file.Clusters {
-		listed = append(listed, c.Context)
+	flags := func(clusters []stackfile.Cluster) sets.Set[string] {
+		all := sets.New[string]()
+		for _, c := range clusters {
+			all.Insert(FlagsOf(c))
+		}
+		return all
 	}
-	if !sets.New(listed...).Equal(sets.New(a.Cluster.Contexts...)) {
-		return nil, fmt.Errorf("%s lists its clusters, and a stack acts on all of them; leave out --context", path)
+	if !flags(file.Clusters).Equal(flags(named)) {
+		return nil, fmt.Errorf("%s lists its clusters, and a stack acts on all of them; leave out --%s", path, named[0].Kind())
 	}
 	return file, nil
 }
 
 func (a *Env) readFile(ctx context.Context, path string, kubeconfig *api.Config, needSources bool) (*stackfile.File, error) {
 	o := stackfile.Options{
-		Contexts: contextsOf(kubeconfig), Chosen: a.Cluster.Contexts, WithoutSources: !needSources, Getenv: os.Getenv,
+		Contexts: contextsOf(kubeconfig), BadKubeconfig: a.badKubeconfig, WithoutSources: !needSources, Getenv: os.Getenv,
+		ChosenTargets: a.Cluster.Targets, Targets: a.targetLabels, Offline: kubeconfig == nil,
 		Warn: func(warning string) { a.Log.Line(term.Yellow, "Warning: %s", warning) },
 	}
-	if _, err := FleetOf(o.Chosen, kubeconfig); err != nil {
+	named, err := a.namedFleet(kubeconfig)
+	if err != nil {
 		return nil, err
+	}
+	for _, c := range named.Clusters {
+		o.Chosen = append(o.Chosen, c.Context)
 	}
 	available := kubeconfig
 	if kubeconfig == nil {
@@ -240,7 +280,7 @@ func (a *Env) readFile(ctx context.Context, path string, kubeconfig *api.Config,
 	switch {
 	case err != nil:
 		return nil, cmp.Or(context.Cause(ctx), err)
-	case !file.Unlisted || kubeconfig == nil:
+	case !file.Unlisted || kubeconfig == nil || len(named.Clusters) > 0:
 		return file, nil
 	case len(o.Chosen) == 0:
 		return nil, ErrNoCluster

@@ -26,7 +26,7 @@ func (a *Env) OnEachCluster(cmd *cobra.Command) *cobra.Command {
 	run := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if a.Only != nil {
-			a.Cluster.Contexts = []string{a.Only.Context}
+			a.Cluster = a.Cluster.For(a.Cluster.Loaded, *a.Only)
 			if a.WantsJSON() {
 				a.Output = "json"
 			}
@@ -48,15 +48,12 @@ type clusterRun struct {
 	err      error
 }
 
-func (a *Env) runOnEach(ctx context.Context, connects bool) (err error) {
+func (a *Env) runOnEach(ctx context.Context, connects bool) error {
 	var kubeconfig *api.Config
 	// Kustomize keeps state in package variables.
 	parallel := 1
 	if connects {
-		parallel = rollout.DefaultParallel
-		if kubeconfig, err = a.Cluster.ReadKubeconfig(); err != nil {
-			return err
-		}
+		parallel, kubeconfig = rollout.DefaultParallel, a.KubeconfigIfNeeded()
 	}
 	file, err := a.ReadFleet(kubeconfig)
 	if err != nil {
@@ -70,6 +67,7 @@ func (a *Env) runOnEach(ctx context.Context, connects bool) (err error) {
 			run := &runs[i]
 			one := a.Sub(stdin(), term.NewPlainWriter(&run.out), term.NewPlainWriter(&run.log))
 			one.Only, one.Cluster.Loaded = &file.Clusters[i], file.Clusters[i].KubeconfigOr(kubeconfig)
+			one.ShareHub(a)
 			run.err = one.Execute(ctx, a.Args)
 			run.Context, run.Result, run.Failure = one.Only.Context, run.out.Bytes(), FailureOf(run.err)
 			return nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
 	"github.com/lockstep-fleet/lockstep/internal/term"
 )
@@ -34,6 +35,9 @@ type Env struct {
 	Root func(*Env) *cobra.Command
 	// running ends when the run is interrupted.
 	running context.Context
+	// badKubeconfig is an error that KubeconfigIfNeeded has put off.
+	badKubeconfig error
+	queue         releases.Queue
 }
 
 // Exit statuses.

@@ -70,7 +70,7 @@ func (a *commands) nameAndSource(cmd *cobra.Command, args []string) error {
 
 func (a *commands) apply(ctx context.Context, name, location string, f *changeFlags) error {
 	if f.rollout.Supersede && !a.Cluster.IsFleet() && a.stack.cmd == nil {
-		return errors.New("--supersede takes over a fleet's rollout; name the fleet with --fleet or --context")
+		return errors.New("--supersede takes over a fleet's rollout; name the fleet with --fleet, --context or --target")
 	}
 	printer, change, err := a.openWithSource(ctx, name, location, f)
 	if err != nil {

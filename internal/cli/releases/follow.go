@@ -35,12 +35,9 @@ func (o *Opener) Options() deploy.Options { return o.flags.Options }
 // Open reads the kubeconfig anew. Shown is the file's path for a person who has the repository. It is not safe for concurrent use.
 func (o *Opener) Open(ctx context.Context, path, shown string, needSources bool, contexts ...string) (*deploy.Deployment, error) {
 	a := commands{Env: new(*o.Env), stack: o.stack}
-	kubeconfig, err := a.Cluster.ReadKubeconfig()
-	if err != nil {
-		return nil, err
-	}
+	kubeconfig := a.KubeconfigIfNeeded()
 	if len(contexts) > 0 {
-		a.Cluster.Contexts, a.Cluster.HelmContext = nil, contexts[0]
+		a.Cluster.Contexts, a.Cluster.Targets, a.Cluster.HelmContext = nil, nil, contexts[0]
 	}
 	a.stack.path = path
 	file, err := a.readStack(ctx, kubeconfig, needSources)
@@ -54,6 +51,7 @@ func (o *Opener) Open(ctx context.Context, path, shown string, needSources bool,
 	if err != nil {
 		return nil, err
 	}
+	o.ShareHub(a.Env)
 	ofMember := d.Stack.Wording
 	d.File, d.Options.Wording = file, command.ForCommits(d.Options.Wording)
 	d.Stack.Wording = func(cluster string) remedy.Wording { return command.ForCommits(ofMember(cluster)) }
@@ -61,9 +59,12 @@ func (o *Opener) Open(ctx context.Context, path, shown string, needSources bool,
 		o.kubeconfig, o.clusters = kubeconfig, map[string]*deploy.Cluster{}
 	}
 	for i, c := range file.Clusters {
-		if known := o.clusters[c.Context]; known != nil && c.Kubeconfig == nil {
+		if c.Target || c.Kubeconfig != nil {
+			continue
+		}
+		if known := o.clusters[c.Context]; known != nil {
 			d.Clusters[i] = known.Renewed()
-		} else if c.Kubeconfig == nil {
+		} else {
 			o.clusters[c.Context] = d.Clusters[i]
 		}
 	}

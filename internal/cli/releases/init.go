@@ -10,6 +10,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/cli/command"
 	"github.com/lockstep-fleet/lockstep/internal/prose"
 	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
+	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile/starter"
 )
 
 // Authoring returns the commands that help to write a stack's file.
@@ -30,12 +31,12 @@ folder by default. Of an application's overlays, keep one for each cluster.`,
 		Example: "  lockstep init\n  lockstep init ./charts --context east --context west -n shop",
 		Args:    command.Arguments(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			contexts, err := a.startingContexts()
+			clusters, err := a.startingClusters()
 			if err != nil {
 				return err
 			}
-			starter := stackfile.Starter{Tree: cmp.Or(cmp.Or(args...), "."), Contexts: contexts, Namespace: a.Cluster.GivenNamespace()}
-			file, err := starter.Create(cmd.Context(), stackfile.DefaultPath)
+			first := starter.Starter{Tree: cmp.Or(cmp.Or(args...), "."), Clusters: clusters, Namespace: a.Cluster.GivenNamespace()}
+			file, err := first.Create(cmd.Context(), stackfile.DefaultPath)
 			if err != nil {
 				return err
 			}
@@ -50,9 +51,13 @@ folder by default. Of an application's overlays, keep one for each cluster.`,
 	}
 }
 
-func (a *commands) startingContexts() ([]string, error) {
+func (a *commands) startingClusters() ([]stackfile.Cluster, error) {
 	if a.Cluster.Fleet != "" {
 		return nil, errors.New(`init takes its clusters from --context; to make a stack of a fleet file, add "name" and "releases" to it`)
+	}
+	named := a.Cluster.Named()
+	if len(named) > 0 && len(a.Cluster.Contexts) == 0 {
+		return named, nil
 	}
 	kubeconfig, err := a.Cluster.ReadKubeconfig()
 	if err != nil {
@@ -60,14 +65,14 @@ func (a *commands) startingContexts() ([]string, error) {
 	}
 	contexts := a.Cluster.Contexts
 	if current := cmp.Or(a.Cluster.HelmContext, kubeconfig.CurrentContext); len(contexts) == 0 && current != "" {
-		contexts = []string{current}
+		contexts, named = []string{current}, []stackfile.Cluster{{Context: current}}
 	}
 	// A file may be written on a machine that reaches no cluster.
 	if len(kubeconfig.Contexts) == 0 {
 		kubeconfig = nil
 	}
 	_, err = command.FleetOf(contexts, kubeconfig)
-	return contexts, err
+	return named, err
 }
 
 func (a *commands) schemaCommand() *cobra.Command {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd/api"
@@ -38,6 +37,10 @@ func (a *commands) open(name string, f *changeFlags) (*deploy.Deployment, *view.
 }
 
 func (a *commands) connect() (_ *deploy.Cluster, namespace string, _ error) {
+	if len(a.Cluster.Targets) > 0 {
+		cluster, err := a.Open(nil, stackfile.Cluster{Context: a.Cluster.Targets[0], Target: true})
+		return cluster, cmp.Or(a.Cluster.GivenNamespace(), "default"), err
+	}
 	config, namespace, err := a.Connect()
 	if err != nil {
 		return nil, "", err
@@ -60,10 +63,7 @@ func (a *commands) openFleet(name string, f *changeFlags) (*deploy.Deployment, *
 	if err := release.ValidateName(name); err != nil {
 		return nil, nil, err
 	}
-	kubeconfig, err := a.Cluster.ReadKubeconfig()
-	if err != nil {
-		return nil, nil, err
-	}
+	kubeconfig := a.KubeconfigIfNeeded()
 	file, err := a.ReadFleet(kubeconfig)
 	if err != nil {
 		return nil, nil, err
@@ -87,13 +87,9 @@ func (a *commands) onFleet(
 		d.Rollout.CheckEnv = []string{"KUBECONFIG=" + path}
 	}
 	for _, c := range file.Clusters {
-		config, err := a.Cluster.ConfigFor(kubeconfig, c)
-		var cluster *deploy.Cluster
-		if err == nil {
-			cluster, err = deploy.Connect(c.Context, config)
-		}
+		cluster, err := a.Open(kubeconfig, c)
 		if err != nil {
-			return nil, file.Fault(c, fmt.Sprintf("context %s: %v", c.Context, err))
+			return nil, file.Fault(c, fmt.Sprintf("%s %s: %v", c.Kind(), c.Context, err))
 		}
 		d.Clusters = append(d.Clusters, cluster)
 	}
@@ -106,12 +102,19 @@ func (a *commands) commonNamespace(kubeconfig *api.Config, file *stackfile.File)
 		return namespace, nil
 	}
 	of := func(c stackfile.Cluster) string {
+		if c.Target {
+			return "default"
+		}
 		return cmp.Or(c.KubeconfigOr(kubeconfig).Contexts[c.Context].Namespace, "default")
 	}
 	home := file.Clusters[0]
 	for _, c := range file.Clusters {
 		if of(c) != of(home) {
-			return "", fmt.Errorf("contexts %s and %s have different namespaces, %s and %s; pass -n", home.Context, c.Context, of(home), of(c))
+			what := "contexts"
+			if home.Target || c.Target {
+				what = "clusters"
+			}
+			return "", fmt.Errorf("%s %s and %s have different namespaces, %s and %s; pass -n", what, home.Context, c.Context, of(home), of(c))
 		}
 	}
 	return of(home), nil
@@ -121,15 +124,12 @@ func (a *commands) commonNamespace(kubeconfig *api.Config, file *stackfile.File)
 func namedBy(file *stackfile.File) string {
 	text, short := "--fleet "+prose.ShellWord(file.Path), "--fleet FILE"
 	if file.Path == "" {
-		text, short = "", fmt.Sprintf("--context … (all %d)", len(file.Clusters))
-		for _, c := range file.Clusters {
-			text += " --context " + prose.ShellWord(c.Context)
-		}
+		text, short = command.FlagsOf(file.Clusters...), fmt.Sprintf("--%s … (all %d)", file.Clusters[0].Kind(), len(file.Clusters))
 	}
 	if len(text) > maxNamedBy {
 		return short
 	}
-	return strings.TrimSpace(text)
+	return text
 }
 
 // completeRelease offers the installed releases for the first argument.

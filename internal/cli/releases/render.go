@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
@@ -18,6 +17,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/offline"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
+	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
@@ -50,7 +50,7 @@ func (a *commands) renderCommand() *cobra.Command {
 -o json, as a List. The output is meant to be applied, so it has the values of
 Secrets; --hide-secrets leaves them out.
 
-For a stack it prints what one cluster gets, which --context chooses.`,
+For a stack it prints what one cluster gets, which --context or --target chooses.`,
 		Example: "  lockstep render shop ./overlays/prod\n  lockstep render shop ./chart -f prod.yaml --kube-version 1.34.0\n" +
 			"  lockstep render --stack platform.yaml --context east --only shop",
 		Args: command.Arguments(2, 2),
@@ -73,7 +73,9 @@ func (a *commands) render(ctx context.Context, name, location string, f *renderF
 		return err
 	}
 	var config *rest.Config
-	if f.validate {
+	if f.validate && len(a.Cluster.Targets) > 0 {
+		return errValidateTarget
+	} else if f.validate {
 		var err error
 		if config, _, err = a.Connect(); err != nil {
 			return err
@@ -106,30 +108,23 @@ func (a *commands) renderStack(ctx context.Context, f *renderFlags) error {
 	if err != nil {
 		return err
 	}
-	var contexts []string
-	for _, c := range file.Clusters {
-		contexts = append(contexts, c.Context)
+	cluster, err := a.renderedCluster(file)
+	if err != nil {
+		return err
 	}
-	chosen := a.Cluster.Context()
-	if chosen == "" && len(contexts) == 1 {
-		chosen = contexts[0]
-	}
-	if len(a.Cluster.Contexts) > 1 || !slices.Contains(contexts, chosen) {
-		return fmt.Errorf("render prints what one cluster of %s gets; give one --context of %s",
-			file.Path, prose.Names(contexts, command.FewNames))
-	}
-	if f.validate {
+	if f.validate && cluster.Target {
+		return errValidateTarget
+	} else if f.validate {
 		kubeconfig, err := a.Cluster.ReadKubeconfig()
 		if err != nil {
 			return err
 		}
-		cluster := file.Clusters[slices.Index(contexts, chosen)]
 		if f.options.Config, err = a.Cluster.ConfigFor(kubeconfig, cluster); err != nil {
-			return file.Fault(cluster, fmt.Sprintf("context %s: %v", chosen, err))
+			return file.Fault(cluster, fmt.Sprintf("context %s: %v", cluster.Context, err))
 		}
 	}
 	f.options.KubeVersion, f.options.APIVersions = f.Target.KubeVersion, f.Target.APIVersions
-	rendered, warnings, err := offline.RenderStack(ctx, file, chosen, a.stack.only, a.stackLoader(), f.options)
+	rendered, warnings, err := offline.RenderStack(ctx, file, cluster.Context, a.stack.only, a.stackLoader(), f.options)
 	var objects []deploy.Object
 	for _, r := range rendered {
 		objects = append(objects, r.Objects...)
@@ -142,6 +137,31 @@ func (a *commands) renderStack(ctx context.Context, f *renderFlags) error {
 		return err
 	}
 	return a.printObjects(objects)
+}
+
+// errValidateTarget keeps in the cluster what a chart's lookup could read there.
+var errValidateTarget = errors.New("--validate reads the cluster's Secrets, which never leave a target; leave it out, or use `lockstep plan`")
+
+// renderedCluster returns the one that the flags choose, or else the file's only one.
+func (a *commands) renderedCluster(file *stackfile.File) (stackfile.Cluster, error) {
+	named := a.Cluster.Named()
+	if len(named) == 0 && a.Cluster.HelmContext != "" {
+		named = []stackfile.Cluster{{Context: a.Cluster.HelmContext}}
+	} else if len(named) == 0 {
+		named = file.Clusters
+	}
+	var names []string
+	flag := "--context"
+	for _, c := range file.Clusters {
+		if len(named) == 1 && c.Context == named[0].Context && c.Target == named[0].Target {
+			return c, nil
+		} else if c.Target {
+			flag = "--context or --target"
+		}
+		names = append(names, c.Context)
+	}
+	return stackfile.Cluster{}, fmt.Errorf("render prints what one cluster of %s gets; give one %s of %s",
+		file.Path, flag, prose.Names(names, command.FewNames))
 }
 
 func (a *commands) printObjects(objects []manifest.Object) error {

@@ -121,21 +121,16 @@ func (a *commands) choosesStack(cmd *cobra.Command, args []string) (bool, error)
 	return true, nil
 }
 
-// stackReach has the flags that lead another command to the stack. A file that lists no clusters needs its contexts named.
+// stackReach has the flags that lead another command to the stack. A file that lists no clusters needs them named.
 func (a *commands) stackReach(file *stackfile.File) command.Reach {
-	path, contexts := a.stack.path, a.Cluster.Contexts
+	path, clusters := a.stack.path, a.Cluster.Named()
 	if file != nil {
-		path, contexts = cmp.Or(file.Path, "FILE"), nil
-		for _, c := range file.Clusters {
-			if file.Unlisted {
-				contexts = append(contexts, c.Context)
-			}
+		path, clusters = cmp.Or(file.Path, "FILE"), nil
+		if file.Unlisted {
+			clusters = file.Clusters
 		}
 	}
-	text := "--stack " + prose.ShellWord(path)
-	for _, context := range contexts {
-		text += " --context " + prose.ShellWord(context)
-	}
+	text := strings.TrimSpace("--stack " + prose.ShellWord(path) + " " + command.FlagsOf(clusters...))
 	if len(text) > maxNamedBy {
 		text = "--stack FILE"
 	}
@@ -154,10 +149,7 @@ func (a *commands) readStack(ctx context.Context, kubeconfig *api.Config, needSo
 
 // openStack is open for a stack.
 func (a *commands) openStack(f *changeFlags, needSources bool) (*deploy.Deployment, *view.Printer, error) {
-	kubeconfig, err := a.Cluster.ReadKubeconfig()
-	if err != nil {
-		return nil, nil, err
-	}
+	kubeconfig := a.KubeconfigIfNeeded()
 	file, err := a.readStack(a.stack.cmd.Context(), kubeconfig, needSources)
 	if err != nil {
 		return nil, nil, err
@@ -180,10 +172,14 @@ func (a *commands) onStack(kubeconfig *api.Config, file *stackfile.File, f *chan
 	if !flags.Changed("tolerate") {
 		d.Rollout.Tolerate = file.Stack.Tolerate
 	}
+	targets := map[string]bool{}
+	for _, c := range file.Clusters {
+		targets[c.Context] = c.Target
+	}
 	d.Stack = &deploy.StackOptions{
 		Only: a.stack.only, Disown: a.stack.disown, Settings: f.given(flags),
 		Wording: func(cluster string) remedy.Wording {
-			return reach.MemberWording(a.Cluster.Naming("--context " + prose.ShellWord(cluster)))
+			return reach.MemberWording(a.Cluster.Naming(command.FlagsOf(stackfile.Cluster{Context: cluster, Target: targets[cluster]})))
 		},
 	}
 	return d, nil

@@ -82,7 +82,7 @@ func (a *commands) chooseUIStack(cmd *cobra.Command, all bool) error {
 		return errors.New("--stack needs a file")
 	case given && all:
 		return errors.New("--all-contexts and --stack both name the clusters; give one of them")
-	case !given && !all && a.Cluster.Fleet == "" && a.Cluster.Context() == "" && missing == nil:
+	case !given && !all && a.Cluster.Fleet == "" && a.Cluster.Context() == "" && len(a.Cluster.Targets) == 0 && missing == nil:
 		a.stack.path = stackfile.DefaultPath
 	}
 	return nil
@@ -109,13 +109,14 @@ func namespacesOf(stack *stackfile.Stack) []string {
 }
 
 func (a *commands) uiReaders(ctx context.Context, all bool) (map[string]console.Reader, error) {
-	kubeconfig, err := a.Cluster.ReadKubeconfig()
+	kubeconfig, named := a.KubeconfigIfNeeded(), a.Cluster.Named()
 	switch {
-	case err != nil:
-		return nil, err
-	case len(kubeconfig.Contexts) == 0:
-		return nil, command.ErrNoCluster
-	case all && (a.Cluster.Fleet != "" || len(a.Cluster.Contexts) > 0):
+	case len(kubeconfig.Contexts) == 0 && a.stack.path == "" && a.Cluster.Fleet == "" && len(a.Cluster.Targets) == 0:
+		_, err := a.Cluster.ReadKubeconfig()
+		return nil, cmp.Or(err, command.ErrNoCluster)
+	case all && len(a.Cluster.Targets) > 0:
+		return nil, errors.New("--all-contexts does not go with --target")
+	case all && (a.Cluster.Fleet != "" || len(named) > 0):
 		return nil, errors.New("--all-contexts goes with neither --fleet nor --context")
 	case all:
 		a.Cluster.Contexts = slices.Sorted(maps.Keys(kubeconfig.Contexts))
@@ -125,7 +126,12 @@ func (a *commands) uiReaders(ctx context.Context, all bool) (map[string]console.
 		return nil, err
 	}
 	readers := map[string]console.Reader{}
+	var targets []string
 	for _, c := range file.Clusters {
+		if c.Target {
+			targets = append(targets, c.Context)
+			continue
+		}
 		config, err := a.Cluster.ConfigFor(kubeconfig, c)
 		if err == nil {
 			namespace := cmp.Or(a.Cluster.GivenNamespace(), c.KubeconfigOr(kubeconfig).Contexts[c.Context].Namespace, "default")
@@ -135,6 +141,17 @@ func (a *commands) uiReaders(ctx context.Context, all bool) (map[string]console.
 			return nil, fmt.Errorf("context %s: %w", c.Context, err)
 		}
 	}
+	if len(targets) == 0 {
+		return readers, nil
+	}
+	elsewhere := fmt.Sprintf("this console shows no target, such as %s; the hub's console does", targets[0])
+	if hub, err := command.ConfiguredHub(); err == nil {
+		elsewhere += ", at " + hub.Hubs()[0]
+	}
+	if len(readers) == 0 {
+		return nil, errors.New(elsewhere)
+	}
+	a.PrintWarnings([]string{elsewhere})
 	return readers, nil
 }
 

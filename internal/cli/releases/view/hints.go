@@ -52,10 +52,10 @@ func (p *Printer) collecting() string {
 	if !p.fleet.OwedElsewhere {
 		return p.command("recover")
 	}
-	contexts := "--context " + prose.ShellWord(p.fleet.Home)
+	contexts := command.FlagFor(p.Deployment, p.fleet.Home)
 	for _, debt := range p.fleet.Owed {
 		if debt.Cluster != p.fleet.Home {
-			contexts += " --context " + prose.ShellWord(debt.Cluster)
+			contexts += " " + command.FlagFor(p.Deployment, debt.Cluster)
 		}
 	}
 	return p.commandFor("recover", contexts)

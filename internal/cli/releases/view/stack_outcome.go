@@ -95,7 +95,7 @@ func (p *Printer) printStackNotes(o *deploy.Outcome) {
 		p.Out.Line(term.Bold, "Notes for %s in %s:", releaseOf(m.Name), p.where(notes.Clusters[text]))
 		p.Out.Line(term.Plain, "%s\n", text)
 		if len(notes.Texts) > 1 {
-			other := p.Cluster.Naming("--context " + prose.ShellWord(notes.Clusters[notes.Texts[1]][0]))
+			other := p.Cluster.Naming(command.FlagFor(p.Deployment, notes.Clusters[notes.Texts[1]][0]))
 			p.Out.Line(term.Faint, "Other clusters' notes differ; see `%s`.\n", other.ReleaseCommand("get notes", m.Namespace, m.Release))
 		}
 	}
