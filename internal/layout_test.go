@@ -27,7 +27,7 @@ const (
 // layers has each job's folders from the inside out, with "." for its top package. A
 // package may import its own folder and those of earlier layers.
 var layers = map[string][]string{
-	"internal/releases": {".", "source rollout", "kube", "stackfile", "deploy", "importer takeover follow"},
+	"internal/releases": {".", "source rollout", "kube", "stackfile pack", "deploy", "importer takeover follow"},
 	"internal/units":    {"document", "where", "function", ".", "hub bridge"},
 	"internal/leases":   {".", "guard", "holder hub operator"},
 	"internal/machines": {".", "redfish", "host hub operator", "operations"},
@@ -71,8 +71,9 @@ var rules = []struct {
 		return slices.Contains(cores, from) && reaches(to, clients)
 	}},
 	{"deploy is the only way to a cluster's releases", func(from, to string) bool {
-		// A fleet file's checks are written in the language of health rules.
-		return within(to, kube) && !within(from, kube, deploy) && (from != "internal/releases/stackfile" || to != kube+"/health")
+		// A fleet file's checks are written in the language of health rules, and a source is sent with its rules.
+		allowed := map[string]string{"internal/releases/stackfile": kube + "/health", "internal/releases/pack": kube + "/marks"}
+		return within(to, kube) && !within(from, kube, deploy) && to != allowed[from]
 	}},
 	{"deploy and what is below it know no flag and no terminal", func(from, to string) bool {
 		return belowDeploy(from) && within(to, terminal...)

@@ -35,8 +35,15 @@ func once(finish finisher) finisher {
 	}
 }
 
+func (p *place) openChart(ctx context.Context) (*chart.Chart, error) {
+	if p.sent != nil {
+		return p.receive(ctx, p.sent.Chart)
+	}
+	return p.loader.fetcher.Open(ctx, p.ref, p.trust)
+}
+
 func (l *Loader) loadChart(ctx context.Context, spec Spec, p *place, finish finisher) (forCluster, error) {
-	c, err := l.fetcher.Open(ctx, p.ref, p.trust)
+	c, err := p.openChart(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -32,28 +32,57 @@ func Read(ctx context.Context, location string, stdin io.Reader) (*manifest.Rend
 }
 
 func read(ctx context.Context, location string, stdin io.Reader, builder kustomize.Builder) (*manifest.Rendered, error) {
-	sourceType, err := typeOf(location)
-	if sourceType == "folder" && builder.Edits != nil {
-		sourceType = "kustomize"
+	kind, err := kindOf(location, builder)
+	if err != nil {
+		return nil, unreadable(location, err)
+	}
+	return readAs(ctx, kind, location, stdin, builder)
+}
+
+// kindOf is [typeOf], as the builder's edits and globs change it.
+func kindOf(location string, builder kustomize.Builder) (string, error) {
+	kind, err := typeOf(location)
+	if kind == "folder" && builder.Edits != nil {
+		kind = "kustomize"
 	} else if own := yaml.KustomizationIn(location); own != "" && builder.Edits == nil &&
 		slices.Contains(builder.Globs.Exclude, filepath.Base(own)) {
-		sourceType = "folder"
+		kind = "folder"
 	}
-	plain := yaml.Reader{Globs: builder.Globs, Unfilled: builder.Unfilled}
+	return kind, err
+}
+
+func readAs(ctx context.Context, kind, location string, stdin io.Reader, builder kustomize.Builder) (_ *manifest.Rendered, err error) {
+	plain := yaml.Reader{Globs: builder.Globs, Unfilled: builder.Unfilled, Disk: builder.Disk}
 	var r *yaml.Result
-	switch sourceType {
-	case "stdin", "file":
-		r, err = plain.File(ctx, location, stdin)
+	switch kind {
 	case "folder":
 		r, err = plain.Folder(ctx, location)
 	case "kustomize":
 		r, err = builder.Read(ctx, location)
+	default:
+		r, err = plain.File(ctx, location, stdin)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot read source %q: %w", yaml.Name(download.WithoutCredentials(location)), err)
+		return nil, unreadable(location, err)
 	}
 	r.RefuseCiphertext()
-	return r.Rendered(release.ReleaseSource{Type: sourceType, Location: location})
+	return r.Rendered(release.ReleaseSource{Type: kind, Location: location})
+}
+
+func unreadable(location string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot read source %q: %w", yaml.Name(download.WithoutCredentials(location)), err)
+}
+
+func (p *place) sourceBuilder() kustomize.Builder {
+	builder := p.builder()
+	if p.tree != nil {
+		builder.Within = p.tree.Dir
+	}
+	builder.Edits, builder.Globs = p.edits, p.globs
+	return builder
 }
 
 // A reading is a source's objects, which faults may come with.
@@ -64,11 +93,14 @@ type reading struct {
 
 // read returns manifests that are the caller's to change.
 func (p *place) read(ctx context.Context) (*manifest.Rendered, error) {
-	location, builder := p.ref.Location, p.builder()
-	if p.tree != nil {
-		builder.Within = p.tree.Dir
+	location, builder := p.ref.Location, p.sourceBuilder()
+	if p.sent != nil {
+		in, err := readAs(ctx, p.sent.Kind, location, nil, builder)
+		if in != nil {
+			p.rewordAll(in)
+		}
+		return in, p.reword(err)
 	}
-	builder.Edits, builder.Globs = p.edits, p.globs
 	key := fmt.Sprintf("%q %q %q %t", location, p.edits, p.globs, p.unfilled)
 	if kind, _ := typeOf(location); kind == "stdin" {
 		return read(ctx, location, p.loader.stdin(), builder)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/cache"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/chart"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/disk"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/download"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/git"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/kustomize"
@@ -77,6 +78,12 @@ type place struct {
 	edits    []kustomize.Edit
 	passes   []kustomize.Pass
 	unfilled bool
+
+	// These are set for a source that is rendered on another machine than the one that reads it, and the last two on that other one.
+	disk    *disk.Disk
+	remotes kustomize.Remotes
+	sent    *Portable
+	receive func(context.Context, sentChart) (*chart.Chart, error)
 
 	mutex sync.Mutex
 	// renames has pairs of a path and its address.
@@ -208,7 +215,11 @@ func (p *place) rewordAll(in *manifest.Rendered) {
 // builder returns one for the user's own patches, which may name any file.
 func (p *place) builder() kustomize.Builder {
 	pins := p.trust.Pins
-	return kustomize.Builder{Remotes: p, Pinning: pins != nil || p.tree != nil, Quiet: pins != nil && pins.Quiet, Unfilled: p.unfilled}
+	b := kustomize.Builder{Remotes: p, Pinning: pins != nil || p.tree != nil, Quiet: pins != nil && pins.Quiet, Unfilled: p.unfilled}
+	if p.disk != nil {
+		b.Disk, b.Remotes, b.Pinning = p.disk, p.remotes, true
+	}
+	return b
 }
 
 func (p *place) noted(err error) error {

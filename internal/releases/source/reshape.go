@@ -62,13 +62,17 @@ func (p *place) settle(spec Spec) error {
 	return nil
 }
 
-// patch runs one pass. Only the user's own may name any file.
 func (p *place) patch(ctx context.Context, in *manifest.Rendered, pass kustomize.Pass) (*manifest.Rendered, error) {
+	return p.passBuilder(pass).Patch(ctx, in, pass)
+}
+
+// passBuilder lets only the user's own pass name any file.
+func (p *place) passBuilder(pass kustomize.Pass) kustomize.Builder {
 	builder := p.builder()
 	if p.tree != nil && pass.Edits != nil && pass.Edits[0].Dir == p.tree.Dir {
 		builder.Within = p.tree.Dir
 	}
-	return builder.Patch(ctx, in, pass)
+	return builder
 }
 
 // variables starts a run of substitution. Warnings are of the references.

@@ -129,16 +129,33 @@ func (l *Loader) load(ctx context.Context, spec Spec) (forCluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	return l.loadFrom(ctx, spec, p)
+}
+
+// origin has only the commit.
+func (p *place) origin(ctx context.Context) release.ReleaseSource {
+	switch {
+	case p.sent != nil:
+		return p.sent.Origin
+	case p.tree != nil:
+		return release.ReleaseSource{GitCommit: p.commit}
+	}
+	return p.loader.workTrees.Origin(ctx, p.ref.Location)
+}
+
+func (p *place) isChart() bool {
+	if p.sent != nil {
+		return p.sent.Kind == chartKind
+	}
+	return p.ref.IsChart()
+}
+
+func (l *Loader) loadFrom(ctx context.Context, spec Spec, p *place) (forCluster, error) {
 	// A chart is finished when it is rendered, which may be after this call's context has ended.
 	later := context.WithoutCancel(ctx)
-	origin := sync.OnceValue(func() release.ReleaseSource {
-		if p.tree != nil {
-			return release.ReleaseSource{GitCommit: p.commit}
-		}
-		return l.workTrees.Origin(later, spec.Ref.Location)
-	})
+	origin := sync.OnceValue(func() release.ReleaseSource { return p.origin(later) })
 	go origin()
-	if p.ref.IsChart() {
+	if p.isChart() {
 		finish := once(func(passes []kustomize.Pass, in *manifest.Rendered, err error) (manifest.Rendered, error) {
 			return spec.finish(later, p, origin, passes, in, err)
 		})

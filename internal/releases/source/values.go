@@ -40,7 +40,7 @@ func (p *place) valuesOf(ctx context.Context, spec Spec, c *chart.Chart) (values
 	if err != nil {
 		return nil, err
 	}
-	flags.Layers = layers
+	flags.Layers, flags.Disk = layers, p.disk
 	merge := func(ctx context.Context, entries []valuesfrom.Entry, cluster keyref.Cluster) (v chartValues, err error) {
 		flags := flags
 		flags.Empty = func(file string) { v.emptyFiles = append(v.emptyFiles, p.shown(file)) }
@@ -84,6 +84,9 @@ func (p *place) valuesOf(ctx context.Context, spec Spec, c *chart.Chart) (values
 
 // findValues locates the files that are in the chart or in Git, and leaves out optional ones that are missing.
 func (p *place) findValues(ctx context.Context, spec Spec, c *chart.Chart) (layers []chart.Layer, entries []valuesfrom.Entry, err error) {
+	if p.sent != nil {
+		return spec.Values.Layers, spec.ValuesFrom, nil
+	}
 	find := func(layer *chart.Layer) (found bool) {
 		failure := p.findLayer(ctx, spec, c, layer)
 		if failure != nil && (!layer.Optional || !errors.Is(failure, fs.ErrNotExist)) {

@@ -40,8 +40,8 @@ type Rule struct {
 
 	// Shared marks a rule that is for many releases, of which some may have nothing that it matches.
 	Shared bool `yaml:"-"`
-	// place is such as "rules.yaml: rule 2".
-	place string
+	// Place is such as "rules.yaml: rule 2".
+	Place string `yaml:"-"`
 }
 
 type rulesFile struct {
@@ -111,7 +111,7 @@ func ParseRules(file string, raw []byte) (Rules, error) {
 		return nil, fmt.Errorf(`%s has no "rules"`, file)
 	}
 	for i := range rules {
-		rules[i].place = fmt.Sprintf("%s: rule %d", file, i+1)
+		rules[i].Place = fmt.Sprintf("%s: rule %d", file, i+1)
 		if err := rules[i].check(); err != nil {
 			return nil, err
 		}
@@ -121,10 +121,10 @@ func ParseRules(file string, raw []byte) (Rules, error) {
 
 // InlineRule reads the JSON of one rule, which is written at origin.
 func InlineRule(origin, text string) (Rules, error) {
-	rule := Rule{place: origin + ": the rule"}
+	rule := Rule{Place: origin + ": the rule"}
 	for d := range textfile.Documents(origin, []byte(text)) {
 		if err := d.Unmarshal(&rule); err != nil {
-			return nil, fmt.Errorf("%s has a list or a mapping in place of text; check its variables", rule.place)
+			return nil, fmt.Errorf("%s has a list or a mapping in place of text; check its variables", rule.Place)
 		}
 	}
 	return Rules{rule}, rule.check()
@@ -132,11 +132,11 @@ func InlineRule(origin, text string) (Rules, error) {
 
 func (r Rule) check() error {
 	if len(r.Kinds) == 0 {
-		return fmt.Errorf("%s has no kind", r.place)
+		return fmt.Errorf("%s has no kind", r.Place)
 	}
 	for _, kind := range r.Kinds {
 		if !kindPattern.MatchString(kind) {
-			return fmt.Errorf("%s has the kind %.80q; write KIND or KIND.GROUP, or a list of them", r.place, kind)
+			return fmt.Errorf("%s has the kind %.80q; write KIND or KIND.GROUP, or a list of them", r.Place, kind)
 		}
 	}
 	annotations := r.annotations()
@@ -149,7 +149,7 @@ func (r Rule) check() error {
 }
 
 func (r Rule) title() string {
-	return r.place + ", for " + strings.TrimSpace(strings.Join(r.Kinds, ", ")+" "+r.Name)
+	return r.Place + ", for " + strings.TrimSpace(strings.Join(r.Kinds, ", ")+" "+r.Name)
 }
 
 func (r Rule) annotations() map[string]string {

@@ -3,7 +3,7 @@
 //
 // It may import Helm's packages except pkg/action and pkg/cmd, Kubernetes
 // clients for capabilities and lookup, and of Lockstep's sources only those below it:
-// yaml, sops, oci, cache, pin, memo, download, connect, subchart and manifest.
+// yaml, sops, oci, cache, pin, memo, download, connect, subchart, schema, disk and manifest.
 package chart
 
 import (
@@ -16,6 +16,8 @@ import (
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	helm "helm.sh/helm/v4/pkg/chart/v2"
+
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/schema"
 )
 
 // A Chart is a chart in memory, with all that has been rendered from it. It is
@@ -33,6 +35,9 @@ type Chart struct {
 	warnings []string
 	// emptyFiles are the templates of a chart's folder that have no text.
 	emptyFiles []string
+	// parts are what it was assembled from, if dependencies were fetched.
+	parts   []*helm.Chart
+	schemas schema.Others
 
 	definitions sync.Map // by the list of their files
 	recipes     sync.Map // by the key of their inputs

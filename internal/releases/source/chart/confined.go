@@ -1,16 +1,15 @@
 package chart
 
 import (
-	"bytes"
 	"context"
 	"slices"
 	"strings"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
 	helm "helm.sh/helm/v4/pkg/chart/v2"
 	"oras.land/oras-go/v2/registry/remote/auth"
 
 	"github.com/lockstep-fleet/lockstep/internal/confine"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/schema"
 )
 
 // confined keeps credentials, and the programs that store them, to the registries that a confined process trusts.
@@ -28,18 +27,5 @@ func (r Ref) confined(credential auth.CredentialFunc) auth.CredentialFunc {
 // skipsSchemas holds in a confined process too, if values are stand-ins, or Helm would read a file or a URL that a schema names.
 func (t Target) skipsSchemas(c *helm.Chart) bool {
 	isStandIn := func(secret string) bool { return strings.Contains(secret, confine.StandIn) }
-	return t.SkipSchemaValidation || confine.Active() && (slices.ContainsFunc(t.Sensitive, isStandIn) || needsOtherSchemas(c))
-}
-
-func needsOtherSchemas(c *helm.Chart) bool {
-	if document, err := jsonschema.UnmarshalJSON(bytes.NewReader(c.Schema)); err == nil {
-		const name = "file:///values.schema.json"
-		compiler := jsonschema.NewCompiler()
-		compiler.UseLoader(jsonschema.SchemeURLLoader{})
-		_ = compiler.AddResource(name, document)
-		if _, err := compiler.Compile(name); err != nil {
-			return true
-		}
-	}
-	return slices.ContainsFunc(c.Dependencies(), needsOtherSchemas)
+	return t.SkipSchemaValidation || confine.Active() && (slices.ContainsFunc(t.Sensitive, isStandIn) || schema.NeedsOthers(c))
 }

@@ -19,7 +19,7 @@ func (f *Fetcher) withDependencies(ctx context.Context, r Ref, c *Chart, pins *p
 		return c, nil
 	}
 	needs, key := subchart.Needs(c.loaded), fmt.Sprintf("%p", c)
-	var fetched []*Chart
+	parts := []*helm.Chart{c.loaded}
 	var warnings []string
 	for _, n := range needs {
 		if slices.ContainsFunc(c.loaded.Dependencies(), n.MetBy) {
@@ -37,25 +37,31 @@ func (f *Fetcher) withDependencies(ctx context.Context, r Ref, c *Chart, pins *p
 		}
 		// Two ranges may lead to one version.
 		if !strings.Contains(key, sub.Digest) {
-			fetched, key = append(fetched, sub), key+" "+sub.Digest
+			parts, key = append(parts, sub.loaded), key+" "+sub.Digest
 		}
 	}
 	return f.charts.Do(ctx, key, func() (*Chart, error) {
-		whole := clone(c.loaded)
-		// Helm would render a stale version beside the right one.
-		whole.SetDependencies(slices.DeleteFunc(whole.Dependencies(), func(old *helm.Chart) bool {
-			return slices.ContainsFunc(fetched, func(sub *Chart) bool { return sub.Name == old.Name() }) &&
-				!slices.ContainsFunc(needs, func(n subchart.Need) bool { return n.MetBy(old) })
-		})...)
-		for _, sub := range fetched {
-			whole.AddDependency(clone(sub.loaded))
-			// This brings it under the chart's digest.
-			whole.Raw = append(slices.Clip(whole.Raw), &common.File{Name: "charts/" + sub.Digest})
-		}
-		described := r.describe(whole, c.Folder)
+		described := r.describe(assemble(parts), c.Folder)
+		described.parts = parts
 		described.warnings = append(described.warnings, warnings...)
 		return described, nil
 	})
+}
+
+// assemble returns the first chart with the others as its dependencies.
+func assemble(parts []*helm.Chart) *helm.Chart {
+	whole, needs, fetched := clone(parts[0]), subchart.Needs(parts[0]), parts[1:]
+	// Helm would render a stale version beside the right one.
+	whole.SetDependencies(slices.DeleteFunc(whole.Dependencies(), func(old *helm.Chart) bool {
+		return slices.ContainsFunc(fetched, func(sub *helm.Chart) bool { return sub.Name() == old.Name() }) &&
+			!slices.ContainsFunc(needs, func(n subchart.Need) bool { return n.MetBy(old) })
+	})...)
+	for _, sub := range fetched {
+		whole.AddDependency(clone(sub))
+		// This brings it under the chart's digest.
+		whole.Raw = append(slices.Clip(whole.Raw), &common.File{Name: "charts/" + digest(sub)})
+	}
+	return whole
 }
 
 // PinDependencies fetches even those that the charts/ folder has, since another checkout may lack them.

@@ -75,21 +75,33 @@ func (f ValueFlags) URLs() (addresses []string) {
 		note(file)
 	}
 	for _, text := range f.SetFile {
-		// Merge reports one that is malformed.
-		_ = strvals.ParseIntoFile(text, map[string]any{}, func(file []rune) (any, error) {
-			note(string(file))
-			return "", nil
-		})
+		for _, file := range FilesToSet(text) {
+			note(file)
+		}
 	}
 	return addresses
 }
 
+// FilesToSet lists those that one of SetFile names. Merge reports one that is malformed.
+func FilesToSet(text string) (files []string) {
+	_ = strvals.ParseIntoFile(text, map[string]any{}, func(file []rune) (any, error) {
+		files = append(files, string(file))
+		return "", nil
+	})
+	return files
+}
+
+// ValuesQuestion is what [ValueFlags.Read] asks of its disk.
+func ValuesQuestion(location string) string { return "values " + location }
+
 // Read returns the content of a file, of standard input, or of a URL, which is held to its pin.
 func (f ValueFlags) Read(ctx context.Context, location string, stdin io.Reader) ([]byte, error) {
-	if f.Fetcher != nil && isURL(location) {
-		return f.Fetcher.File(ctx, location, f.Pins)
-	}
-	return readInput(ctx, location, stdin)
+	return f.Disk.Ask(ValuesQuestion(location), func() ([]byte, error) {
+		if f.Fetcher != nil && isURL(location) {
+			return f.Fetcher.File(ctx, location, f.Pins)
+		}
+		return readInput(ctx, location, stdin)
+	})
 }
 
 type valuesFile struct {

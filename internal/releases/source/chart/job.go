@@ -5,6 +5,7 @@ import (
 	helm "helm.sh/helm/v4/pkg/chart/v2"
 
 	"github.com/lockstep-fleet/lockstep/internal/redact"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/schema"
 	"github.com/lockstep-fleet/lockstep/internal/remedy"
 )
 
@@ -18,6 +19,7 @@ type job struct {
 	Capabilities *common.Capabilities
 	// VersionParsed stands for a private field of the capabilities.
 	VersionParsed bool
+	Schemas       schema.Others
 	Limits        limits
 }
 

@@ -10,6 +10,7 @@ import (
 	helm "helm.sh/helm/v4/pkg/chart/v2"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/schema"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/yaml"
 )
 
@@ -59,10 +60,12 @@ func (c *Chart) prepare(r *recipe) (err error) {
 		files = r.enabled.CRDObjects()
 	}
 	r.definitions = c.parseDefinitions(files)
-	if r.target.skipsSchemas(r.enabled) || !hasSchema(r.enabled) {
+	if r.target.skipsSchemas(r.enabled) || !schema.Has(r.enabled) {
 		return nil
 	}
-	checked, err := subprocesses.run(r.job(nil), nil)
+	check := r.job(nil)
+	check.Schemas = c.schemas
+	checked, err := subprocesses.run(check, nil)
 	r.warnings = slices.Compact(slices.Sorted(slices.Values(append(r.warnings, checked.Warnings...))))
 	return err
 }

@@ -32,16 +32,16 @@ type Target struct {
 
 	// Previous is nil if no revision is deployed. The flags mean what they do to
 	// "helm upgrade", which also reuses the previous values if none are given.
-	Previous                                       *Previous
+	Previous                                       *Previous `json:"-"`
 	ReuseValues, ResetValues, ResetThenReuseValues bool
 
 	// Without a Config, capabilities are Helm's defaults and lookup finds nothing.
-	Config *rest.Config
+	Config *rest.Config `json:"-"`
 	// View, if set, may change each object that lookup finds before the templates see it,
 	// and hides one by returning false. It is called only during Render, one call at a time.
-	View func(object map[string]any) (visible bool)
+	View func(object map[string]any) (visible bool) `json:"-"`
 	// Outlook adds to what the capabilities and lookup find.
-	Outlook manifest.Outlook
+	Outlook manifest.Outlook `json:"-"`
 	// KubeVersion replaces the version in the capabilities; APIVersions add to them.
 	KubeVersion string
 	APIVersions []string

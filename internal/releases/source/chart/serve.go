@@ -22,6 +22,8 @@ import (
 	helm "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/engine"
 
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/schema"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/subchart"
 	"github.com/lockstep-fleet/lockstep/internal/remedy"
 )
 
@@ -98,9 +100,9 @@ func (s server) do(j job) (o outcome, err error) {
 		if err != nil {
 			return err
 		}
-		dropNulledDefaults(c, values, []map[string]any{given})
+		subchart.DropNulledDefaults(c, values, []map[string]any{given})
 		if j.Capabilities == nil {
-			return checkSchemas(c, values)
+			return schema.Check(c, values, j.Schemas)
 		}
 		o.Printed, err = s.runTemplates(c, top, converters(&o.Conversions))
 		return err

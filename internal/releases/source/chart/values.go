@@ -18,6 +18,7 @@ import (
 	"helm.sh/helm/v4/pkg/getter"
 	"helm.sh/helm/v4/pkg/strvals"
 
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/disk"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/pin"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/sops"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/substitute"
@@ -35,17 +36,19 @@ type ValueFlags struct {
 	Layers []Layer
 
 	// Combine, if set, gets what the files give, and returns what the other flags are then set on.
-	Combine func(values map[string]any) (map[string]any, error)
+	Combine func(values map[string]any) (map[string]any, error) `json:"-"`
 	// Warn, if set, hears of files that may not mean what their author thinks.
-	Warn func(warning string)
+	Warn func(warning string) `json:"-"`
 	// Empty, if set, hears of each file that is empty.
-	Empty func(file string)
+	Empty func(file string) `json:"-"`
 	// Fetcher, if set, reads each file once for all who share it.
-	Fetcher *Fetcher
+	Fetcher *Fetcher `json:"-"`
 	// Pins are those of the Fetcher's downloads.
-	Pins *pin.Set
+	Pins *pin.Set `json:"-"`
 	// Variables, if set, are filled into each file and mapping.
-	Variables *substitute.Run
+	Variables *substitute.Run `json:"-"`
+	// Disk has the files, the downloads and standard input.
+	Disk *disk.Disk `json:"-"`
 }
 
 // A Layer is a values file, or else a mapping that is written at Origin.

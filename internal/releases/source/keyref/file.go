@@ -15,7 +15,7 @@ import (
 
 func (r *Reader) fromFile(ctx context.Context, ref Ref) (Keys, error) {
 	read, err := r.files.Do(ctx, ref.File, func() (*yaml.Result, error) {
-		read, err := yaml.ReadFile(ctx, ref.File, nil)
+		read, err := yaml.Reader{Disk: r.Disk}.File(ctx, ref.File, nil)
 		if err != nil {
 			return nil, err
 		}

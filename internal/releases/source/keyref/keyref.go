@@ -1,6 +1,6 @@
 // Package keyref reads the keys of a Secret or a ConfigMap that a stack refers to, from a manifest or from a cluster.
 //
-// Of Lockstep's sources it may import yaml, manifest, connect and memo.
+// Of Lockstep's sources it may import yaml, manifest, connect, disk and memo.
 package keyref
 
 import (
@@ -13,6 +13,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/confine"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/disk"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/memo"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/yaml"
@@ -61,6 +62,8 @@ type Keys struct {
 type Reader struct {
 	// NoLiveSecrets has Secrets read as if there were no cluster.
 	NoLiveSecrets bool
+	// Disk has the files.
+	Disk *disk.Disk
 
 	files memo.Map[string, *yaml.Result]
 }

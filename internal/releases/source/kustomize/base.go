@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/chart"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/disk"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/git"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/yaml"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
@@ -25,6 +26,8 @@ type Remotes interface {
 // A Builder has the settings of builds. Its zero value renders no charts.
 type Builder struct {
 	Remotes Remotes
+	// Disk has the files. Unless it is nil, Pinning must be set, and Kustomize itself fetches nothing.
+	Disk *disk.Disk
 	// Pinning has Remotes fetch files and bases too, which are otherwise left to Kustomize. Quiet drops the warning of each.
 	Pinning, Quiet bool
 	// Within, if set, is the real path of a folder that the build may not leave.
@@ -108,7 +111,7 @@ func (k *buildFiles) pinned(address, dir string, r role) (string, error) {
 		return "", err
 	}
 	k.checkouts = append(k.checkouts, top)
-	real, err := filepath.EvalSymlinks(base)
+	real, err := k.disk.RealPath(base)
 	if err != nil {
 		return "", textfile.WithoutPath(err)
 	}

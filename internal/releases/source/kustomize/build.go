@@ -34,11 +34,19 @@ var kustomizeMutex sync.Mutex
 
 // Read builds the kustomization at location, which is its folder or its file.
 func (b Builder) Read(ctx context.Context, location string) (*yaml.Result, error) {
+	k, err := b.top(ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	return k.run(ctx)
+}
+
+func (b Builder) top(ctx context.Context, location string) (*buildFiles, error) {
 	dir := location
-	if yaml.IsFile(location) {
+	if b.Disk.IsFile(location) {
 		dir = filepath.Dir(location)
 	}
-	root, err := yaml.RealPath(dir)
+	root, err := b.Disk.RealPath(dir)
 	if err != nil {
 		return nil, textfile.WithoutPath(err)
 	}
@@ -49,17 +57,20 @@ func (b Builder) Read(ctx context.Context, location string) (*yaml.Result, error
 	if k.filter, err = b.Globs.Filter(); err != nil {
 		return nil, err
 	}
-	if b.Edits != nil && yaml.KustomizationIn(root) == "" {
+	if b.Edits != nil && yaml.KustomizationOn(b.Disk, root) == "" {
 		if err := k.generate(); err != nil {
 			return nil, err
 		}
 	}
-	return k.run(ctx)
+	return k, nil
 }
 
 func (b Builder) files(ctx context.Context, dir, root string) *buildFiles {
 	k := newBuildFiles(ctx, dir, root)
 	k.remotes, k.pinning, k.quiet, k.within, k.unfilled = b.Remotes, b.Pinning, b.Quiet, b.Within, b.Unfilled
+	if b.Disk != nil {
+		k.disk, k.budget.Disk, k.FileSystem = b.Disk, b.Disk, recordedFiles{filesys.MakeFsInMemory(), b.Disk}
+	}
 	return k
 }
 
@@ -69,6 +80,9 @@ func (k *buildFiles) run(ctx context.Context) (*yaml.Result, error) {
 		resources, err := k.build()
 		if stop := k.budget.Err(ctx); stop != nil {
 			return nil, stop
+		}
+		if k.unsendable != nil {
+			return nil, k.unsendable
 		}
 		// Faulty documents are kept from Kustomize, so after a fault its own
 		// error is most likely about their absence.
@@ -106,6 +120,9 @@ func (k *buildFiles) kustomize(files filesys.FileSystem) (_ []*resource.Resource
 			err = errors.New("it crashed, which a field of the wrong type in a patch or a resource can cause")
 		}
 	}()
+	if k.disk != nil {
+		files = newOffline(k, files)
+	}
 	options := krusty.MakeDefaultOptions()
 	if k.unrestricted {
 		options.LoadRestrictions = types.LoadRestrictionsNone
@@ -183,7 +200,7 @@ func (k *buildFiles) origin(r *resource.Resource) (string, []writtenObject) {
 	switch {
 	case err != nil, origin == nil, origin.Repo != "", isRemote(origin.Path):
 	case origin.Path != "":
-		if path, err := filepath.EvalSymlinks(filepath.Join(k.root, origin.Path)); err == nil {
+		if path, err := k.disk.RealPath(filepath.Join(k.root, origin.Path)); err == nil {
 			return k.typed(path), k.candidates(path, r.GetName())
 		}
 	case origin.ConfiguredIn != "":

@@ -72,7 +72,7 @@ func (k *buildFiles) isFilteredOut(entry textfile.Value) bool {
 		return false
 	}
 	rel := filepath.Clean(entry.Text)
-	if inner := yaml.KustomizationIn(filepath.Join(k.root, rel)); inner != "" {
+	if inner := yaml.KustomizationOn(k.disk, filepath.Join(k.root, rel)); inner != "" {
 		return k.filter.Excludes(rel) || !k.filter.Takes(filepath.Join(rel, filepath.Base(inner)))
 	}
 	return !k.filter.Takes(rel)
@@ -163,13 +163,13 @@ func (k *buildFiles) reach(dir, written string) (string, error) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(dir, path)
 	}
-	real, err := yaml.RealPath(path)
+	real, err := k.disk.RealPath(path)
 	switch {
 	case err != nil:
 		return "", fmt.Errorf("%w; correct or remove the entry", textfile.WithoutPath(err))
 	case k.leaves(dir, real):
 		return "", errOutside
-	case !yaml.IsFile(real):
+	case !k.disk.IsFile(real):
 		return filepath.Rel(k.root, real)
 	}
 	name := virtualName(".file", real)

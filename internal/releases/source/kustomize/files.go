@@ -11,6 +11,7 @@ import (
 
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/disk"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/sops"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/yaml"
@@ -29,6 +30,10 @@ type buildFiles struct {
 	result yaml.Result
 	ctx    context.Context // FileSystem's methods take none
 	budget *yaml.Budget
+	disk   *disk.Disk
+	// gathering is set if nothing is built. unsendable is the first reason why a worker cannot build it.
+	gathering  *gathering
+	unsendable error
 
 	// dir is the top kustomization's folder as typed; root is its real path.
 	dir, root string
@@ -86,6 +91,8 @@ func newBuildFiles(ctx context.Context, dir, root string) *buildFiles {
 		uses: map[string]fileUse{}, written: map[string][]writtenObject{}, secrets: secrets{}, inherited: map[string][]string{},
 	}
 }
+
+func (k *buildFiles) newBudget() *yaml.Budget { return &yaml.Budget{Disk: k.disk} }
 
 // typed returns a real path as the user would type it.
 func (k *buildFiles) typed(path string) string {
@@ -147,7 +154,7 @@ func (k *buildFiles) ReadFile(path string) ([]byte, error) {
 	use, file := k.uses[path], k.typed(path)
 	if err != nil {
 		// Kustomize would report an unreadable kustomization as a missing one.
-		if use.roles&asKustomization != 0 && yaml.IsFile(path) {
+		if use.roles&asKustomization != 0 && k.disk.IsFile(path) {
 			k.result.Refuse(file, "", textfile.Faultf(0, "cannot be read: %v; repair or remove it", err))
 		}
 		return nil, err
@@ -257,6 +264,10 @@ func (k *buildFiles) resources(path string, t *textfile.Tree) (changed bool) {
 		o := yaml.Describe(v, file)
 		if o.APIVersion == "builtin" { // a folder of transformers lists them as resources
 			k.configuration(file, filepath.Dir(path), v)
+			if k.gathering != nil {
+				// Its paths start from the kustomization that uses it.
+				k.gathering.unsure = true
+			}
 		}
 		if !isLocalConfig(v) {
 			faults = slices.Concat(faults, yaml.CheckIdentity(yaml.Identifiable(v, k.unfilled)))

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/disk"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/yaml"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
 )
@@ -19,7 +20,18 @@ var notManifests = []string{".git", ".github", ".circleci", ".sops.yaml", ".flux
 // generate gives a folder the kustomization that Flux would: each YAML file below it is
 // a resource, but a folder with a kustomization of its own is one resource.
 func (k *buildFiles) generate() error {
-	resources := textfile.Value{Kind: textfile.List}
+	names, err := disk.Value(k.disk, "resources in "+k.root, k.listResources)
+	resources, kustomization := textfile.Value{Kind: textfile.List}, textfile.Value{Kind: textfile.Mapping}
+	for _, name := range names {
+		// With the dot, no name is taken for an address.
+		resources.Items = append(resources.Items, textfile.NewString("./"+name))
+	}
+	kustomization.Set("resources", resources)
+	k.invent(kustomization.AppendJSON(nil), k.dir)
+	return err
+}
+
+func (k *buildFiles) listResources() (names []string, _ error) {
 	err := filepath.WalkDir(k.root, func(path string, entry fs.DirEntry, err error) error {
 		rel, _ := filepath.Rel(k.root, path) // path is below the root
 		isKustomization := entry != nil && entry.IsDir() && yaml.KustomizationIn(path) != ""
@@ -32,8 +44,7 @@ func (k *buildFiles) generate() error {
 			return nil
 		case slices.Contains(notManifests, entry.Name()), k.filter.Excludes(rel):
 		case isKustomization, !entry.IsDir() && slices.Contains([]string{".yaml", ".yml"}, filepath.Ext(path)):
-			// With the dot, no name is taken for an address.
-			resources.Items = append(resources.Items, textfile.NewString("./"+filepath.ToSlash(rel)))
+			names = append(names, filepath.ToSlash(rel))
 		default:
 			return nil
 		}
@@ -42,10 +53,7 @@ func (k *buildFiles) generate() error {
 		}
 		return nil
 	})
-	kustomization := textfile.Value{Kind: textfile.Mapping}
-	kustomization.Set("resources", resources)
-	k.invent(kustomization.AppendJSON(nil), k.dir)
-	return err
+	return names, err
 }
 
 // invent gives the root a kustomization that is not on the disk, and that faults call shown.
@@ -60,7 +68,7 @@ func (k *buildFiles) kustomizationIn(dir string) string {
 	if dir == k.root && k.invented != "" {
 		return k.invented
 	}
-	return yaml.KustomizationIn(dir)
+	return yaml.KustomizationOn(k.disk, dir)
 }
 
 func virtualName(prefix, of string) string {
@@ -69,7 +77,7 @@ func virtualName(prefix, of string) string {
 
 // editsPatcher builds in a folder that does not exist. It is below that of the edits, so that no component is above it.
 func (b Builder) editsPatcher(ctx context.Context, edits []Edit) (patcher, error) {
-	dir, err := yaml.RealPath(edits[0].Dir)
+	dir, err := b.Disk.RealPath(edits[0].Dir)
 	const name = ".lockstep-pass"
 	return patcher{selects: everything, files: func() *buildFiles {
 		k := b.files(ctx, filepath.Join(edits[0].Dir, name), filepath.Join(dir, name))

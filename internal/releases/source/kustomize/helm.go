@@ -34,6 +34,9 @@ func (k *buildFiles) helmCharts(file, dir, namespace string, v *textfile.Value) 
 	home := cmp.Or(v.Str("helmGlobals", "chartHome"), types.HelmDefaultHome)
 	entries := slices.Clone(resources.Items)
 	for _, entry := range charts.Items {
+		for _, address := range slices.Concat(entry.Items, entry.Get("additionalValuesFiles").Items) {
+			k.checkLogin(file, address.Line, address.Text)
+		}
 		settings := entry.AppendJSON(nil)
 		name := fmt.Sprintf(".chart-%.8x.yaml", sha256.Sum256(append(settings, namespace...)))
 		path := filepath.Join(dir, name)
@@ -88,6 +91,12 @@ func (k *buildFiles) inflate(dir, home, namespace string, settings []byte) ([]by
 	if err != nil {
 		return nil, err
 	}
+	if k.gathering != nil {
+		for _, name := range slices.DeleteFunc(append(h.AdditionalValuesFiles, h.ValuesFile), func(name string) bool { return name == "" }) {
+			_, _ = k.valuesFile(dir, name)
+		}
+		return []byte{}, nil
+	}
 	values, err := k.chartValues(dir, h, c)
 	if err != nil {
 		return nil, err
@@ -121,7 +130,7 @@ func (k *buildFiles) chartRef(dir, home string, h types.HelmChart) (chart.Ref, e
 	if h.Repo != "" && h.Version != "" {
 		home = filepath.Join(home, h.Name+"-"+h.Version)
 	}
-	local, err := filepath.EvalSymlinks(filepath.Join(home, h.Name))
+	local, err := k.disk.RealPath(filepath.Join(home, h.Name))
 	switch {
 	case err == nil && k.isOutside(local):
 		return chart.Ref{}, errOutside
@@ -181,7 +190,7 @@ func (k *buildFiles) readBelow(dir, name string) (typed string, _ []byte, _ erro
 	if !filepath.IsAbs(name) {
 		name = filepath.Join(dir, name)
 	}
-	real, err := filepath.EvalSymlinks(name)
+	real, err := k.disk.RealPath(name)
 	if err != nil {
 		return k.typed(name), nil, fmt.Errorf("%w; check the path", textfile.WithoutPath(err))
 	}

@@ -9,7 +9,6 @@ import (
 	"sigs.k8s.io/kustomize/api/resource"
 	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
 
-	"github.com/lockstep-fleet/lockstep/internal/confine"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
 )
 
@@ -51,7 +50,7 @@ func (k *buildFiles) index() *resourceIndex {
 	// Reading a kustomization adds to the list.
 	for i := 0; i < len(k.referenced); i++ {
 		path := k.referenced[i]
-		if info, err := confine.Stat(path); err == nil && info.IsDir() {
+		if folder, _ := k.disk.IsFolder(path); folder {
 			dir, name, err := k.CleanedAbs(k.kustomizationIn(path))
 			if err != nil || name == "" {
 				return nil

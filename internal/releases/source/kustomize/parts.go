@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
-	"github.com/lockstep-fleet/lockstep/internal/releases/source/yaml"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
 )
 
@@ -48,7 +47,7 @@ func (k *buildFiles) build() ([]*resource.Resource, error) {
 	if k.budget.Objects.Load() <= maxAtOnce || k.budget.Err(k.ctx) != nil {
 		return resources, err
 	}
-	k.budget = new(yaml.Budget)
+	k.budget = k.newBudget()
 	if x := k.index(); x != nil {
 		if resources, ok := k.buildInParts(x, x.parts()); ok {
 			return resources, nil
@@ -57,7 +56,7 @@ func (k *buildFiles) build() ([]*resource.Resource, error) {
 	if err := k.budget.Err(k.ctx); err != nil {
 		return nil, err
 	}
-	k.budget = new(yaml.Budget)
+	k.budget = k.newBudget()
 	return k.kustomize(k)
 }
 
@@ -192,7 +191,7 @@ func (f *partFiles) ReadFile(path string) ([]byte, error) {
 
 // buildPart returns what the part owns, and what was generated.
 func (f *partFiles) buildPart(p part) (built []placed, ok bool) {
-	f.part, f.served, f.asked, f.budget = p, nil, 0, new(yaml.Budget)
+	f.part, f.served, f.asked, f.budget = p, nil, 0, f.newBudget()
 	resources, err := f.kustomize(f)
 	if err != nil || len(f.result.Faults) > 0 {
 		return nil, false

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/lockstep-fleet/lockstep/internal/confine"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/disk"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/yaml"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
@@ -65,25 +65,29 @@ func (b Builder) choosePatcher(ctx context.Context, objects []manifest.Object, p
 	if pass.Edits != nil {
 		return b.editsPatcher(ctx, pass.Edits)
 	}
-	location := pass.Location
-	info, err := confine.Stat(location)
-	dir := location
-	switch {
+	dir := pass.Location
+	if b.isPatchFile(dir) {
+		return b.readPatchFile(ctx, objects, dir, r)
+	}
+	switch folder, err := b.Disk.IsFolder(dir); {
 	case err != nil:
 		return patcher{}, fmt.Errorf("%w; name a file of patches or a kustomization", textfile.WithoutPath(err))
-	case info.IsDir() && yaml.KustomizationIn(dir) == "":
+	case !folder:
+		dir = filepath.Dir(dir)
+	case yaml.KustomizationOn(b.Disk, dir) == "":
 		return patcher{}, fmt.Errorf("the folder has no %s; add one, or name a file of patches", yaml.KustomizationNames[0])
-	case info.IsDir():
-	case slices.Contains(yaml.KustomizationNames, filepath.Base(location)):
-		dir = filepath.Dir(location)
-	default:
-		return readPatchFile(ctx, objects, location, r)
 	}
-	root, err := yaml.RealPath(dir)
+	root, err := b.Disk.RealPath(dir)
 	return patcher{
 		selects: everything,
 		files:   func() *buildFiles { return b.files(ctx, dir, root) },
 	}, textfile.WithoutPath(err)
+}
+
+// isPatchFile asks the disk once. A pipe's path may lead to no entry, and mean another pipe later.
+func (b Builder) isPatchFile(location string) bool {
+	isFile, _ := disk.Value(b.Disk, "is a file: "+location, func() (bool, error) { return yaml.IsFile(location), nil })
+	return isFile && !isKustomizationName(location)
 }
 
 // patch builds once, unless hooks share a name, which Kustomize refuses. Then

@@ -16,15 +16,15 @@ import (
 // readPatchFile makes a kustomization of a file of strategic-merge patches, and
 // adds the file's faults to r. Only the objects that a patch names go through
 // Kustomize, which would take seconds over a large chart.
-func readPatchFile(ctx context.Context, objects []manifest.Object, file string, r *yaml.Result) (patcher, error) {
-	b := new(yaml.Budget)
-	data, err := b.Read(ctx, file, nil)
+func (b Builder) readPatchFile(ctx context.Context, objects []manifest.Object, file string, r *yaml.Result) (patcher, error) {
+	budget := &yaml.Budget{Disk: b.Disk}
+	data, err := budget.Read(ctx, file, nil)
 	if err != nil {
 		return patcher{}, err
 	}
 	var targets []manifest.Object
 	var entries []textfile.Value
-	for _, t := range b.Trees(ctx, file, r.Open(ctx, file, data)) {
+	for _, t := range budget.Trees(ctx, file, r.Open(ctx, file, data)) {
 		r.Warn(file, t.Warnings...)
 		if t.Root.Kind == textfile.Null {
 			r.Refuse(file, "", t.Faults...)
@@ -44,7 +44,7 @@ func readPatchFile(ctx context.Context, objects []manifest.Object, file string, 
 			}
 		}
 	}
-	if err := b.Err(ctx); err != nil || len(entries) == 0 {
+	if err := budget.Err(ctx); err != nil || len(entries) == 0 {
 		return patcher{}, err
 	}
 	kustomization := textfile.Value{Kind: textfile.Mapping}
@@ -53,7 +53,7 @@ func readPatchFile(ctx context.Context, objects []manifest.Object, file string, 
 		selects: func(o manifest.Object) bool {
 			return slices.ContainsFunc(targets, func(target manifest.Object) bool { return patches(target, o) })
 		},
-		files: func() *buildFiles { return kustomizationInMemory(ctx, file, &kustomization) },
+		files: func() *buildFiles { return Builder{Disk: b.Disk}.inMemory(ctx, file, &kustomization) },
 	}, nil
 }
 
@@ -79,10 +79,10 @@ func patchEntry(target manifest.Object, v *textfile.Value) textfile.Value {
 	return entry
 }
 
-// kustomizationInMemory reports its faults as those of file.
-func kustomizationInMemory(ctx context.Context, file string, kustomization *textfile.Value) *buildFiles {
+// inMemory reports its faults as those of file.
+func (b Builder) inMemory(ctx context.Context, file string, kustomization *textfile.Value) *buildFiles {
 	const root = "/lockstep-patch"
-	k := newBuildFiles(ctx, file, root)
+	k := b.files(ctx, file, root)
 	k.FileSystem = filesys.MakeFsInMemory()
 	_ = k.MkdirAll(root) // an empty tree in memory has nothing in the way
 	path := filepath.Join(root, yaml.KustomizationNames[0])

@@ -121,6 +121,7 @@ func (k *buildFiles) learn(file, dir string, v *textfile.Value, secret role) {
 		}
 		for j := range entries {
 			entry := &entries[j]
+			k.checkSendable(file, field, entry)
 			switch {
 			case entry.Kind == textfile.Mapping && field.Key == "secretGenerator":
 				k.learn(file, dir, entry, asSecret)
@@ -148,7 +149,7 @@ func (k *buildFiles) reference(file, dir string, entry *textfile.Value, r role) 
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(dir, path)
 	}
-	real, err := filepath.EvalSymlinks(path)
+	real, err := k.disk.RealPath(path)
 	_, virtual := k.virtual[path]
 	switch {
 	case virtual && dir == k.root:

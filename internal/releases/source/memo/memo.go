@@ -41,3 +41,6 @@ func (m *Map[K, V]) Do(ctx context.Context, key K, work func() (V, error)) (V, e
 		}
 	}
 }
+
+// Forget has the next call of Do with this key work anew.
+func (m *Map[K, V]) Forget(key K) { m.calls.Delete(key) }

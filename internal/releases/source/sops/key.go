@@ -53,13 +53,14 @@ type Key struct {
 }
 
 // String names the key as the flags of sops do.
-func (k Key) String() string {
-	name := [...]string{
+func (k Key) String() string { return fmt.Sprintf("%s key %.300q", k.Kind, k.name()) }
+
+func (k Key) name() string {
+	return [...]string{
 		Age: k.Recipient, PGP: k.Fingerprint, AWS: k.ARN, GCP: k.ResourceID, Huawei: k.KeyID,
 		Vault: k.VaultAddress + "/v1/" + k.EnginePath + "/keys/" + k.KeyName,
 		Azure: k.VaultURL + "/keys/" + k.Name + "/" + k.Version,
 	}[k.Kind]
-	return fmt.Sprintf("%s key %.300q", k.Kind, name)
 }
 
 // A listedKey is a key, and its place in a file.

@@ -77,6 +77,9 @@ func (r *keyring) unwrap(ctx context.Context, key Key) ([]byte, error) {
 	case key.Wrapped == "" || len(key.Wrapped) > maxWrapped:
 		return nil, ErrDamaged
 	}
+	if err := checkListed(ctx, key); err != nil {
+		return nil, err
+	}
 	stored, _ := r.answers.LoadOrStore(fmt.Sprintf("%#v", key), &answer{turn: make(chan struct{}, 1)})
 	a := stored.(*answer)
 	select {

@@ -1,5 +1,5 @@
 // Package subchart says which of a chart's dependencies are to be fetched, and from where, as "helm dependency build" would.
-// It downloads nothing, and imports nothing of Lockstep's.
+// It also drops the defaults of theirs that a chart unsets. It downloads nothing, and imports nothing of Lockstep's.
 package subchart
 
 import (

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/lockstep-fleet/lockstep/internal/confine"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/disk"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
 )
 
@@ -29,6 +30,7 @@ type Reader struct {
 	Globs Globs
 	// Unfilled says that variables will be substituted, and the objects checked again.
 	Unfilled bool
+	Disk     *disk.Disk
 }
 
 // ReadFile is [Reader.File] without settings.
@@ -38,7 +40,7 @@ func ReadFile(ctx context.Context, location string, stdin io.Reader) (*Result, e
 
 // File reads the manifests of a file or, for "-", of stdin.
 func (o Reader) File(ctx context.Context, location string, stdin io.Reader) (*Result, error) {
-	b := &Budget{unfilled: o.Unfilled}
+	b := &Budget{Disk: o.Disk, unfilled: o.Unfilled}
 	data, err := b.Read(ctx, location, stdin)
 	if err != nil {
 		return nil, err
@@ -60,18 +62,33 @@ func (r *Result) parse(ctx context.Context, b *Budget, documents []textfile.Docu
 // Read reads a file or, for "-", stdin, until ctx ends.
 func (b *Budget) Read(ctx context.Context, location string, stdin io.Reader) ([]byte, error) {
 	return Start(ctx, func() ([]byte, error) {
-		switch {
-		case location != "-":
+		if location != "-" {
 			return b.ReadFile(location)
-		case stdin == nil:
-			return nil, ErrNoStdin
 		}
-		return b.readChunks(stdin, 64<<10)
+		return b.ask("standard input", func() ([]byte, error) {
+			if stdin == nil {
+				return nil, ErrNoStdin
+			}
+			return b.readChunks(stdin, 64<<10)
+		})
 	})()
 }
 
 // ReadFile reads a file or a pipe, and refuses an oversized file unread.
 func (b *Budget) ReadFile(path string) ([]byte, error) {
+	return b.ask("file "+path, func() ([]byte, error) { return b.readFile(path) })
+}
+
+// ask counts what is replayed, as read does for itself.
+func (b *Budget) ask(question string, read func() ([]byte, error)) ([]byte, error) {
+	data, err := b.Disk.Ask(question, read)
+	if b.Disk.Replays() && b.Bytes.Add(int64(len(data))) > maxSourceBytes {
+		return nil, errTooLarge
+	}
+	return data, err
+}
+
+func (b *Budget) readFile(path string) ([]byte, error) {
 	if err := confine.File(path); err != nil {
 		return nil, textfile.WithoutPath(err)
 	}

@@ -9,37 +9,63 @@ import (
 	"strings"
 
 	"github.com/lockstep-fleet/lockstep/internal/confine"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/disk"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
 )
 
 // Folder reads the manifests in a folder and below it.
 func (o Reader) Folder(ctx context.Context, dir string) (*Result, error) {
-	filter, err := o.Globs.Filter()
+	listed, err := o.list(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
-	root, err := RealPath(dir)
-	if err != nil {
-		return nil, textfile.WithoutPath(err)
-	}
-	w := walker{dir: dir, root: root, filter: filter, seen: map[string]bool{root: true}}
-	if err := w.folder(ctx, dir, root); err != nil {
-		return nil, err
-	}
-	b := &Budget{unfilled: o.Unfilled}
+	r, b := &Result{Faults: listed.Faults, Warnings: listed.Warnings}, &Budget{Disk: o.Disk, unfilled: o.Unfilled}
 	var documents []textfile.Document
-	for _, path := range w.files {
+	for _, path := range listed.Files {
 		data, err := b.ReadFile(path)
 		if stop := b.Err(ctx); stop != nil {
 			return nil, stop
 		}
 		if err != nil {
-			w.unreadable(path, err)
+			r.unreadable(path, err)
 			continue
 		}
-		documents = appendDocuments(documents, path, w.Open(ctx, path, data))
+		documents = appendDocuments(documents, path, r.Open(ctx, path, data))
 	}
-	return w.parse(ctx, b, documents)
+	return r.parse(ctx, b, documents)
+}
+
+// Gather has the reader's disk record all that [Reader.Folder] would read. It parses and decrypts nothing.
+func (o Reader) Gather(ctx context.Context, dir string) error {
+	listed, err := o.list(ctx, dir)
+	b := &Budget{Disk: o.Disk}
+	for i := 0; err == nil && i < len(listed.Files); i++ {
+		_, _ = b.ReadFile(listed.Files[i]) // The record has the failure.
+		err = b.Err(ctx)
+	}
+	return err
+}
+
+// A listing is what a walker has found.
+type listing struct {
+	Files, Warnings []string
+	Faults          textfile.Faults
+}
+
+func (o Reader) list(ctx context.Context, dir string) (listing, error) {
+	return disk.Value(o.Disk, "folder "+dir, func() (listing, error) {
+		filter, err := o.Globs.Filter()
+		if err != nil {
+			return listing{}, err
+		}
+		root, err := RealPath(dir)
+		if err != nil {
+			return listing{}, textfile.WithoutPath(err)
+		}
+		w := walker{dir: dir, root: root, filter: filter, seen: map[string]bool{root: true}}
+		err = w.folder(ctx, dir, root)
+		return listing{w.files, w.Warnings, w.Faults}, err
+	})
 }
 
 // A walker lists a folder's manifests, and adds up their sizes before any is read.
@@ -115,8 +141,8 @@ func (w *walker) entry(ctx context.Context, path, real string, mode fs.FileMode)
 }
 
 // unreadable is a fault, not a warning: the missing objects would be pruned.
-func (w *walker) unreadable(path string, err error) {
-	w.Refuse(path, "", textfile.Faultf(0, "cannot be read: %v; repair or remove it", textfile.WithoutPath(err)))
+func (r *Result) unreadable(path string, err error) {
+	r.Refuse(path, "", textfile.Faultf(0, "cannot be read: %v; repair or remove it", textfile.WithoutPath(err)))
 }
 
 func isManifestName(name string) bool {
@@ -124,19 +150,7 @@ func isManifestName(name string) bool {
 }
 
 // RealPath is absolute, and has no links.
-func RealPath(path string) (string, error) {
-	// Links are resolved before joining, since ".." in a linked working folder
-	// leads somewhere else than its spelling suggests.
-	path, err := filepath.EvalSymlinks(path)
-	if err != nil || filepath.IsAbs(path) {
-		return path, err
-	}
-	wd, err := os.Getwd()
-	if err == nil {
-		wd, err = filepath.EvalSymlinks(wd)
-	}
-	return filepath.Join(wd, path), err
-}
+func RealPath(path string) (string, error) { return disk.Own.RealPath(path) }
 
 func contains(dir, path string) bool {
 	rel, err := filepath.Rel(dir, path)
@@ -153,9 +167,12 @@ var KustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Ku
 func IsChart(dir string) bool { return IsFile(filepath.Join(dir, ChartFile)) }
 
 // KustomizationIn returns the path of dir's kustomization file, or "".
-func KustomizationIn(dir string) string {
+func KustomizationIn(dir string) string { return KustomizationOn(disk.Own, dir) }
+
+// KustomizationOn is [KustomizationIn] for any disk.
+func KustomizationOn(d *disk.Disk, dir string) string {
 	for _, name := range KustomizationNames {
-		if path := filepath.Join(dir, name); IsFile(path) {
+		if path := filepath.Join(dir, name); d.IsFile(path) {
 			return path
 		}
 	}
@@ -163,7 +180,4 @@ func KustomizationIn(dir string) string {
 }
 
 // IsFile reports anything that exists and is no folder.
-func IsFile(path string) bool {
-	info, err := confine.Stat(path)
-	return err == nil && !info.IsDir()
-}
+func IsFile(path string) bool { return disk.Own.IsFile(path) }

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"sync/atomic"
 
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/disk"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
 )
 
@@ -34,6 +35,9 @@ func isTooLong(d textfile.Document) bool {
 
 // A Budget counts what one source has used. It is safe for concurrent use.
 type Budget struct {
+	// Disk is where it reads.
+	Disk *disk.Disk
+
 	Bytes, Objects, aliases atomic.Int64
 
 	unfilled bool

@@ -1,36 +1,36 @@
-package chart
+// Package schema checks a chart's values against its schemas, and words what does not fit without the values.
+// Of Lockstep it imports only remedy.
+package schema
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	"helm.sh/helm/v4/pkg/chart/common/util"
 	helm "helm.sh/helm/v4/pkg/chart/v2"
 
 	"github.com/lockstep-fleet/lockstep/internal/remedy"
 )
 
-// checkSchemas checks the merged values against the schemas of c and its subcharts.
-func checkSchemas(c *helm.Chart, values map[string]any) error {
-	lines, err := schemaViolations(c, values, nil)
+// Check checks the merged values against the schemas of c and its subcharts.
+func Check(c *helm.Chart, values map[string]any, others Others) error {
+	lines, err := others.violations(c, values, nil)
 	if err != nil || len(lines) == 0 {
 		return err
 	}
 	return remedy.Errorf("the values do not fit its schema; correct them, or %s:\n%s", remedy.SkipSchema, strings.Join(lines, "\n"))
 }
 
-func hasSchema(c *helm.Chart) bool {
-	return c.Schema != nil || slices.ContainsFunc(c.Dependencies(), hasSchema)
+// Has reports a schema in c or in a subchart.
+func Has(c *helm.Chart) bool {
+	return c.Schema != nil || slices.ContainsFunc(c.Dependencies(), Has)
 }
 
-func schemaViolations(c *helm.Chart, values map[string]any, path []string) (lines []string, _ error) {
+func (o Others) violations(c *helm.Chart, values map[string]any, path []string) (lines []string, _ error) {
 	if c.Schema != nil {
-		err := util.ValidateAgainstSingleSchema(values, c.Schema)
-		if _, violated := errors.AsType[util.JSONSchemaValidationError](err); violated {
-			lines = explainViolations(err.Error(), path)
+		if report, err := o.validate(values, c.Schema); report != "" {
+			lines = explainViolations(report, path)
 		} else if err != nil {
 			return nil, remedy.Errorf("%s/values.schema.json cannot be used: %w; correct it, or %s",
 				c.ChartFullPath(), err, remedy.SkipSchema)
@@ -38,7 +38,7 @@ func schemaViolations(c *helm.Chart, values map[string]any, path []string) (line
 	}
 	for _, sub := range c.Dependencies() {
 		if own, ok := values[sub.Name()].(map[string]any); ok {
-			more, err := schemaViolations(sub, own, append(slices.Clip(path), sub.Name()))
+			more, err := o.violations(sub, own, append(slices.Clip(path), sub.Name()))
 			if err != nil {
 				return nil, err
 			}
@@ -53,7 +53,10 @@ const singleQuoted = `'(?:[^'\\]|\\.)*'`
 // Helm hands over only the validator's text: a line a violation, some with the value.
 var (
 	violation = regexp.MustCompile(`^( *)- at (` + singleQuoted + `): (.*)`)
-	echoes    = []rewrite{
+	echoes    = []struct {
+		pattern *regexp.Regexp
+		with    string
+	}{
 		{regexp.MustCompile(`^` + singleQuoted + ` (does not match pattern)`), "$1"},
 		{regexp.MustCompile(`^` + singleQuoted + ` (is not valid [\w-]+).*`), "$1"},
 		{regexp.MustCompile(`^(value is not [^:]*):.*`), "$1"},
@@ -68,8 +71,11 @@ func explainViolations(report string, prefix []string) (lines []string) {
 		if parts == nil {
 			continue
 		}
+		for _, echo := range echoes {
+			parts[3] = echo.pattern.ReplaceAllString(parts[3], echo.with)
+		}
 		keys := strings.Split(parts[2][1:len(parts[2])-1], "/")[1:]
-		lines = append(lines, fmt.Sprintf("  %s%s: %s", parts[1], setPath(slices.Concat(prefix, keys)), rewriteAll(parts[3], echoes)))
+		lines = append(lines, fmt.Sprintf("  %s%s: %s", parts[1], setPath(slices.Concat(prefix, keys)), parts[3]))
 	}
 	if lines == nil {
 		return []string{"  " + setPath(prefix) + ": does not fit"}

@@ -1,4 +1,4 @@
-package chart
+package subchart
 
 import (
 	"slices"
@@ -7,10 +7,10 @@ import (
 	helm "helm.sh/helm/v4/pkg/chart/v2"
 )
 
-// dropNulledDefaults removes from c's merged values each default of a subchart that a
+// DropNulledDefaults removes from c's merged values each default of a subchart that a
 // chart above it sets to null. Helm did so up to 4.1, and now drops the null instead.
 // above holds the values that outrank c's own, the strongest first.
-func dropNulledDefaults(c *helm.Chart, merged map[string]any, above []map[string]any) {
+func DropNulledDefaults(c *helm.Chart, merged map[string]any, above []map[string]any) {
 	layers := append(slices.Clip(above), c.Values)
 	for _, sub := range c.Dependencies() {
 		var forSub []map[string]any
@@ -20,7 +20,7 @@ func dropNulledDefaults(c *helm.Chart, merged map[string]any, above []map[string
 		forSub = append(forSub, tablesAt(layers, sub.Name())...)
 		own, _ := merged[sub.Name()].(map[string]any)
 		dropNulled(own, sub.Values, forSub)
-		dropNulledDefaults(sub, own, forSub)
+		DropNulledDefaults(sub, own, forSub)
 	}
 }
 
