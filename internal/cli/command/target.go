@@ -116,7 +116,7 @@ func (a *Env) Queue() (releases.Queue, error) { return nil, errors.ErrUnsupporte
 // ShareHub takes another run's connections to the hub, if it has any.
 func (a *Env) ShareHub(other *Env) { a.queue = other.queue }
 
-func (a *Env) targetLabels(context.Context) (map[string]map[string]string, error) {
+func (a *Env) targetLabels(context.Context) (map[string]stackfile.Target, error) {
 	return nil, errors.ErrUnsupported
 }
 

@@ -62,6 +62,12 @@ func (a *commands) openTakeover(f *takeoverFlags, needSources bool) (*takeover.T
 	if err != nil {
 		return nil, nil, err
 	}
+	if i := slices.IndexFunc(d.Clusters, (*deploy.Cluster).IsTarget); i >= 0 {
+		verb, name := a.stack.cmd.Name(), d.Clusters[i].Name
+		return nil, nil, fmt.Errorf("%s is a target, and a stack's %s needs each cluster's own credentials, to steer Argo CD and Flux there; "+
+			"list it as a context for this step, or for a release of Helm's run `%s`", name, verb,
+			a.Cluster.Naming(command.FlagFor(d, name)).ReleaseCommand(verb, "NAMESPACE", "NAME"))
+	}
 	t := &takeover.Takeover{Stack: d, Loader: a.stackLoader(), AllowChanges: f.allowChanges, IgnoreMissing: f.ignoreMissing,
 		Note: func(text string) { a.Log.Line(term.Plain, "%s", text) }}
 	kubeconfig, err := a.Cluster.ReadKubeconfig()

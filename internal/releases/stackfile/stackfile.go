@@ -173,9 +173,9 @@ type Options struct {
 	// Dial gives the way to a management cluster. Without it, clusterAPI finds only what an earlier file has Listed.
 	Dial   func(context string) (*rest.Config, error)
 	Listed map[string][]Cluster
-	// Targets gives the labels of the hub's targets that take releases, by name. It is called only for a file that has targets.
+	// Targets gives the hub's targets that are clusters, by name. It is called only for a file that has targets.
 	// Without it, any name is accepted, and only what an earlier file has Listed has the hub's labels or can be selected.
-	Targets func(context.Context) (map[string]map[string]string, error)
+	Targets func(context.Context) (map[string]Target, error)
 	// Offline is for a caller that reaches no cluster. It does without Targets if that fails.
 	Offline bool
 	// Warn, if set, hears of discovered clusters that are left out, and of a hub that is done without.

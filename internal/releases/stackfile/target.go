@@ -15,11 +15,18 @@ import (
 // listedTargets is the key in [File.Listed] of the targets that a file has, with the hub's labels.
 const listedTargets = "targets"
 
+// Target is a cluster that a worker offers.
+type Target struct {
+	Labels map[string]string
+	// TakesReleases is not set if its worker is too old, or declines them. It can then be named, but not selected.
+	TakesReleases bool
+}
+
 // targetList is what the hub has said. It is asked at most once for a file.
 type targetList struct {
 	// names are sorted.
 	names  []string
-	labels map[string]map[string]string
+	byName map[string]Target
 	// err says why the hub's own list is missing. There may still be that of an earlier file.
 	err error
 }
@@ -30,12 +37,12 @@ func (r *reader) hubTargets(ctx context.Context, line int) *targetList {
 	if r.targets != nil {
 		return r.targets
 	}
-	r.targets = &targetList{labels: map[string]map[string]string{}, err: errNoHub}
+	r.targets = &targetList{byName: map[string]Target{}, err: errNoHub}
 	for _, c := range r.options.Listed[listedTargets] {
-		r.targets.labels[c.Context] = c.Labels
+		r.targets.byName[c.Context] = Target{c.Labels, true}
 	}
 	if r.options.Targets != nil {
-		r.targets.labels, r.targets.err = r.options.Targets(ctx)
+		r.targets.byName, r.targets.err = r.options.Targets(ctx)
 	}
 	switch err := r.targets.err; {
 	case err == nil, r.options.Targets == nil:
@@ -44,20 +51,20 @@ func (r *reader) hubTargets(ctx context.Context, line int) *targetList {
 	default:
 		r.stop(fmt.Errorf("%s: cannot list the hub's targets: %w", textfile.Place(r.path, line), err))
 	}
-	r.targets.names = slices.Sorted(maps.Keys(r.targets.labels))
+	r.targets.names = slices.Sorted(maps.Keys(r.targets.byName))
 	return r.targets
 }
 
 // target returns the one of that name, with the hub's labels.
 func (r *reader) target(ctx context.Context, name string, line int) (found []Cluster, known bool) {
 	hub := r.hubTargets(ctx, line)
-	own, has := hub.labels[name]
+	own, has := hub.byName[name]
 	if !has && hub.err == nil {
-		r.refuseLine(line, "the hub has no target %.253q that takes releases, and that you may see; %s", name,
+		r.refuseLine(line, "the hub has no target %.253q that is a cluster, and on which you have a right to releases; %s", name,
 			r.suggest(name, hub.names, `"lockstep target list" shows the targets`))
 		return nil, false
 	}
-	found = []Cluster{{Context: name, Labels: own}}
+	found = []Cluster{{Context: name, Labels: own.Labels}}
 	r.keepListed(listedTargets, found)
 	return found, true
 }
@@ -76,8 +83,8 @@ func (r *reader) matchingTargets(ctx context.Context, f field, entry member) (fo
 		return nil, false
 	}
 	for _, name := range hub.names {
-		if selector.Matches(labels.Set(hub.labels[name])) {
-			found = append(found, Cluster{Context: name, Labels: hub.labels[name]})
+		if t := hub.byName[name]; t.TakesReleases && selector.Matches(labels.Set(t.Labels)) {
+			found = append(found, Cluster{Context: name, Labels: t.Labels})
 		}
 	}
 	r.keepListed(listedTargets, found)

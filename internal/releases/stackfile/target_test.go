@@ -8,10 +8,11 @@ import (
 	"testing"
 )
 
-func hubWithTargets(context.Context) (map[string]map[string]string, error) {
-	return map[string]map[string]string{
-		"shop-1": {"tier": "edge", "ring": "1"}, "shop-2": {"tier": "edge", "ring": "2"}, "shop-3": {"tier": "edge", "ring": "2"},
-		"east": {"tier": "lab"},
+func hubWithTargets(context.Context) (map[string]Target, error) {
+	edge := func(ring string) map[string]string { return map[string]string{"tier": "edge", "ring": ring} }
+	return map[string]Target{
+		"shop-1": {edge("1"), true}, "shop-2": {edge("2"), true}, "shop-3": {edge("2"), true}, "old": {edge("2"), false},
+		"east": {map[string]string{"tier": "lab"}, true},
 	}, nil
 }
 
@@ -43,10 +44,12 @@ func TestTargets(t *testing.T) {
 	for _, c := range []struct{ text, want string }{
 		{"clusters: [{context: west}, {target: shop-2}]", "all/0: west [shop-2]"},
 		{"home: shop-3\nclusters: [{targets: ring=2}]", "all/0: [shop-3] [shop-2]"},
-		{"clusters: [{target: shop-2, labels: {ring: 1}}, {targets: tier=edge}]\nwaves: [{name: a, selector: ring=1}, {name: b, selector: ring=2}]",
-			"a/0: [shop-2] [shop-1] b/0: [shop-3]"},
+		{"clusters: [{target: shop-2, labels: {ring: 1}}, {targets: tier=edge}]\n" +
+			"waves: [{name: a, selector: ring=1}, {name: b, selector: ring=2}]", "a/0: [shop-2] [shop-1] b/0: [shop-3]"},
 		{"clusters: [{target: shop-1}]\n" + fmt.Sprintf(release, `version: "${labels.ring}"`), "all/0: [shop-1]"},
-		{"clusters:\n- target: shop1", `f.yaml:2: the hub has no target "shop1" that takes releases, and that you may see; did you mean "shop-1"?`},
+		{"clusters:\n- target: shop1", `f.yaml:2: the hub has no target "shop1" that is a cluster, and on which you have a right to releases; ` +
+			`did you mean "shop-1"?`},
+		{"clusters: [{target: old}]", "all/0: [old]"},
 		{"clusters:\n- target: shop-1\n- target: shop-1", `f.yaml:3: target "shop-1" is already listed on line 2`},
 		{"clusters:\n- context: east\n- targets: tier=lab", `f.yaml:3: "east" is a target here and a context on line 2`},
 		{"clusters:\n- target: east\n- pattern: e*", `f.yaml:3: "east" is a context here and a target on line 2`},
@@ -73,7 +76,8 @@ func TestTargets(t *testing.T) {
 		{"clusters: [{target: east}]\nwaves: [{name: a, lag: 1}]", `f.yaml:2: wave "a" has only the home, which cannot lag`},
 	} {
 		got := outline(t, Options{Contexts: kubeconfig, Targets: hubWithTargets}, c.text)
-		if !strings.HasPrefix(got, c.want) || strings.Contains(got, "\n") || !strings.Contains(c.want, "yaml") && len(c.want) > 4 && got != c.want {
+		whole := !strings.Contains(c.want, "yaml") && !strings.HasSuffix(c.want, ":")
+		if !strings.HasPrefix(got, c.want) || strings.Contains(got, "\n") || whole && got != c.want {
 			t.Errorf("%s\n got: %s\nwant: %s", c.text, got, c.want)
 		}
 	}
@@ -81,7 +85,7 @@ func TestTargets(t *testing.T) {
 
 func TestTargetsWithoutAHubOrAKubeconfig(t *testing.T) {
 	t.Parallel()
-	down := func(context.Context) (map[string]map[string]string, error) { return nil, errors.New("down") }
+	down := func(context.Context) (map[string]Target, error) { return nil, errors.New("down") }
 	broken := errors.New("broken kubeconfig")
 	const named, selected = "clusters: [{target: shop-1}]", "clusters: [{context: west}, {targets: ring=2}]"
 	earlier, err := Options{Targets: hubWithTargets}.Parse(t.Context(), "f.yaml", []byte(selected))
