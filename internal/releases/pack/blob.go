@@ -19,6 +19,7 @@ const (
 	MaxSourceBytes = 64 << 20
 
 	maxUnpackedBytes = 128 << 20
+	maxHeldBytes     = 1 << 30
 	maxItems         = 100_000
 	maxBlobs         = 1000
 	// maxSpecBytes keeps a Source small. A longer spec goes into a blob.

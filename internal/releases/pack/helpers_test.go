@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -139,7 +140,7 @@ func (o *outcome) String() string {
 }
 
 // wantSame loads a spec here, and through a packer without a key and a worker without the files. It returns all that was sent too.
-func wantSame(t *testing.T, spec source.Spec, config *rest.Config, hidden ...string) (_ *outcome, sent string) {
+func wantSame(t *testing.T, spec source.Spec, config *rest.Config, deprivations ...func() (restore func())) (_ *outcome, sent string) {
 	t.Helper()
 	ctx, local, remote := t.Context(), new(outcome), new(outcome)
 	t.Setenv("SOPS_AGE_KEY", ageKey)
@@ -156,17 +157,23 @@ func wantSame(t *testing.T, spec source.Spec, config *rest.Config, hidden ...str
 		must(t, json.Unmarshal(text, &s))
 		sent = string(text) + contentOf(t, p, s)
 		t.Setenv("SOPS_AGE_KEY", ageKey)
-		for _, dir := range hidden {
-			defer hide(t, dir)()
+		for _, deprive := range deprivations {
+			defer deprive()()
 		}
 		in, err = newUnpacker(t, p, remote.hear).Load(ctx, s, config)
 	}
 	remote.finish(ctx, in, err)
-	asText := cmp.Transformer("text", func(data []byte) string { return string(data) })
-	if diff := cmp.Diff(local, remote, cmpopts.EquateEmpty(), cmp.FilterValues(func(a, b []byte) bool { return len(a)+len(b) > 0 }, asText)); diff != "" {
+	if diff := cmp.Diff(local, remote, cmpopts.EquateEmpty(), cmp.Comparer(sameObject)); diff != "" {
 		t.Errorf("-local +worker:\n%.6000s", diff)
 	}
 	return remote, sent
+}
+
+// sameObject is much faster than a comparison of each byte.
+func sameObject(a, b manifest.Object) bool { return reflect.DeepEqual(a, b) }
+
+func without(t *testing.T, dir string) func() (restore func()) {
+	return func() func() { return hide(t, dir) }
 }
 
 // hide empties a folder, which may be the working one, until restore is called.

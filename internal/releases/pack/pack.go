@@ -72,7 +72,7 @@ func (p *Packer) Pack(ctx context.Context, spec source.Spec) (Source, error) {
 	}
 	// This escape is what JSON makes of a byte that it cannot hold.
 	if bytes.Contains(bytes.ReplaceAll(text, []byte(`\\`), nil), []byte(`\ufffd`)) {
-		return Source{}, fmt.Errorf("%s has a path or a value that is not UTF-8, and cannot be sent to a worker; put such a value in a file", what)
+		return Source{}, fmt.Errorf("%s has a path or a value that is not UTF-8, which a worker cannot get; put such a value in a file", what)
 	}
 	if len(text) > maxSpecBytes {
 		digest, err := p.put("the settings of "+what, []disk.Item{{Name: "spec", Data: text}})

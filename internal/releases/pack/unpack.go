@@ -29,6 +29,7 @@ type Unpacker struct {
 type held struct {
 	importer source.Importer
 	blobs    memo.Map[string, fetchedBlob]
+	bytes    atomic.Int64
 }
 
 type fetchedBlob struct {
@@ -102,7 +103,7 @@ func (u *Unpacker) fetchAll(ctx context.Context, h *held, digests []string) (map
 		if !cache.IsDigest("sha256:" + digest) {
 			return nil, fmt.Errorf("the source that was sent names a blob by %.80q, which is no SHA-256 digest", digest)
 		}
-		blob, err := h.blobs.Do(ctx, digest, func() (fetchedBlob, error) { return u.fetchOne(ctx, digest, total) })
+		blob, err := h.blobs.Do(ctx, digest, func() (fetchedBlob, error) { return u.fetchOne(ctx, h, digest, total) })
 		if err != nil {
 			// The next source may have better luck, or more room.
 			h.blobs.Forget(digest)
@@ -116,7 +117,7 @@ func (u *Unpacker) fetchAll(ctx context.Context, h *held, digests []string) (map
 	return items, nil
 }
 
-func (u *Unpacker) fetchOne(ctx context.Context, digest string, used size) (fetchedBlob, error) {
+func (u *Unpacker) fetchOne(ctx context.Context, h *held, digest string, used size) (fetchedBlob, error) {
 	data, err := u.fetch(ctx, digest)
 	switch {
 	case err != nil:
@@ -127,5 +128,12 @@ func (u *Unpacker) fetchOne(ctx context.Context, digest string, used size) (fetc
 		return fetchedBlob{}, errors.New("its content does not match its digest; run the command again")
 	}
 	items, err := decode(data, used)
-	return fetchedBlob{items, sizeOf(items).plus(size{sent: len(data)})}, err
+	if err != nil {
+		return fetchedBlob{}, err
+	}
+	s := sizeOf(items).plus(size{sent: len(data)})
+	if h.bytes.Add(int64(s.unpacked)) > maxHeldBytes {
+		return fetchedBlob{}, fmt.Errorf("the sources of this change unpack to more than the limit of %d GiB; split it", maxHeldBytes>>30)
+	}
+	return fetchedBlob{items, s}, nil
 }

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -86,21 +87,21 @@ func (e *Exporter) Export(ctx context.Context, spec Spec) (_ Portable, digests [
 // record adds to the result what read asks of its place's disk. Readings with the same name and key are the same.
 func (x *export) record(ctx context.Context, what, key string, read func(*place) error) error {
 	r, err := x.records.Do(ctx, what+"\n"+key, func() (r record, err error) {
+		var charts []string
+		var refused error
 		from := x.place
 		p := &place{loader: from.loader, ref: from.ref, trust: from.trust, tree: from.tree,
 			globs: from.globs, edits: from.edits, unfilled: from.unfilled, disk: disk.Record()}
 		p.remotes = recordedRemotes{p, func(c *chart.Chart) (sentChart, error) {
 			sent, err := x.putChart(ctx, c, true)
-			r.charts = append(r.charts, sent.Digest)
+			charts, refused = append(charts, sent.Items), cmp.Or(refused, err)
 			return sent, err
 		}}
 		err = read(p)
-		if ctx.Err() != nil {
-			return r, context.Cause(ctx)
-		} else if err != nil {
+		if err = cmp.Or(context.Cause(ctx), err, refused); err != nil {
 			return r, p.reword(err)
 		}
-		r.trees, r.charts = p.trees(), slices.DeleteFunc(r.charts, func(digest string) bool { return digest == "" })
+		r.trees, r.charts = p.trees(), charts
 		r.digest, err = x.Put(from.shown(what), p.disk.Items())
 		return r, err
 	})
@@ -110,7 +111,7 @@ func (x *export) record(ctx context.Context, what, key string, read func(*place)
 }
 
 func (x *export) putChart(ctx context.Context, c *chart.Chart, withSchemas bool) (sentChart, error) {
-	digest, err := x.charts.Do(ctx, fmt.Sprint(c.Digest, withSchemas), func() (string, error) {
+	digest, err := x.charts.Do(ctx, fmt.Sprint(c.Digest, c.Folder != "", withSchemas), func() (string, error) {
 		items := x.Loader.fetcher.Items(ctx, c, withSchemas)
 		if ctx.Err() != nil {
 			return "", context.Cause(ctx)
@@ -157,7 +158,7 @@ func (x *export) ofChart(ctx context.Context, spec Spec) error {
 	if s.Chart, err = x.putChart(ctx, c, !spec.Target.SkipSchemaValidation); err != nil {
 		return err
 	}
-	x.digests = append(x.digests, s.Chart.Digest)
+	x.digests = append(x.digests, s.Chart.Items)
 	s.Kind, s.Target, s.Values = chartKind, spec.Target, spec.Values
 	s.DropValues = spec.Ref.Wording.Phrase(remedy.Remedy{Action: remedy.DropValues})
 	if s.Values.Layers, s.ValuesFrom, err = p.findValues(ctx, spec, c); err != nil {

@@ -37,6 +37,9 @@ func (i *Importer) Load(
 	}
 	var recorded []disk.Item
 	for _, digest := range slices.Compact(slices.Sorted(slices.Values(s.Records))) {
+		if _, sent := items[digest]; !sent {
+			return manifest.Rendered{}, fmt.Errorf("the source that was sent is damaged: it lacks its record %.12q", digest)
+		}
 		recorded = append(recorded, items[digest]...)
 	}
 	// A loader shares files by their names, which mean something only within one source.
@@ -47,7 +50,7 @@ func (i *Importer) Load(
 		disk: disk.Replay(recorded), sent: &s,
 		receive: func(ctx context.Context, c sentChart) (*chart.Chart, error) {
 			return i.charts.Do(ctx, fmt.Sprintf("%q", c), func() (*chart.Chart, error) {
-				received, err := chart.Receive(items[c.Digest], c.About)
+				received, err := chart.Receive(items[c.Items], c.About)
 				if err != nil {
 					return nil, fmt.Errorf("cannot open chart %q: %w", c.Location, err)
 				}

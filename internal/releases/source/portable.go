@@ -52,8 +52,8 @@ const (
 )
 
 type sentChart struct {
-	// Digest is that of its items.
-	Digest string
+	// Items is the digest of them.
+	Items string
 	chart.About
 }
 

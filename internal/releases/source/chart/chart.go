@@ -3,7 +3,7 @@
 //
 // It may import Helm's packages except pkg/action and pkg/cmd, Kubernetes
 // clients for capabilities and lookup, and of Lockstep's sources only those below it:
-// yaml, sops, oci, cache, pin, memo, download, connect, subchart, schema, disk and manifest.
+// yaml, sops, oci, cache, pin, memo, download, connect, subchart, chartfiles, schema, disk and manifest.
 package chart
 
 import (
@@ -17,6 +17,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/common"
 	helm "helm.sh/helm/v4/pkg/chart/v2"
 
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/chartfiles"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/schema"
 )
 
@@ -36,8 +37,11 @@ type Chart struct {
 	// emptyFiles are the templates of a chart's folder that have no text.
 	emptyFiles []string
 	// parts are what it was assembled from, if dependencies were fetched.
-	parts   []*helm.Chart
+	parts []*helm.Chart
+
+	// These are set for a chart that another machine has sent.
 	schemas schema.Others
+	kept    *chartfiles.Choice
 
 	definitions sync.Map // by the list of their files
 	recipes     sync.Map // by the key of their inputs

@@ -55,6 +55,9 @@ func (c *Chart) prepare(r *recipe) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := c.kept.Check(r.given); err != nil {
+		return err
+	}
 	var files []helm.CRD
 	if !r.target.SkipCRDs {
 		files = r.enabled.CRDObjects()

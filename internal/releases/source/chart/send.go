@@ -2,6 +2,7 @@ package chart
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
@@ -12,29 +13,38 @@ import (
 	helm "helm.sh/helm/v4/pkg/chart/v2"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/cache"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/chartfiles"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/disk"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/schema"
 )
 
-// About is what a chart has from the place where it was opened, and not from its files.
+// About is what a chart's items do not tell.
 type About struct {
-	Location             string
+	Location, Digest     string
 	Warnings, EmptyFiles []string `json:",omitempty"`
 }
 
 // About goes to another machine with the chart's items.
-func (c *Chart) About() About { return About{c.Location, c.warnings, c.emptyFiles} }
+func (c *Chart) About() About { return About{c.Location, c.Digest, c.warnings, c.emptyFiles} }
 
-// Items returns all of a chart, for [Receive]. The names are "0/PATH" for its own files, "1/PATH" and
-// so on for each dependency that was fetched, and "schema/URL" for the schemas that its own refer to.
+// Items returns a chart for [Receive]. The names are "0/PATH" for its own files, "1/PATH" and so on for each dependency that was
+// fetched, and "schema/URL" for the schemas that its own refer to. A folder gives only the files in "choice/".
 func (f *Fetcher) Items(ctx context.Context, c *Chart, withSchemas bool) (items []disk.Item) {
 	parts := c.parts
 	if parts == nil {
 		parts = []*helm.Chart{c.loaded}
 	}
+	var choice *chartfiles.Choice
+	if c.Folder != "" {
+		choice = chartfiles.Choose(parts)
+		text, _ := json.Marshal(choice)
+		items = append(items, disk.Item{Name: "choice/", Data: text})
+	}
 	for i, part := range parts {
 		for _, file := range part.Raw {
-			items = append(items, disk.Item{Name: strconv.Itoa(i) + "/" + file.Name, Data: file.Data})
+			if choice.Keeps(file.Name) {
+				items = append(items, disk.Item{Name: strconv.Itoa(i) + "/" + file.Name, Data: file.Data})
+			}
 		}
 	}
 	schemas := map[string][]byte{}
@@ -52,20 +62,22 @@ func Receive(items []disk.Item, about About) (*Chart, error) {
 	defer silenceLog()()
 	var files [][]*archive.BufferedFile
 	var all []*archive.BufferedFile
+	var choice *chartfiles.Choice
 	schemas := schema.Others{Sent: true, ByURL: map[string][]byte{}}
 	for _, item := range items {
 		part, name, _ := strings.Cut(item.Name, "/")
-		if part == "schema" {
-			schemas.ByURL[name] = item.Data
-			continue
-		} else if part == strconv.Itoa(len(files)) {
+		if part == strconv.Itoa(len(files)) {
 			files = append(files, nil)
 		}
-		if len(files) == 0 {
-			break
+		switch {
+		case part == "schema":
+			schemas.ByURL[name] = item.Data
+		case part == "choice":
+			_ = json.Unmarshal(item.Data, &choice) // It serves only to explain a mistake.
+		case len(files) > 0:
+			file := &archive.BufferedFile{Name: name, Data: item.Data}
+			files[len(files)-1], all = append(files[len(files)-1], file), append(all, file)
 		}
-		file := &archive.BufferedFile{Name: name, Data: item.Data}
-		files[len(files)-1], all = append(files[len(files)-1], file), append(all, file)
 	}
 	if len(files) == 0 {
 		return nil, errors.New("it has no files")
@@ -83,8 +95,8 @@ func Receive(items []disk.Item, about About) (*Chart, error) {
 		parts = append(parts, part)
 	}
 	c := assemble(parts)
-	return &Chart{Name: c.Name(), Version: c.Metadata.Version, Location: about.Location, Digest: digest(c),
-		loaded: c, warnings: about.Warnings, emptyFiles: about.EmptyFiles, schemas: schemas}, Ref{}.checkInstallable(c, "")
+	return &Chart{Name: c.Name(), Version: c.Metadata.Version, Location: about.Location, Digest: about.Digest, loaded: c,
+		warnings: about.Warnings, emptyFiles: about.EmptyFiles, schemas: schemas, kept: choice}, Ref{}.checkInstallable(c, "")
 }
 
 // Public is a location that tells files apart as the given one does, and has no credentials.

@@ -26,7 +26,7 @@ type Remotes interface {
 // A Builder has the settings of builds. Its zero value renders no charts.
 type Builder struct {
 	Remotes Remotes
-	// Disk has the files. Unless it is nil, Pinning must be set, and Kustomize itself fetches nothing.
+	// Disk has the files. Unless it is nil, nothing is fetched but by Pinning.
 	Disk *disk.Disk
 	// Pinning has Remotes fetch files and bases too, which are otherwise left to Kustomize. Quiet drops the warning of each.
 	Pinning, Quiet bool

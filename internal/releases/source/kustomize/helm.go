@@ -37,6 +37,9 @@ func (k *buildFiles) helmCharts(file, dir, namespace string, v *textfile.Value) 
 		for _, address := range slices.Concat(entry.Items, entry.Get("additionalValuesFiles").Items) {
 			k.checkLogin(file, address.Line, address.Text)
 		}
+		if k.unsendable != nil {
+			break
+		}
 		settings := entry.AppendJSON(nil)
 		name := fmt.Sprintf(".chart-%.8x.yaml", sha256.Sum256(append(settings, namespace...)))
 		path := filepath.Join(dir, name)

@@ -58,6 +58,8 @@ func (k *buildFiles) get(address string) (data []byte, found bool, _ error) {
 	if k.pinning {
 		data, err := k.remotes.File(k.ctx, address)
 		return data, true, err
+	} else if k.disk != nil {
+		return nil, false, errors.New("a worker fetches nothing")
 	}
 	request, err := http.NewRequestWithContext(k.ctx, http.MethodGet, address, nil)
 	if err != nil {

@@ -179,6 +179,9 @@ func (k *buildFiles) use(real, dir string, r role) {
 // remote makes an entry name the download of its address, if that is a file.
 func (k *buildFiles) remote(file, dir string, entry *textfile.Value, address string, r role) {
 	get := k.download
+	if k.unsendable != nil {
+		return
+	}
 	if k.checkoutOf(dir) != "" && strings.Contains(strings.ToLower(address), "file://") {
 		k.refuseEntry(file, entry.Line, "cannot read this entry", errOutside)
 		return

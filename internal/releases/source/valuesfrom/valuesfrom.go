@@ -169,7 +169,7 @@ func (m *Merger) parse(ctx context.Context, e Entry, text []byte, secret bool) (
 	files, layer := m.Files, e.File
 	if e.Ref.Kind != "" {
 		// A warning may quote the text, and would be repeated for each cluster.
-		files, layer = chart.ValueFlags{Variables: m.variablesOf(e)}, chart.Layer{File: e.String(), Text: text}
+		files, layer = chart.ValueFlags{Variables: m.variablesOf(e), Disk: files.Disk}, chart.Layer{File: e.String(), Text: text}
 	}
 	values, decrypted, err := files.ReadLayer(ctx, layer, nil)
 	if err != nil && secret {
