@@ -22,12 +22,15 @@ const (
 
 	deploy = "internal/releases/deploy"
 	kube   = "internal/releases/kube"
+	// These two are how deploy reaches a cluster.
+	member = "internal/releases/member"
+	remote = "internal/releases/remote"
 )
 
 // layers has each job's folders from the inside out, with "." for its top package. A
 // package may import its own folder and those of earlier layers.
 var layers = map[string][]string{
-	"internal/releases": {".", "source rollout", "kube", "stackfile pack", "deploy", "importer takeover follow"},
+	"internal/releases": {".", "source rollout", "kube", "stackfile pack", "member", "remote", "deploy", "importer takeover follow"},
 	"internal/units":    {"document", "where", "function", ".", "hub bridge"},
 	"internal/leases":   {".", "guard", "holder hub operator"},
 	"internal/machines": {".", "redfish", "host hub operator", "operations"},
@@ -73,7 +76,10 @@ var rules = []struct {
 	{"deploy is the only way to a cluster's releases", func(from, to string) bool {
 		// A fleet file's checks are written in the language of health rules, and a source is sent with its rules.
 		allowed := map[string]string{"internal/releases/stackfile": kube + "/health", "internal/releases/pack": kube + "/marks"}
-		return within(to, kube) && !within(from, kube, deploy) && to != allowed[from]
+		return within(to, kube) && !within(from, kube, deploy, member, remote) && to != allowed[from]
+	}},
+	{"only deploy uses the members", func(from, to string) bool {
+		return within(to, member, remote) && !within(from, deploy, member, remote, "bench")
 	}},
 	{"deploy and what is below it know no flag and no terminal", func(from, to string) bool {
 		return belowDeploy(from) && within(to, terminal...)

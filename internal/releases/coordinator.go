@@ -56,6 +56,10 @@ type Change struct {
 	History int
 	// Admit, if set, may refuse what the members have planned. It is given the last commit, or nil.
 	Admit func(current *Revision) error
+	// Wanted has the [Part.Wanted] of the members that get a new one, by their names.
+	Wanted map[string]string
+	// Opened, if set, is called once the ledger has the revision, and before any member does. Its error aborts the change.
+	Opened func(*Revision, release.FleetChange) error
 	// Confirm, if set, is called after each round of planning.
 	Confirm func() error
 }

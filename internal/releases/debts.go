@@ -51,6 +51,10 @@ func (r *Revision) Verdict(p *Part) (verdict Verdict, decided bool) {
 	if p != nil && p.LeftOut != "" {
 		return Verdict{Cause: "The fleet went on without this cluster: " + p.LeftOut}, true
 	}
+	// A cluster that was never reached is listed without an ID, and may have stopped while it caught up.
+	if p == nil && r.Status == StatusCommitted && slices.ContainsFunc(r.Parts, func(p Part) bool { return p.LeftOut != "" }) {
+		return Verdict{Cause: "It did not finish catching up."}, true
+	}
 	verdict = Verdict{Commit: r.Status == StatusCommitted, Cause: cmp.Or(r.Cause, "The fleet's change was aborted."), AbortedBy: r.AbortedBy}
 	return verdict, r.Status != StatusPending
 }

@@ -75,3 +75,17 @@ func (r *Rollout) EarlierGate(actor string) *Wave {
 	}
 	return nil
 }
+
+// Approve opens a gate of the pending revision, now. Home is what knows the approver as that user.
+func (r *Revision) Approve(a Approval, home string) error {
+	wave, err := r.Rollout.Gate(a.Wave)
+	if err != nil {
+		return err
+	} else if wave.PreventSelfApproval && a.User == r.User {
+		return fmt.Errorf("wave %s needs an approver other than the author, and %s knows you as %s, who started %s; "+
+			"have someone approve it with their own credentials", wave.Name, home, a.User, r.Title())
+	}
+	a.At = time.Now().UTC()
+	wave.ApprovedBy, r.Approvals = a.Actor, append(r.Approvals, a)
+	return nil
+}

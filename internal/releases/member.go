@@ -101,6 +101,8 @@ type Verdict struct {
 	Commit bool
 	// Cause says why not, and AbortedBy is the person who has said so, if one has.
 	Cause, AbortedBy string
+	// Presumed marks an abort that the ledger may not have. It holds only under a lock that has been held throughout.
+	Presumed bool
 }
 
 // Home stores a ledger.

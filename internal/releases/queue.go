@@ -92,6 +92,8 @@ type Caller struct {
 // a while; all of its connections then end. It outlasts a short outage of the hub. It is safe for concurrent use.
 type Session interface {
 	Caller() Caller
+	// Err is set once the session has ended.
+	Err() error
 	// Dial connects to a target's worker. It sends no request the first time, as Begin has said how each target stands.
 	// The error is [ErrUnavailable] for a worker that is offline. It names an unknown target, a missing right,
 	// or a worker that speaks an older protocol than the given one.

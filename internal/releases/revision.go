@@ -74,6 +74,9 @@ type Part struct {
 	// Failed marks a member whose failure has halted or aborted the revision.
 	Failed bool `json:"failed,omitempty"`
 
+	// Wanted is a digest of what a target's member was last told to run, whether or not its worker was there.
+	Wanted string `json:"wanted,omitempty"`
+
 	// The rest is set only in a stack. Release is NAMESPACE/NAME.
 	Cluster string `json:"cluster,omitempty"`
 	Release string `json:"release,omitempty"`

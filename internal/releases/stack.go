@@ -165,3 +165,6 @@ func (r *Revision) Clusters() map[string]bool {
 	}
 	return clusters
 }
+
+// HomeID is that of a stack's home in a cluster. No fleet's home has it, so that neither settles the other's changes.
+func HomeID(cluster, stack string) string { return MemberID(cluster, "stack:"+stack) }

@@ -33,6 +33,7 @@ On a fleet, a change that several clusters share is shown once.`,
 			if err != nil {
 				return err
 			}
+			printer.Deployment.Rollout.Saving = out != ""
 			plan, err := printer.Deployment.Plan(ctx, change)
 			if err == nil && out != "" {
 				err = savePlan(ctx, plan, out)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
@@ -37,7 +38,15 @@ func afresh(operation func() (*Outcome, error)) (*Outcome, error) {
 const maxAttempts = 5
 
 func (d *Deployment) applyOnFleet(ctx context.Context, c Change) (*Outcome, error) {
-	f, change, err := d.prepare(ctx, c)
+	verb := releases.VerbApply
+	switch c.(type) {
+	case Rollback:
+		verb = releases.VerbRollback
+	case Uninstall:
+		verb = releases.VerbUninstall
+	}
+	f, change, err := d.prepare(ctx, c, verb)
+	defer f.close()
 	if err != nil {
 		return nil, err
 	}
@@ -59,13 +68,33 @@ func (d *Deployment) prepareDirect(ctx context.Context, c Change) (*kube.Release
 	return rel, change, err
 }
 
-func (d *Deployment) prepare(ctx context.Context, c Change) (*fleet, releases.Change, error) {
-	f, err := d.fleet(ctx)
+// prepare may return a fleet with an error. The caller closes it.
+func (d *Deployment) prepare(ctx context.Context, c Change, verb releases.Verb) (*fleet, releases.Change, error) {
+	f, err := d.fleet(ctx, verb, "")
 	if err != nil {
 		return nil, releases.Change{}, err
 	}
 	change, err := c.onFleet(ctx, f)
-	return f, change, err
+	if err == nil {
+		err = f.send(ctx, &change)
+	}
+	if err != nil {
+		return f, change, err
+	}
+	// All members have one description, and its secrets are known once they have planned.
+	var redacted sync.Map
+	redact := func(text string) string {
+		once, _ := redacted.LoadOrStore(text, sync.OnceValue(func() string { return f.redact(text) }))
+		return once.(func() string)()
+	}
+	for _, m := range f.members {
+		m.task.Preview, m.task.Redact = verb == releases.VerbPlan, redact
+		if m.remote {
+			m.task = m.task.For(m.State().ID)
+		}
+		m.Assign(m.task)
+	}
+	return f, change, nil
 }
 
 // confirmer asks once about each release that a stack would uninstall, and each object that any member would delete.

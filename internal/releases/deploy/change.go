@@ -7,7 +7,9 @@ import (
 	"slices"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/offline"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
+	"github.com/lockstep-fleet/lockstep/internal/releases/member"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
@@ -25,10 +27,7 @@ type directChange struct {
 }
 
 // Wave is a wave of a change, and its clusters.
-type Wave struct {
-	releases.Wave
-	Clusters []string `json:"clusters"`
-}
+type Wave = offline.Wave
 
 // change is the rollout that the file and the options describe.
 func (f *fleet) change(description string) releases.Change {
@@ -58,7 +57,7 @@ func (f *fleet) ungated(operation release.Operation) releases.Change {
 func (f *fleet) wavesOf(bare []releases.Wave) []Wave {
 	waves := make([]Wave, len(bare))
 	for i, wave := range bare {
-		waves[i] = Wave{wave, f.file.ClustersOf(wave.Name)}
+		waves[i] = Wave{Wave: wave, Clusters: f.file.ClustersOf(wave.Name)}
 	}
 	return waves
 }
@@ -67,7 +66,7 @@ func (f *fleet) wavesOf(bare []releases.Wave) []Wave {
 func (f *fleet) require() {
 	all := slices.Concat(f.Options.Requires, f.file.Requires)
 	for _, m := range f.members {
-		m.Requires = all
+		m.task.Requires = all
 	}
 }
 
@@ -86,7 +85,7 @@ func (c Rendered) onFleet(_ context.Context, f *fleet) (releases.Change, error) 
 		return releases.Change{}, errors.New("a stack takes its objects from the sources in its file")
 	}
 	for _, m := range f.members {
-		m.ToApply(c.Input)
+		m.task = member.Task{Action: member.Apply, Input: &c.Input}
 	}
 	f.require()
 	return f.change(c.Input.Description), nil
@@ -127,8 +126,7 @@ func (c Uninstall) onFleet(ctx context.Context, f *fleet) (releases.Change, erro
 		return c.onStack(ctx, f, change)
 	}
 	for _, m := range f.members {
-		m.Atomic = true
-		m.ToUninstall()
+		m.task.Action = member.Uninstall
 	}
 	return change, nil
 }

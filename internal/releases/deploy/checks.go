@@ -8,7 +8,6 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/probe"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
-	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
 	"github.com/lockstep-fleet/lockstep/internal/releases/rollout"
 	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
 )
@@ -28,7 +27,7 @@ func (f *fleet) checksCanRun(waves []releases.Wave) error {
 
 // checks binds the file's checks to the clusters.
 func (f *fleet) checks() map[string][]rollout.Check {
-	index, members := map[string]int{}, map[string][]*kube.Member{}
+	index, members := map[string]int{}, map[string][]*slot{}
 	for i, c := range f.file.Clusters {
 		index[c.Context] = i
 	}
@@ -44,7 +43,7 @@ func (f *fleet) checks() map[string][]rollout.Check {
 	return checks
 }
 
-func (f *fleet) bind(check stackfile.Check, wave string, index map[string]int, members map[string][]*kube.Member) rollout.Check {
+func (f *fleet) bind(check stackfile.Check, wave string, index map[string]int, members map[string][]*slot) rollout.Check {
 	vars := func(name string) probe.Vars {
 		vars := probe.Vars{"release": f.Name, "namespace": f.Namespace, "wave": wave, "context": name}
 		for key, value := range f.file.Clusters[index[name]].Labels {

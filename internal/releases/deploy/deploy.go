@@ -52,6 +52,8 @@ type RolloutOptions struct {
 	NamedBy string
 	// Shown, if set, is the ID of the revision that the user has seen as the latest. Once there is another, nothing is changed.
 	Shown string
+	// Saving keeps [Plan.Save] working where there are targets, whose workers forget a plan when the call ends.
+	Saving bool
 	// CheckEnv is added to the environment of the checks that are commands.
 	CheckEnv []string
 }
@@ -82,13 +84,12 @@ func (d *Deployment) member(i int) Member {
 	return Member{d.Clusters[i].Name, d.Namespace, d.Name, d.Clusters[i].Name}
 }
 
-// open returns a new handle on a member, and sends no request.
-func (d *Deployment) open(i int) (*kube.Release, error) {
+func (d *Deployment) optionsAt(i int) Options {
 	o := d.Options
 	if d.Progress != nil {
 		o.Progress = d.Progress(d.member(i))
 	}
-	return d.Clusters[i].kube.Release(d.Namespace, d.Name, o)
+	return o
 }
 
 // only opens the member of a call that knows just one cluster.
@@ -96,5 +97,5 @@ func (d *Deployment) only() (*kube.Release, error) {
 	if len(d.Clusters) != 1 || d.Stack != nil {
 		return nil, errOneCluster
 	}
-	return d.open(0)
+	return d.Clusters[0].kube.Release(d.Namespace, d.Name, d.optionsAt(0))
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
+	"github.com/lockstep-fleet/lockstep/internal/releases"
 )
 
 // Drift is how the members differ from their own records.
@@ -34,13 +34,14 @@ func (d *Deployment) Drift(ctx context.Context) (*Drift, error) {
 		}
 		return &Drift{Drifted: min(len(own.Objects), 1), Members: []MemberDrift{{Member: d.member(0), Drift: own}}}, nil
 	}
-	f, result, err := d.look(ctx)
+	f, result, err := d.look(ctx, releases.VerbRead)
+	defer f.close()
 	if f == nil {
 		return nil, err
 	}
 	drift := &Drift{Members: make([]MemberDrift, len(f.members))}
-	errs := f.onAnswering(result, func(i int, m *kube.Member) (err error) {
-		if f.concerns(i) && (f.stack == nil || m.Latest().Installed()) {
+	errs := f.onAnswering(result, func(i int, m *slot) (err error) {
+		if f.concerns(i) && (f.stack == nil || m.Record().Installed) {
 			drift.Members[i].Drift, err = m.Drift(ctx)
 		}
 		return err

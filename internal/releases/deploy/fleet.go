@@ -7,12 +7,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
-	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
+	"github.com/lockstep-fleet/lockstep/internal/releases/member"
+	"github.com/lockstep-fleet/lockstep/internal/releases/pack"
+	"github.com/lockstep-fleet/lockstep/internal/releases/remote"
 	"github.com/lockstep-fleet/lockstep/internal/releases/rollout"
 	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
 	"github.com/lockstep-fleet/lockstep/release"
@@ -23,12 +24,16 @@ type fleet struct {
 	*Deployment
 	// file is never nil. The members are in the order of its clusters, and so are their places.
 	file    *stackfile.File
-	members []*kube.Member
+	members []*slot
 	places  []Member
 	// byName has the members' indexes, and homes what would keep the ledger in each cluster.
 	byName map[string]int
-	homes  map[string]home
-	// stack is nil for the fleet of one release. Only a stack has warnings of its own.
+	homes  map[string]member.Home
+	// shares are in the order of the clusters, and hub is nil unless one is a target.
+	shares []member.Share
+	hub    *remote.Operation
+	packer *pack.Packer
+	// stack is nil for the fleet of one release.
 	stack       *stack
 	warnings    []string
 	coordinator *rollout.Coordinator
@@ -36,36 +41,32 @@ type fleet struct {
 	mustExist bool
 }
 
-// home is what keeps a ledger, and its lock.
-type home interface {
-	Running(ctx context.Context, certain bool) (bool, error)
-	LedgerDamage() error
+// A slot is a member, with what a change tells it.
+type slot struct {
+	member.Member
+	task member.Task
+	// outside marks a release that a stack's ledger does not count as a member, and remote one that a worker reaches.
+	outside, remote bool
 }
 
-// fleet sends no request, but to learn who a stack's members are.
-func (d *Deployment) fleet(ctx context.Context) (*fleet, error) {
+// fleet sends no request, but to the hub, and to learn who a stack's members are. The caller closes it.
+func (d *Deployment) fleet(ctx context.Context, verb releases.Verb, detail string) (*fleet, error) {
 	// One of another name would be in no wave, and so never be changed.
 	named := func(listed stackfile.Cluster, c *Cluster) bool { return listed.Context == c.Name }
 	if len(d.Clusters) == 0 || d.File != nil && !slices.EqualFunc(d.File.Clusters, d.Clusters, named) {
 		return nil, errors.New("a deployment needs a cluster, and one of the same name for each of its file's")
 	}
-	f := &fleet{Deployment: d, file: d.File, byName: map[string]int{}, homes: map[string]home{}, coordinator: &rollout.Coordinator{
+	f := &fleet{Deployment: d, file: d.File, byName: map[string]int{}, homes: map[string]member.Home{}, coordinator: &rollout.Coordinator{
 		ID: strings.ToLower(rand.Text()[:12]), Actor: d.Options.Actor, Stay: !d.Rollout.Park, Shown: d.Rollout.Shown,
 	}}
+	f.openShares(ctx, releases.Intent{Verb: verb, Detail: detail})
 	open := f.openFleet
 	if d.Stack != nil {
 		open = f.openStack
 	}
 	if err := open(ctx); err != nil {
+		f.close()
 		return nil, err
-	}
-	// All members have one description, and its secrets are known once they have planned.
-	var redacted sync.Map
-	for _, m := range f.members {
-		m.RedactFleet = func(text string) string {
-			once, _ := redacted.LoadOrStore(text, sync.OnceValue(func() string { return f.redact(text) }))
-			return once.(func() string)()
-		}
 	}
 	f.coordinator.Checks = f.checks()
 	if d.Observe != nil {
@@ -74,38 +75,50 @@ func (d *Deployment) fleet(ctx context.Context) (*fleet, error) {
 	return f, nil
 }
 
+// close is safe on nil.
+func (f *fleet) close() {
+	if f != nil {
+		f.hub.Close()
+	}
+}
+
 func (f *fleet) openFleet(context.Context) error {
 	var clusters []stackfile.Cluster
 	for i, c := range f.Clusters {
-		rel, err := f.open(i)
-		if err != nil {
+		if err := f.add(i, f.member(i), member.Definition{Options: f.optionsAt(i)}); err != nil {
 			return err
 		}
-		m := rel.AsMember(c.Name)
-		clusters, f.homes[c.Name] = append(clusters, stackfile.Cluster{Context: c.Name}), m
-		f.add(f.member(i), m)
+		clusters, f.homes[c.Name] = append(clusters, stackfile.Cluster{Context: c.Name}), f.shares[i].Home()
 	}
 	if f.file == nil {
 		f.file = stackfile.OneWave(clusters)
 	}
-	f.coordinator.LockWait = f.members[0].LockWait()
+	f.coordinator.LockWait = f.Options.LockWait(1)
 	return nil
 }
 
-func (f *fleet) add(place Member, m *kube.Member) {
+func (f *fleet) add(cluster int, place Member, d member.Definition) error {
+	d.Name, d.Owner = place.Name, release.OwnedBy{Namespace: place.Namespace, Release: place.Release}
+	m, err := f.shares[cluster].Add(d)
+	if err != nil {
+		return err
+	}
 	f.byName[place.Name] = len(f.members)
-	f.members, f.places, f.coordinator.Members = append(f.members, m), append(f.places, place), append(f.coordinator.Members, m)
+	f.members = append(f.members, &slot{Member: m, outside: d.Outside, remote: f.Clusters[cluster].IsTarget()})
+	f.places, f.coordinator.Members = append(f.places, place), append(f.coordinator.Members, m)
+	return nil
 }
 
 // look opens the fleet, and reads its ledger and records. Without the home, the others have been read
-// all the same, so a fleet may come with an error.
-func (d *Deployment) look(ctx context.Context) (*fleet, *releases.Result, error) {
-	f, err := d.fleet(ctx)
+// all the same, so a fleet may come with an error. The caller closes it.
+func (d *Deployment) look(ctx context.Context, verb releases.Verb) (*fleet, *releases.Result, error) {
+	f, err := d.fleet(ctx, verb, "")
 	if err != nil {
 		return nil, nil, err
 	}
 	result, err := f.coordinator.Look(ctx)
 	if _, twins := errors.AsType[*rollout.TwinsError](err); twins {
+		f.close()
 		return nil, nil, f.located(err)
 	}
 	return f, result, err
@@ -162,7 +175,7 @@ func (f *fleet) notFound() error {
 }
 
 // onAnswering runs do for each member that the look has reached, and returns the errors of all, by index.
-func (f *fleet) onAnswering(result *releases.Result, do func(i int, m *kube.Member) error) []error {
+func (f *fleet) onAnswering(result *releases.Result, do func(i int, m *slot) error) []error {
 	lost, errs := byCluster(result.Lost), make([]error, len(f.members))
 	var group errgroup.Group
 	group.SetLimit(rollout.DefaultParallel)

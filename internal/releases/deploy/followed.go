@@ -4,55 +4,22 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/following"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/state"
-	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
 	"github.com/lockstep-fleet/lockstep/release"
 )
-
-// Followed marks a stack's change as a follower's, which no person has read.
-type Followed struct {
-	Commit release.Commit
-	// Dir is where the commit is checked out.
-	Dir string
-}
-
-// origin gives a source in the checkout its place in the repository.
-func (f *Followed) origin(s release.ReleaseSource) release.ReleaseSource {
-	if path, err := filepath.Rel(f.Dir, s.Location); err == nil && filepath.IsLocal(path) {
-		s.Location, s.GitCommit, s.GitDirty = filepath.ToSlash(path), f.Commit.ID, false
-	}
-	return s
-}
-
-// mark makes a change and its inputs the commit's.
-func (f *Followed) mark(change *releases.Change, inputs []Input) {
-	change.Commit, change.Followed, change.Source = f.Commit, true, f.origin(change.Source)
-	for i := range inputs {
-		in := &inputs[i].Rendered
-		in.Source = f.origin(in.Source)
-		if render := in.Render; render != nil {
-			in.Render = func(ctx context.Context, basis manifest.Basis) (manifest.Rendered, error) {
-				rendered, err := render(ctx, basis)
-				rendered.Source = f.origin(rendered.Source)
-				return rendered, err
-			}
-		}
-	}
-}
 
 // massRemoval says why the plans need a person's approval, if they remove over half of the stack's releases or objects.
 // A single object is let go, or a small stack could never lose one.
 func (f *fleet) massRemoval() string {
 	var members, removed, objects, deleted int
 	for _, m := range f.members {
-		if plan := m.Planned(); plan != nil && !m.Outside && m.Latest().Installed() {
-			members, objects, deleted = members+1, objects+len(m.Latest().Owns), deleted+len(plan.Deletes())
+		if plan := m.Planned(); plan != nil && !m.outside && m.Record().Installed {
+			members, objects, deleted = members+1, objects+m.Record().Objects, deleted+len(plan.Deletes())
 			if plan.Uninstalls() {
 				removed++
 			}
@@ -73,7 +40,8 @@ func (d *Deployment) Follower() following.Lease {
 
 // Ledger returns a stack's ledger, which is empty if it has none.
 func (d *Deployment) Ledger(ctx context.Context) (*releases.Ledger, error) {
-	f, result, err := d.look(ctx)
+	f, result, err := d.look(ctx, releases.VerbRead)
+	defer f.close()
 	if err != nil {
 		return nil, err
 	}

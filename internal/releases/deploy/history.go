@@ -7,6 +7,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
+	"github.com/lockstep-fleet/lockstep/internal/releases/member"
 	"github.com/lockstep-fleet/lockstep/internal/remedy"
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -27,7 +28,8 @@ func (d *Deployment) History(ctx context.Context, most uint) (History, error) {
 		records, err := rel.Revisions(ctx)
 		return History{Records: lastOf(records, most)}, err
 	}
-	f, result, err := d.look(ctx)
+	f, result, err := d.look(ctx, releases.VerbRead)
+	defer f.close()
 	if err != nil {
 		return History{}, err
 	} else if len(result.Ledger.Revisions) == 0 && f.stack != nil {
@@ -76,7 +78,8 @@ func (d *Deployment) Diff(ctx context.Context, from, to int) (*Diff, error) {
 	if d.Direct() {
 		return d.diffDirect(ctx, from, to)
 	}
-	f, result, err := d.look(ctx)
+	f, result, err := d.look(ctx, releases.VerbDiff)
+	defer f.close()
 	if err != nil {
 		return nil, err
 	}
@@ -133,7 +136,7 @@ func (f *fleet) compare(ctx context.Context, result *releases.Result, from, to *
 		return p != nil && p.LeftOut == "" && (f.stack == nil || f.stack.selects(ownerOf(p.Release)))
 	}
 	own := make([]*ReleaseDiff, len(f.members))
-	errs := f.onAnswering(result, func(i int, m *kube.Member) (err error) {
+	errs := f.onAnswering(result, func(i int, m *slot) (err error) {
 		if id := m.State().ID; included(before[id]) && included(after[id]) {
 			own[i], err = diffParts(ctx, m, from, to, before[id], after[id])
 		}
@@ -160,7 +163,7 @@ func (f *fleet) compare(ctx context.Context, result *releases.Result, from, to *
 	return diff, f.failures(errs)
 }
 
-func diffParts(ctx context.Context, m *kube.Member, from, to *releases.Revision, before, after *releases.Part) (*kube.RevisionDiff, error) {
+func diffParts(ctx context.Context, m *slot, from, to *releases.Revision, before, after *releases.Part) (*kube.RevisionDiff, error) {
 	if before.Quiet && after.Quiet && before.Revision == after.Revision {
 		return &kube.RevisionDiff{Quiet: true, Changes: []kube.ObjectDiff{}}, nil
 	}
@@ -171,7 +174,7 @@ func diffParts(ctx context.Context, m *kube.Member, from, to *releases.Revision,
 	// If a change ended before the cluster had stored it, its number has gone to another.
 	check := func(revision *releases.Revision, part *releases.Part) error {
 		stored := func(r release.Release) bool {
-			return r.Revision == part.Revision && (part.Quiet || partOf(&r, revision))
+			return r.Revision == part.Revision && (part.Quiet || member.Record{Release: &r}.PartOf(revision))
 		}
 		if part.Revision == 0 || slices.ContainsFunc(history, stored) {
 			return nil

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
-	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/record"
 )
 
@@ -28,7 +27,7 @@ type Fleet struct {
 	Larger  bool
 	// Undecided is set while that change is pending.
 	Undecided bool
-	// Warnings are a stack's, and concern no one member.
+	// Warnings concern no one member.
 	Warnings []string
 }
 
@@ -38,8 +37,8 @@ func (f *fleet) standing(ctx context.Context, result *releases.Result) *Fleet {
 		Owed: ledger.Debts(), Unrecorded: result.Unrecorded, Departed: result.Departed}
 	has := f.roster()
 	s.OwedElsewhere = slices.ContainsFunc(s.Owed, func(debt releases.Debt) bool { return !has(debt.ID, debt.Cluster) })
+	s.Warnings = slices.Clone(f.warnings)
 	if f.stack != nil {
-		s.Warnings = slices.Clone(f.warnings)
 		if home := f.departedHome(); home != "" {
 			s.Departed = append(s.Departed, home)
 			s.Warnings = append(s.Warnings, "the stack's history is at its former home, "+home+", which is no longer among its clusters, so a "+
@@ -70,7 +69,7 @@ func (f *fleet) shown(ctx context.Context, result *releases.Result, revision *re
 	uid, _, _ := strings.Cut(result.Ledger.Version, " ")
 	own := map[string]int{}
 	for i, p := range r.Parts {
-		r.Parts[i].Digest, own[p.ID] = record.KeyedDigest(uid, p.Digest), p.Revision
+		r.Parts[i].Digest, r.Parts[i].Wanted, own[p.ID] = record.KeyedDigest(uid, p.Digest), "", p.Revision
 	}
 	cause := &r.Cause
 	if r.Rollout != nil {
@@ -81,7 +80,7 @@ func (f *fleet) shown(ctx context.Context, result *releases.Result, revision *re
 	if *cause == "" || f.stack != nil {
 		return &r
 	}
-	f.onAnswering(result, func(_ int, m *kube.Member) error {
+	f.onAnswering(result, func(_ int, m *slot) error {
 		m.Recall(ctx, own[m.State().ID])
 		return nil
 	})

@@ -110,6 +110,7 @@ func (f *fleet) run(ctx context.Context, operation func(context.Context) (*relea
 	start := time.Now()
 	result, err := operation(ctx)
 	ctx = context.WithoutCancel(ctx)
+	f.conclude(ctx, result)
 	f.rereadSettled(ctx, result)
 	if failures := f.lastHookFailures(result); len(failures) > 0 {
 		err = errors.Join(err, failures)
@@ -148,17 +149,20 @@ func (f *fleet) outcome(ctx context.Context, result *releases.Result) *Outcome {
 	for i, m := range f.members {
 		own := &o.Members[i]
 		*own = MemberOutcome{Member: f.places[i], Plan: m.Planned(), Unverified: m.Unverified(), Err: errs[m.Name()]}
+		latest := m.Record()
 		if part := parts[m.State().ID]; f.stack != nil && part != nil {
 			_, belongs := f.stack.belongs[part.ID]
 			own.Part, own.Joins = part, f.joins(part)
-			own.Installs = part.Changes() && (!belongs && !own.Joins || m.Latest() != nil && m.Latest().Operation == release.OperationInstall)
+			own.Installs = part.Changes() && (!belongs && !own.Joins || latest.Release != nil && latest.Operation == release.OperationInstall)
 		}
 		reading := ctx
 		if lost[m.Name()] != nil {
 			reading = ended
 		}
 		reads.Go(func() {
-			own.Record = recordOf(reading, m.Release, m.Latest())
+			if latest.Release != nil {
+				own.Record = &Record{m.Shown(reading), latest.Unfinished, latest.Journaled}
+			}
 			if tookPart(m, result) {
 				own.Leftovers = own.Record.Leftovers
 			}

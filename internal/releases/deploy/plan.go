@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
-	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
 )
 
 // Plan is what a change would do, with secrets hidden.
@@ -45,16 +44,19 @@ func (d *Deployment) Plan(ctx context.Context, c Change) (*Plan, error) {
 	if d.Direct() {
 		return d.planDirect(ctx, c)
 	}
-	f, change, err := d.prepare(ctx, c)
+	f, change, err := d.prepare(ctx, c, releases.VerbPlan)
+	defer f.close()
 	if err != nil {
 		return nil, err
-	}
-	for _, m := range f.members {
-		m.Preview = true
 	}
 	// A plan changes nothing, so there is nothing to confirm.
 	change.Confirm = nil
 	result, err := f.coordinator.Plan(ctx, change)
+	save := func(ctx context.Context) ([]byte, error) { return f.save(ctx, change) }
+	if f.hub != nil && f.Rollout.Saving && err == nil {
+		file, err := save(ctx)
+		save = func(context.Context) ([]byte, error) { return file, err }
+	}
 	plan := &Plan{Fleet: f.standing(ctx, result), Quiet: result.Quiet, Members: f.plans(result.Revision), Waves: f.wavesOf(change.Waves),
 		Behind: Behind(result.Revision)}
 	if len(plan.Members) == 0 && (f.stack == nil || err != nil) {
@@ -63,8 +65,7 @@ func (d *Deployment) Plan(ctx context.Context, c Change) (*Plan, error) {
 	if f.stack != nil {
 		plan.Graph, plan.Waves = result.Revision.Graph, f.wavesOf(result.Revision.Rollout.Waves)
 	}
-	plan.MassRemoval = f.massRemoval
-	plan.Save = func(ctx context.Context) ([]byte, error) { return f.save(ctx, change) }
+	plan.MassRemoval, plan.Save = f.massRemoval, save
 	current := result.Ledger.Current()
 	if result.Quiet && current != nil {
 		plan.Revision = current.Number
@@ -74,7 +75,7 @@ func (d *Deployment) Plan(ctx context.Context, c Change) (*Plan, error) {
 	parts := current.ByID()
 	for i, own := range plan.Members {
 		m := f.members[f.byName[own.Name]]
-		if part, latest := parts[m.State().ID], m.Latest(); part != nil && latest != nil && latest.Deployed > part.Revision {
+		if part, latest := parts[m.State().ID], m.Record(); part != nil && latest.Release != nil && latest.Deployed > part.Revision {
 			plan.Members[i].Alone = latest.Deployed
 		}
 	}
@@ -100,8 +101,8 @@ func (f *fleet) plans(draft *releases.Revision) (plans []MemberPlan) {
 	for i, m := range f.members {
 		own := MemberPlan{Member: f.places[i], Plan: m.Planned()}
 		if part := parts[m.State().ID]; f.stack != nil && part != nil {
-			own.Part, own.Joins, own.Installs = *part, f.joins(part), part.Changes() && !m.Latest().Installed()
-			own.Part.Digest = ""
+			own.Part, own.Joins, own.Installs = *part, f.joins(part), part.Changes() && !m.Record().Installed
+			own.Part.Digest, own.Part.Wanted = "", ""
 		} else if f.stack != nil && draft != nil {
 			continue
 		}
@@ -119,5 +120,5 @@ func (f *fleet) joins(part *releases.Part) bool {
 }
 
 func (f *fleet) allPlanned() bool {
-	return !slices.ContainsFunc(f.members, func(m *kube.Member) bool { return m.Planned() == nil })
+	return !slices.ContainsFunc(f.members, func(m *slot) bool { return m.Planned() == nil })
 }

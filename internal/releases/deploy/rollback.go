@@ -11,6 +11,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/prose"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
+	"github.com/lockstep-fleet/lockstep/internal/releases/member"
 	"github.com/lockstep-fleet/lockstep/internal/remedy"
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -59,7 +60,7 @@ func (c Rollback) onFleet(ctx context.Context, f *fleet) (releases.Change, error
 	}
 	parts := target.ByID()
 	for _, m := range f.members {
-		m.ToRollBack(target.Number, parts)
+		m.task = member.Task{Action: member.RollBack, Revision: target.Number, Parts: parts}
 	}
 	return change, nil
 }
@@ -76,7 +77,8 @@ func (f *fleet) ledger(ctx context.Context) (*releases.Ledger, error) {
 
 // WholeRollback returns the rollback to the fleet revision before, unless the deployment lacks one of the fleet's clusters.
 func (d *Deployment) WholeRollback(ctx context.Context) (Rollback, error) {
-	f, result, err := d.look(ctx)
+	f, result, err := d.look(ctx, releases.VerbPlan)
+	defer f.close()
 	if err != nil {
 		return Rollback{}, err
 	}
@@ -93,7 +95,7 @@ func (f *fleet) rollbackTarget(ledger *releases.Ledger, number int) (target *rel
 	switch {
 	case number != 0:
 		target, err = f.numbered(ledger, number)
-	case slices.ContainsFunc(f.members, held):
+	case slices.ContainsFunc(f.members, func(m *slot) bool { return m.Record().Held() }):
 		// Someone who rolls back a change that is held means to undo only that.
 		target = ledger.Current()
 	default:

@@ -6,15 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/offline"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
-	"github.com/lockstep-fleet/lockstep/internal/window"
+	"github.com/lockstep-fleet/lockstep/internal/releases/member"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
@@ -70,23 +68,23 @@ func (c Saved) onStack(ctx context.Context, f *fleet, change releases.Change) (r
 		planned[strings.TrimSuffix(part.Cluster, "/"+part.Namespace+"/"+part.Release)] = true
 	}
 	change.Source = c.stack.Source
-	change = f.stackChange(ctx, change, c.stack.Graph, func(_ int, m *kube.Member, p place) releases.Role {
+	change = f.stackChange(ctx, change, c.stack.Graph, func(_ int, m *slot, p place) releases.Role {
 		id := m.State().ID
 		part := parts[id]
 		delete(parts, id)
 		switch {
-		case !planned[f.stack.shares[p.cluster].ID()]:
+		case !planned[f.shares[p.cluster].ID()]:
 			// It finds no part there, and its cluster must be tolerated.
-			m.ToApplySaved(&kube.SavedPlan{})
+			m.task = member.Task{Action: member.ApplySaved, Saved: &kube.SavedPlan{}}
 			return ""
 		case part == nil:
 			return releases.RoleKept
 		}
-		m.ToApplyPart(part)
+		m.task = member.Task{Action: member.ApplyPart, Saved: part}
 		return c.stack.Roles[id]
 	})
 	for _, part := range parts {
-		if !part.Idle && !slices.ContainsFunc(f.stack.shares, func(s *kube.Stack) bool { return s.ID() == "" }) {
+		if !part.Idle && !slices.ContainsFunc(f.shares, func(s member.Share) bool { return s.ID() == "" }) {
 			return change, fmt.Errorf("the plan has release %s for a cluster that %s does not give it to; name the same file, or plan again",
 				part.Release, f.file.Path)
 		}
@@ -112,16 +110,20 @@ func (c Saved) onFleet(ctx context.Context, f *fleet) (change releases.Change, _
 	default:
 		change = f.change(c.plan.Fleet[0].Input.Description)
 	}
-	waves, err := readWaves(c.plan.Waves)
+	waves, err := offline.ReadWaves(c.plan.Waves)
 	if err != nil {
 		return change, errors.New("the plan's waves cannot be read, because the file is damaged; plan again")
-	} else if !slices.EqualFunc(waves, sorted(f.wavesOf(change.Waves)), sameWave) {
+	} else if !offline.SameWaves(waves, f.wavesOf(change.Waves)) {
 		return change, &WavesError{waves}
 	} else if c.stack != nil {
 		return c.onStack(ctx, f, change)
 	}
+	if f.hub != nil {
+		// A worker gets only its own part, which goes by an ID that its member has yet to learn.
+		_, _ = f.coordinator.Look(ctx)
+	}
 	for _, m := range f.members {
-		m.ToApplySaved(c.plan)
+		m.task = member.Task{Action: member.ApplySaved, Saved: c.plan}
 	}
 	f.require()
 	return change, nil
@@ -129,7 +131,7 @@ func (c Saved) onFleet(ctx context.Context, f *fleet) (change releases.Change, _
 
 func (f *fleet) save(ctx context.Context, change releases.Change) (_ []byte, err error) {
 	whole := kube.SavedPlan{Release: f.Name, Namespace: f.Namespace}
-	if whole.Waves, err = json.Marshal(sorted(f.wavesOf(change.Waves))); err != nil {
+	if whole.Waves, err = json.Marshal(offline.Sorted(f.wavesOf(change.Waves))); err != nil {
 		return nil, err
 	}
 	if f.stack != nil {
@@ -141,66 +143,13 @@ func (f *fleet) save(ctx context.Context, change releases.Change) (_ []byte, err
 			return nil, err
 		}
 	}
-	return kube.SaveFleet(ctx, f.members, whole)
-}
-
-// sorted orders each wave's clusters by name, since a plan promises no order among them.
-func sorted(waves []Wave) []Wave {
-	waves = slices.Clone(waves)
-	for i, wave := range waves {
-		waves[i].Clusters = slices.Sorted(slices.Values(wave.Clusters))
+	whole.Fleet = make([]*kube.SavedPlan, len(f.members))
+	if err := f.failures(f.onAnswering(&releases.Result{}, func(i int, m *slot) (err error) {
+		whole.Fleet[i], err = m.Save(ctx)
+		return err
+	})); err != nil {
+		return nil, err
 	}
-	return waves
-}
-
-func sameWave(a, b Wave) bool {
-	// In format 1, a name with a comma in it cannot be told from two.
-	sameNames := func(a, b []string) bool { return strings.Join(a, ", ") == strings.Join(b, ", ") }
-	return a.Name == b.Name && a.Soak == b.Soak && a.MaxParallel == b.MaxParallel && a.Window.String() == b.Window.String() &&
-		a.Approval == b.Approval && a.PreventSelfApproval == b.PreventSelfApproval && a.Lag == b.Lag &&
-		sameNames(a.Clusters, b.Clusters) && sameNames(a.Checks, b.Checks)
-}
-
-// readWaves also reads those of format 1, which has a sentence for each.
-func readWaves(stored json.RawMessage) (waves []Wave, err error) {
-	var sentences string
-	if json.Unmarshal(stored, &sentences) != nil {
-		err = json.Unmarshal(stored, &waves)
-		return waves, err
-	}
-	for sentence := range strings.SplitSeq(sentences, "\n") {
-		wave, ok := parseWave(sentence)
-		if !ok {
-			return nil, errors.New("not a wave")
-		}
-		waves = append(waves, wave)
-	}
-	return waves, nil
-}
-
-var (
-	waveSentence = regexp.MustCompile(`^Wave (.+?): (.*?)(; needs approval)?(?:; starts only (.+?))?(?:; (\d+) at a time)?` +
-		`(?:; soaks for (\S+))?(?:; checks (.+))?\.$`)
-	windowPhrase = regexp.MustCompile(`(?:daily|(\S+)) ([\d:]+)-([\d:]+) (\S+)`)
-)
-
-func parseWave(sentence string) (wave Wave, ok bool) {
-	m := waveSentence.FindStringSubmatch(sentence)
-	if m == nil {
-		return wave, false
-	}
-	list := func(text, separator string) []string {
-		if text == "" {
-			return nil
-		}
-		return strings.Split(text, separator)
-	}
-	wave.Name, wave.Clusters, wave.Approval, wave.Checks = m[1], list(m[2], ", "), m[3] != "", list(m[7], ", ")
-	for _, w := range windowPhrase.FindAllStringSubmatch(m[4], -1) {
-		wave.Window = append(wave.Window, window.Window{Days: list(w[1], ","), From: w[2], To: w[3], Zone: w[4]})
-	}
-	// A gate that is not there is zero.
-	wave.MaxParallel, _ = strconv.Atoi(m[5])
-	wave.Soak, _ = time.ParseDuration(m[6])
-	return wave, true
+	whole.Fleet = slices.DeleteFunc(whole.Fleet, func(part *kube.SavedPlan) bool { return part == nil })
+	return whole.File()
 }

@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
-	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
@@ -24,19 +23,19 @@ func (f *fleet) rereadSettled(ctx context.Context, result *releases.Result) {
 }
 
 // settledUnseen reports a part that has carried out its decision since its member was read.
-func settledUnseen(m *kube.Member, part *releases.Part, revision *releases.Revision) bool {
+func settledUnseen(m *slot, part *releases.Part, revision *releases.Revision) bool {
 	if part == nil || part.Quiet || part.Owes || part.LeftOut != "" ||
 		revision.Status != releases.StatusCommitted && revision.Status != releases.StatusAborted {
 		return false
 	}
-	return !partOf(m.Latest(), revision) || m.Latest().Unfinished()
+	return !m.Record().PartOf(revision) || m.Record().Unfinished
 }
 
 // lastHookFailures has the hooks that failed after an uninstall. They fail the command, as on one
 // cluster, though nothing can be reverted and nothing is owed.
 func (f *fleet) lastHookFailures(result *releases.Result) (failures releases.Failures) {
 	for _, m := range f.members {
-		if latest := m.Latest(); tookPart(m, result) && latest.Status == release.StatusUninstalled && latest.Cause != "" {
+		if latest := m.Record(); tookPart(m, result) && latest.Status == release.StatusUninstalled && latest.Cause != "" {
 			failures = append(failures, releases.Failure{Cluster: m.Name(), Err: errors.New(latest.Cause)})
 		}
 	}
@@ -47,7 +46,7 @@ func (f *fleet) lastHookFailures(result *releases.Result) (failures releases.Fai
 func (f *fleet) unreadParts(revision *releases.Revision) (names []string) {
 	read := map[string]bool{}
 	for _, m := range f.members {
-		read[m.State().ID] = !partOf(m.Latest(), revision) || !m.Latest().Undecided()
+		read[m.State().ID] = !m.Record().PartOf(revision) || !m.Record().Undecided()
 	}
 	for _, part := range revision.Parts {
 		if !part.Quiet && !part.Owes && part.LeftOut == "" && !read[part.ID] {
@@ -57,13 +56,8 @@ func (f *fleet) unreadParts(revision *releases.Revision) (names []string) {
 	return names
 }
 
-// partOf reports whether a cluster's record belongs to a fleet revision.
-func partOf(record *release.Release, revision *releases.Revision) bool {
-	return record != nil && revision != nil && record.Fleet != nil && record.Fleet.ID == revision.ID
-}
-
-func tookPart(m *kube.Member, result *releases.Result) bool {
-	return partOf(m.Latest(), result.Revision) || partOf(m.Latest(), result.Recovered)
+func tookPart(m *slot, result *releases.Result) bool {
+	return m.Record().PartOf(result.Revision) || m.Record().PartOf(result.Recovered)
 }
 
 // revert judges the members' records after an abort.
@@ -74,27 +68,21 @@ func (f *fleet) revert(result *releases.Result) *Revert {
 	r.Level = len(r.Unread) == 0 && current != nil && current.Operation != release.OperationUninstall
 	leftovers := false
 	for _, m := range f.members {
-		latest, part := m.Latest(), parts[m.State().ID]
-		ours := partOf(latest, result.Revision)
+		latest, part := m.Record(), parts[m.State().ID]
+		ours := latest.PartOf(result.Revision)
 		switch {
-		case ours && held(m) && m.Mended():
+		case ours && latest.Held() && latest.Mended:
 			r.Damaged = append(r.Damaged, m.Name())
-		case ours && held(m):
+		case ours && latest.Held():
 			r.Irreversible = append(r.Irreversible, m.Name())
 		case f.stack != nil && (part == nil || part.Role.Leaves()) && (!ours || latest.Restored()):
 			// It is as it was, which is outside the stack.
 		case ours && latest.Reverted && !latest.Restored(),
-			latest == nil || part == nil || part.LeftOut != "" || part.Revision != latest.Deployed:
+			latest.Release == nil || part == nil || part.LeftOut != "" || part.Revision != latest.Deployed:
 			r.Level = false
 		}
 		leftovers = leftovers || ours && len(latest.Leftovers) > 0
 	}
 	r.Whole = !leftovers && len(result.Ledger.Debts())+len(r.Unread)+len(r.Damaged)+len(r.Irreversible) == 0
 	return r
-}
-
-// held reports a member where an aborted change has stayed in place.
-func held(m *kube.Member) bool {
-	latest := m.Latest()
-	return latest != nil && latest.Status == release.StatusFailed && !latest.Reverted && !latest.Unfinished() && latest.Deployed == 0
 }

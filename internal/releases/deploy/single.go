@@ -8,6 +8,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
 	"github.com/lockstep-fleet/lockstep/internal/redact"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/offline"
+	"github.com/lockstep-fleet/lockstep/internal/releases/member"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -98,4 +99,9 @@ func (s *Stored) Values(withDefaults bool) object.Map {
 		values = object.Overlay(defaults, values)
 	}
 	return s.secrets.Values(values)
+}
+
+// Participant is for a lone cluster in a rollout whose coordinator is elsewhere.
+func (d *Deployment) Participant() member.Participant {
+	return member.Participant{Open: d.only, Cluster: d.Clusters[0].Name}
 }

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -8,6 +9,8 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/prose"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
+	"github.com/lockstep-fleet/lockstep/internal/releases/member"
+	"github.com/lockstep-fleet/lockstep/internal/releases/pack"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source"
 	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
 	"github.com/lockstep-fleet/lockstep/internal/remedy"
@@ -34,6 +37,7 @@ func (c Source) direct(ctx context.Context, d *Deployment, rel *kube.Release) (d
 }
 
 func (c Source) onFleet(ctx context.Context, f *fleet) (releases.Change, error) {
+	f.packer = pack.NewPacker(c.Loader)
 	if f.stack != nil {
 		return c.onStack(ctx, f)
 	}
@@ -52,21 +56,34 @@ func (c Source) onFleet(ctx context.Context, f *fleet) (releases.Change, error) 
 		if cluster.Source == "" && c.Spec.Ref.Location == "" {
 			return change, f.file.Fault(cluster, "cluster "+cluster.Context+" has no source of its own, so the command needs one")
 		}
-		in, err := cluster.Load(ctx, c.Loader, c.Spec, f.Clusters[i].config, f.file.Path)
-		if err != nil {
+		var err error
+		if f.members[i].task, err = c.loadOwn(ctx, f, i); err != nil {
 			return change, err
 		}
-		f.members[i].ToApply(Input{Rendered: in, Description: c.Description})
 	}
 	f.require()
 	return change, nil
+}
+
+// loadOwn is load for a cluster of a fleet, which may have values or a source of its own.
+func (c Source) loadOwn(ctx context.Context, f *fleet, i int) (member.Task, error) {
+	own, spec := f.file.Clusters[i], c.Spec
+	if !f.Clusters[i].IsTarget() {
+		in, err := own.Load(ctx, c.Loader, spec, f.Clusters[i].config, f.file.Path)
+		return member.Task{Action: member.Apply, Input: &Input{Rendered: in, Description: c.Description}}, err
+	}
+	spec.Ref.Location, spec.Values.Files = cmp.Or(own.Source, spec.Ref.Location), slices.Concat(spec.Values.Files, own.Values)
+	if len(own.Values) > 0 {
+		spec.ChartOnly = "the key values of cluster " + own.Context
+	}
+	return c.load(ctx, f, f.Clusters[i], spec)
 }
 
 // refuseOtherValues stops a cluster that has joined, or is behind, from passing for level
 // with the chart's defaults or stale values, while the others keep those of the last commit.
 func (f *fleet) refuseOtherValues(current *releases.Revision) error {
 	parts := current.ByID()
-	var level, others []*kube.Member
+	var level, others []*slot
 	for _, m := range f.members {
 		switch part := parts[m.State().ID]; {
 		case m.Planned() == nil || !m.Planned().OfChart():
@@ -78,8 +95,12 @@ func (f *fleet) refuseOtherValues(current *releases.Revision) error {
 	}
 	var names []string
 	for _, m := range others {
-		same := func(l *kube.Member) bool {
-			ours, theirs := m.Planned().Values(), l.Planned().Values()
+		same := func(l *slot) bool {
+			ours, theirs := m.Planned().Facts(true).Values, l.Planned().Facts(true).Values
+			if !m.remote && !l.remote {
+				// Only here can their secrets be compared too.
+				ours, theirs = m.Planned().Values(), l.Planned().Values()
+			}
 			return len(ours)+len(theirs) == 0 || object.Equal(ours, theirs)
 		}
 		if len(level) > 0 && !slices.ContainsFunc(level, same) {

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/offline"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
+	"github.com/lockstep-fleet/lockstep/internal/releases/member"
 	"github.com/lockstep-fleet/lockstep/internal/releases/rollout"
 	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
 	"github.com/lockstep-fleet/lockstep/internal/remedy"
@@ -37,8 +37,6 @@ type StackOptions struct {
 
 // stack is what a fleet has more if it is one.
 type stack struct {
-	// shares are in the order of the clusters.
-	shares []*kube.Stack
 	// places is in the order of the members.
 	places []place
 	// ledger is the latest that any cluster had when the members were chosen, and belongs has its members.
@@ -74,15 +72,16 @@ func (f *fleet) openStack(ctx context.Context) error {
 	name := release.OwnedBy{Namespace: f.Namespace, Release: f.Name}
 	s, coordinated := &stack{}, &rollout.Stack{Name: name.String(), Places: map[string]rollout.Place{}}
 	f.stack, f.coordinator.Stack = s, coordinated
-	locks, ledgers := new(atomic.Int64), make([]*releases.Ledger, len(f.Clusters))
+	ledgers := make([]*releases.Ledger, len(f.Clusters))
 	var reads errgroup.Group
 	reads.SetLimit(rollout.DefaultParallel)
 	for i, c := range f.Clusters {
-		share := c.kube.Stack(name, c.Name, f.Options, locks)
-		home := share.Home()
-		s.shares, coordinated.Homes, f.homes[c.Name] = append(s.shares, share), append(coordinated.Homes, home), home
+		home := f.shares[i].Home()
+		coordinated.Homes, f.homes[c.Name] = append(coordinated.Homes, home), home
 		reads.Go(func() error {
-			ledgers[i] = share.Open(ctx)
+			if ledgers[i] = f.shares[i].Open(ctx); ledgers[i].Number() > 0 {
+				ledgers[i] = ledgers[i].With(f.coordinator.Reports)
+			}
 			return nil
 		})
 	}
@@ -103,7 +102,7 @@ func (f *fleet) openStack(ctx context.Context) error {
 	if err := f.addMembers(); err != nil {
 		return err
 	}
-	f.coordinator.LockWait = s.shares[0].Home().LockWait(len(f.members))
+	f.coordinator.LockWait = f.Options.LockWait(len(f.members))
 	return context.Cause(ctx)
 }
 
@@ -127,7 +126,7 @@ func (f *fleet) remembered() map[string]map[release.OwnedBy]bool {
 			}
 		}
 	}
-	for i, share := range f.stack.shares {
+	for i, share := range f.shares {
 		own, known := share.ID(), ids[f.Clusters[i].Name]
 		if known != "" && remembered[own] == nil && (own == "" || kube.IsAddress(own) || kube.IsAddress(known)) {
 			share.KnownAs(known)
@@ -148,18 +147,15 @@ func (f *fleet) addMembers() error {
 			if p.listed != nil {
 				p.wanted = p.listed.On[f.file.Clusters[i].Context]
 			}
-			if p.wanted == nil && !remembered[s.shares[i].ID()][owner] {
+			if p.wanted == nil && !remembered[f.shares[i].ID()][owner] {
 				continue
 			}
 			place := Member{Cluster: c.Name, Namespace: owner.Namespace, Release: owner.Release, Name: labels[owner] + "@" + c.Name}
-			m, err := s.shares[i].Add(place.Name, owner, f.optionsOf(place, p.wanted))
-			if err != nil {
+			part, belongs := s.belongs[releases.MemberID(f.shares[i].ID(), owner.String())]
+			if err := f.add(i, place, member.Definition{Options: f.optionsOf(place, p.wanted), Outside: !belongs, Joined: part.Joined}); err != nil {
 				return err
 			}
-			part, belongs := s.belongs[m.State().ID]
-			m.Outside, m.Joined = !belongs, part.Joined
 			s.places, f.coordinator.Stack.Places[place.Name] = append(s.places, p), rollout.Place{Cluster: c.Name, Release: owner.String()}
-			f.add(place, m)
 		}
 	}
 	return nil
@@ -229,7 +225,7 @@ func (f *fleet) departedHome() string {
 	for _, m := range f.members {
 		change := m.State().Change
 		if change != nil && change.Revision > f.stack.ledger.Number() && f.homes[change.HomeName] == nil &&
-			!slices.ContainsFunc(f.stack.shares, func(s *kube.Stack) bool { return s.Home().State().ID == change.Home || s.ID() == "" }) {
+			!slices.ContainsFunc(f.shares, func(s member.Share) bool { return s.Home().State().ID == change.Home || s.ID() == "" }) {
 			f.stack.formerHome = change.HomeName
 		}
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/offline"
-	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
+	"github.com/lockstep-fleet/lockstep/internal/releases/member"
 	"github.com/lockstep-fleet/lockstep/internal/releases/rollout"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/git"
 	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
@@ -25,7 +25,7 @@ const loadsAtOnce = 8
 
 // stackChange completes a change to a stack. cast tells each member what to plan and returns its role, or leaves it to be kept.
 func (f *fleet) stackChange(
-	ctx context.Context, change releases.Change, graph releases.Graph, cast func(i int, m *kube.Member, p place) releases.Role,
+	ctx context.Context, change releases.Change, graph releases.Graph, cast func(i int, m *slot, p place) releases.Role,
 ) releases.Change {
 	change.Graph, change.Roles = graph.With(f.stack.graph), map[string]releases.Role{}
 	given := map[string]bool{}
@@ -48,10 +48,11 @@ func (f *fleet) stackChange(
 	}
 	for i, m := range f.members {
 		owner := f.stack.places[i].owner
-		m.Needs = needs[owner]
-		if !m.HasTask() {
-			m.ToKeep(dependent[owner.String()] && !m.Outside && change.Roles[m.Name()] == releases.RoleKept)
+		if m.task.Action == "" {
+			m.task = member.Task{Action: member.Keep, Untouched: !f.stack.selects(owner),
+				Watch: dependent[owner.String()] && !m.outside && change.Roles[m.Name()] == releases.RoleKept}
 		}
+		m.task.Needs = needs[owner]
 	}
 	change.Admit = func(*releases.Revision) error {
 		f.departedHome()
@@ -61,20 +62,20 @@ func (f *fleet) stackChange(
 }
 
 // leave is the role of a member that the stack is no longer to have. Only what the stack has committed is its to uninstall.
-func (f *fleet) leave(m *kube.Member, keepHistory bool) releases.Role {
-	if m.Outside {
+func (f *fleet) leave(m *slot, keepHistory bool) releases.Role {
+	if m.outside {
 		return releases.RoleKept
 	}
-	m.ToRemove(keepHistory)
+	m.task = member.Task{Action: member.Remove, KeepHistory: keepHistory}
 	return releases.RoleRemoved
 }
 
 // reconcile refuses two owners of one object, and has the members agree on those that move.
 func (f *fleet) reconcile(ctx context.Context) error {
-	errs := make([]error, len(f.stack.shares))
+	errs := make([]error, len(f.shares))
 	var group errgroup.Group
 	group.SetLimit(rollout.DefaultParallel)
-	for i, share := range f.stack.shares {
+	for i, share := range f.shares {
 		group.Go(func() error {
 			claims, err := share.Reconcile(ctx)
 			var faults textfile.Faults
@@ -120,20 +121,20 @@ func (c Source) onStack(ctx context.Context, f *fleet) (releases.Change, error) 
 	gets := func(p place) bool { return p.wanted != nil && s.selects(p.owner) && !disowned[p.owner] }
 	origin := make(chan release.ReleaseSource, 1)
 	go func() { origin <- new(git.WorkTrees).Origin(ctx, f.file.Path) }()
-	inputs, err := c.loadStack(ctx, f, gets)
+	tasks, err := c.loadStack(ctx, f, gets)
 	if err != nil {
 		return change, err
 	}
 	change.Source = <-origin
 	change.Source.Type, change.Source.Location = "stack", f.file.Path
 	if c.Followed != nil {
-		c.Followed.mark(&change, inputs)
+		change.Commit, change.Followed, change.Source = c.Followed.Commit, true, c.Followed.Origin(change.Source)
 		change.Guard = f.massRemoval
 	}
-	change = f.stackChange(ctx, change, offline.GraphOf(f.file.Stack), func(i int, m *kube.Member, p place) releases.Role {
+	change = f.stackChange(ctx, change, offline.GraphOf(f.file.Stack), func(i int, m *slot, p place) releases.Role {
 		switch {
 		case gets(p):
-			m.ToApply(inputs[i])
+			m.task = tasks[i]
 			return ""
 		case disowned[p.owner] || s.selects(p.owner) && p.listed != nil && p.listed.Disown:
 			return releases.RoleDisowned
@@ -146,7 +147,7 @@ func (c Source) onStack(ctx context.Context, f *fleet) (releases.Change, error) 
 }
 
 // loadStack reads the source of each member that gets one, and returns them by the members' places.
-func (c Source) loadStack(ctx context.Context, f *fleet, gets func(place) bool) ([]Input, error) {
+func (c Source) loadStack(ctx context.Context, f *fleet, gets func(place) bool) ([]member.Task, error) {
 	var err error
 	if f.warnings, err = f.file.Pin(); err != nil {
 		return nil, err
@@ -157,7 +158,7 @@ func (c Source) loadStack(ctx context.Context, f *fleet, gets func(place) bool) 
 			sharing[p.wanted] = append(sharing[p.wanted], i)
 		}
 	}
-	inputs, errs := make([]Input, len(f.members)), make([]error, len(f.members))
+	tasks, errs := make([]member.Task, len(f.members)), make([]error, len(f.members))
 	var loads errgroup.Group
 	loads.SetLimit(loadsAtOnce)
 	for wanted, members := range sharing {
@@ -166,9 +167,8 @@ func (c Source) loadStack(ctx context.Context, f *fleet, gets func(place) bool) 
 			spec.Ref.Wording = f.Options.Wording
 			for _, i := range members {
 				if err == nil {
-					inputs[i].Rendered, err = c.Loader.Load(ctx, spec, f.Clusters[f.stack.places[i].cluster].config)
+					tasks[i], err = c.load(ctx, f, f.Clusters[f.stack.places[i].cluster], spec)
 				}
-				inputs[i].Description = c.Description
 			}
 			errs[members[0]] = offline.InRelease(f.file, f.stack.places[members[0]].listed, err)
 			return nil
@@ -176,7 +176,7 @@ func (c Source) loadStack(ctx context.Context, f *fleet, gets func(place) bool) 
 	}
 	_ = loads.Wait()
 	said := map[string]bool{}
-	return inputs, errors.Join(slices.DeleteFunc(errs, func(err error) bool {
+	return tasks, errors.Join(slices.DeleteFunc(errs, func(err error) bool {
 		again := err == nil || said[err.Error()]
 		said[textOf(err)] = true
 		return again
@@ -198,10 +198,10 @@ func (f *fleet) refuseUnmetNeeds(change releases.Change) error {
 	}
 	runs := func(i int) bool {
 		role := change.Roles[f.members[i].Name()]
-		return role == "" || !f.members[i].Outside && role != releases.RoleRemoved
+		return role == "" || !f.members[i].outside && role != releases.RoleRemoved
 	}
 	for i, p := range f.stack.places {
-		for _, need := range f.members[i].Needs {
+		for _, need := range f.members[i].task.Needs {
 			j, here := index[key{p.cluster, need}]
 			switch role := change.Roles[f.members[j].Name()]; {
 			case !here || !runs(i) || runs(j) || role == releases.RoleDisowned:
@@ -226,7 +226,7 @@ func (c Uninstall) onStack(ctx context.Context, f *fleet, change releases.Change
 	if current := f.stack.ledger.Current(); current != nil {
 		graph = current.Graph
 	}
-	change = f.stackChange(ctx, change, graph, func(_ int, m *kube.Member, p place) releases.Role {
+	change = f.stackChange(ctx, change, graph, func(_ int, m *slot, p place) releases.Role {
 		if !f.stack.selects(p.owner) {
 			return releases.RoleKept
 		}
@@ -240,24 +240,24 @@ func (f *fleet) rollBackStack(ctx context.Context, change releases.Change, targe
 	s := f.stack
 	parts, clusters, disowned := target.ByID(), target.Clusters(), s.ledger.DisownedSince(target.Number)
 	change.Source, change.Commit = target.Source, target.Commit
-	change = f.stackChange(ctx, change, target.Graph, func(_ int, m *kube.Member, p place) releases.Role {
+	change = f.stackChange(ctx, change, target.Graph, func(_ int, m *slot, p place) releases.Role {
 		id := m.State().ID
 		now, belongs := s.belongs[id]
 		switch then := parts[id]; {
 		case !s.selects(p.owner) || disowned[id]:
-		case belongs && !clusters[s.shares[p.cluster].ID()]:
+		case belongs && !clusters[f.shares[p.cluster].ID()]:
 			// A cluster that came later is not emptied. It has nothing to go back to, and must be tolerated.
-			m.ToRollBack(target.Number, nil)
+			m.task = member.Task{Action: member.RollBack, Revision: target.Number}
 			return ""
 		case then != nil && !then.Role.Leaves() && then.LeftOut == "":
 			if then.Revision != 0 {
-				m.ToRollBack(target.Number, parts)
+				m.task = member.Task{Action: member.RollBack, Revision: target.Number, Parts: parts}
 				return ""
 			}
 		case belongs && now.Joined != 0:
 			// It ran before it joined, and goes back to that.
 			if now.Joined != now.Revision {
-				m.ToReturnTo(now.Joined)
+				m.task = member.Task{Action: member.ReturnTo, Revision: now.Joined}
 			}
 			return releases.RoleDisowned
 		default:
@@ -274,7 +274,9 @@ func (f *fleet) rollBackStack(ctx context.Context, change releases.Change, targe
 // removals lists the members whose plans uninstall them, beyond those that are agreed.
 func (f *fleet) removals(agreed map[Member]bool) (removed []Member) {
 	for i, m := range f.members {
-		if f.stack != nil && m.Planned().Uninstalls() && !agreed[f.places[i]] {
+		// A worker that is away has no plan, and uninstalls when it is back.
+		later := m.remote && m.Planned() == nil && m.task.Action == member.Remove
+		if f.stack != nil && (m.Planned().Uninstalls() || later) && !agreed[f.places[i]] {
 			removed = append(removed, f.places[i])
 		}
 	}

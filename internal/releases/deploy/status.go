@@ -7,7 +7,6 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/following"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
-	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
 )
 
 // Status is how a release stands.
@@ -51,7 +50,8 @@ func (d *Deployment) Status(ctx context.Context, q StatusQuery) (*Status, error)
 	if d.Direct() {
 		return d.statusDirect(ctx, q)
 	}
-	f, result, err := d.look(ctx)
+	f, result, err := d.look(ctx, releases.VerbRead)
+	defer f.close()
 	if f == nil || err != nil && q.Revision != 0 {
 		return nil, err
 	}
@@ -74,7 +74,7 @@ func (d *Deployment) Status(ctx context.Context, q StatusQuery) (*Status, error)
 	if f.stack != nil {
 		status.Graph = f.stack.graph
 	}
-	if f.stack != nil && err == nil {
+	if f.stack != nil && err == nil && !d.Clusters[0].IsTarget() {
 		// Someone who may not read Leases still gets the rest.
 		status.Follower, _ = d.Follower().Read(ctx)
 	}
@@ -116,7 +116,8 @@ func (d *Deployment) statusDirect(ctx context.Context, q StatusQuery) (*Status, 
 
 // waitsInGoodOrder reports whether one cluster's undecided change is known to need nobody, which only its home can say.
 func (d *Deployment) waitsInGoodOrder(ctx context.Context) bool {
-	f, result, err := d.look(ctx)
+	f, result, err := d.look(ctx, releases.VerbRead)
+	defer f.close()
 	if err != nil {
 		return false
 	}
@@ -146,7 +147,7 @@ func (f *fleet) judge(ctx context.Context, status *Status, result *releases.Resu
 		status.Next = new(pending.Rollout.Next(time.Now()))
 		status.Attention = status.Attention || status.Next.Kind == releases.StepHalted
 		status.Irreversible = pending.Rollout.Hold ||
-			slices.ContainsFunc(f.members, func(m *kube.Member) bool { return m.State().Irreversible })
+			slices.ContainsFunc(f.members, func(m *slot) bool { return m.State().Irreversible })
 	}
 	return result, err
 }
@@ -165,7 +166,7 @@ func (f *fleet) judgeRepair(status *Status, ledger *releases.Ledger) {
 	if f.stack != nil {
 		own = f.coordinator.Stack.Name
 	}
-	forgotten := slices.ContainsFunc(f.members, func(m *kube.Member) bool {
+	forgotten := slices.ContainsFunc(f.members, func(m *slot) bool {
 		state := m.State()
 		return state.Undecided() && state.Change.Rollout == "" && state.Change.Stack == own && ledger.Find(state.Change.ID) == nil
 	})

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
-	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
 )
 
 // MemberStatus is how one member stands. A lone cluster has only Status.
@@ -35,8 +34,8 @@ const (
 
 func (f *fleet) judgeMembers(ctx context.Context, status *Status, result *releases.Result, homeAnswers bool) {
 	status.Members = make([]MemberStatus, len(f.members))
-	errs := f.onAnswering(result, func(i int, m *kube.Member) (err error) {
-		if m.Latest() != nil && f.concerns(i) {
+	errs := f.onAnswering(result, func(i int, m *slot) (err error) {
+		if m.Record().Release != nil && f.concerns(i) {
 			status.Members[i].Status, err = m.Status(ctx)
 		}
 		// A change to this cluster alone is not covered by the home's lock.
@@ -57,21 +56,24 @@ func (f *fleet) judgeMembers(ctx context.Context, status *Status, result *releas
 	for _, debt := range status.Fleet.Owed {
 		debts[debt.ID], debts[debt.Cluster] = debt, debt
 	}
-	committed := 0
+	committed, leftOut := 0, map[string]bool{}
 	if last := status.Fleet.Committed; last != nil {
 		committed = last.Number
+		for _, p := range last.Parts {
+			leftOut[p.Name] = p.LeftOut != "" && p.Role == ""
+		}
 	}
 	for i, m := range f.members {
 		c, key := &status.Members[i], cmp.Or(m.State().ID, m.Name())
 		c.Member, c.Wave, c.FleetRevision, c.Error = f.places[i], f.file.WaveOf[f.places[i].Cluster], commits[key], textOf(errs[i])
-		latest, state := m.Latest(), m.State()
+		latest, state := m.Record(), m.State()
 		if !f.concerns(i) {
 			continue
 		}
 		behind, belongs := c.FleetRevision < committed, true
 		if f.stack != nil {
 			part, listed := f.stack.belongs[state.ID]
-			behind, belongs, c.Leaving = part.Behind, listed, f.stack.places[i].wanted == nil
+			behind, belongs, c.Leaving = part.Behind || !listed && leftOut[m.Name()], listed, f.stack.places[i].wanted == nil
 		}
 		// Its own record may know of a commit that went with another home.
 		if state.Phase == releases.Committed {
@@ -88,16 +90,15 @@ func (f *fleet) judgeMembers(ctx context.Context, status *Status, result *releas
 			c.State, status.Attention = StateDamaged, true
 		case state.Phase == releases.Staged:
 			c.State = "in place, undecided"
-		// The record has been read again since the state, and a change that has ended meanwhile has no journal.
-		case state.Undecided() && latest != nil && latest.Journal != nil && len(latest.Journal.Entries) > 0:
+		case state.Undecided() && latest.Written:
 			c.State = "partly in place"
 		case state.Undecided():
 			c.State = "waiting"
 		case state.Unfinished:
 			c.State, status.Attention = "unfinished", status.Attention || c.Status.Run == RunInterrupted
-		case !latest.Installed():
+		case !latest.Installed:
 			c.State = StateAbsent
-		case held(m):
+		case latest.Held():
 			c.State, status.Attention = StateHeld, true
 		case !belongs && homeAnswers:
 			c.State = StateNotJoined

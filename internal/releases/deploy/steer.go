@@ -12,8 +12,11 @@ import (
 )
 
 // order leaves word at the home, which is the only cluster that it needs.
-func (d *Deployment) order(ctx context.Context, give func(*fleet) (*releases.Result, error)) (*Outcome, error) {
-	f, err := d.fleet(ctx)
+func (d *Deployment) order(
+	ctx context.Context, verb releases.Verb, detail string, give func(*fleet) (*releases.Result, error),
+) (*Outcome, error) {
+	f, err := d.fleet(ctx, verb, detail)
+	defer f.close()
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +42,7 @@ type Approval struct {
 
 // Approve lets a wave start.
 func (d *Deployment) Approve(ctx context.Context, a Approval) (*Outcome, error) {
-	return d.order(ctx, func(f *fleet) (*releases.Result, error) {
+	return d.order(ctx, releases.VerbApprove, a.Wave, func(f *fleet) (*releases.Result, error) {
 		if d.Rollout.Shown != "" {
 			return f.coordinator.Approve(ctx, a.Wave)
 		}
@@ -82,17 +85,18 @@ func (f *fleet) meantWave(ctx context.Context, ledger *releases.Ledger, a Approv
 
 // Pause parks the rollout once the members under way have finished.
 func (d *Deployment) Pause(ctx context.Context) (*Outcome, error) {
-	return d.order(ctx, func(f *fleet) (*releases.Result, error) { return f.coordinator.Pause(ctx) })
+	return d.order(ctx, releases.VerbPause, "", func(f *fleet) (*releases.Result, error) { return f.coordinator.Pause(ctx) })
 }
 
 // Unpause lifts a pause or a halt, and leaves the rollout to whoever runs it.
 func (d *Deployment) Unpause(ctx context.Context) (*Outcome, error) {
-	return d.order(ctx, func(f *fleet) (*releases.Result, error) { return f.coordinator.Unpause(ctx) })
+	return d.order(ctx, releases.VerbResume, "", func(f *fleet) (*releases.Result, error) { return f.coordinator.Unpause(ctx) })
 }
 
 // Resume lifts a pause or a halt, and carries the rollout on from the members' records.
 func (d *Deployment) Resume(ctx context.Context) (*Outcome, error) {
-	f, err := d.fleet(ctx)
+	f, err := d.fleet(ctx, releases.VerbResume, "")
+	defer f.close()
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +108,8 @@ func (d *Deployment) Resume(ctx context.Context) (*Outcome, error) {
 
 // Abort decides against the rollout, and returns once the members are reverted.
 func (d *Deployment) Abort(ctx context.Context, reason string) (*Outcome, error) {
-	f, err := d.fleet(ctx)
+	f, err := d.fleet(ctx, releases.VerbAbort, "")
+	defer f.close()
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +126,8 @@ func (d *Deployment) Continue(ctx context.Context) (*Outcome, error) {
 
 func (d *Deployment) coordinate(ctx context.Context, operation func(*rollout.Coordinator) (*releases.Result, error)) (*Outcome, error) {
 	return afresh(func() (*Outcome, error) {
-		f, err := d.fleet(ctx)
+		f, err := d.fleet(ctx, releases.VerbRecover, "")
+		defer f.close()
 		if err != nil {
 			return nil, err
 		}
@@ -131,7 +137,8 @@ func (d *Deployment) coordinate(ctx context.Context, operation func(*rollout.Coo
 
 // CanCarryOn says what the deployment lacks to carry the pending rollout on, if anything.
 func (d *Deployment) CanCarryOn(ctx context.Context) error {
-	f, err := d.fleet(ctx)
+	f, err := d.fleet(ctx, releases.VerbRead, "")
+	defer f.close()
 	if err != nil {
 		return err
 	}
@@ -147,7 +154,8 @@ func (d *Deployment) CarryOn(ctx context.Context) (*Outcome, error) {
 	if retry.Sleep(ctx, rollout.Handover) != nil {
 		return nil, nil //nolint:nilerr // It was told to stop.
 	}
-	f, result, err := d.look(ctx)
+	f, result, err := d.look(ctx, releases.VerbResume)
+	defer f.close()
 	if err != nil {
 		return nil, err
 	}

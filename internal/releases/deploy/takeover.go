@@ -37,7 +37,8 @@ type StackMember struct {
 
 // Members lists those of a stack's selected releases, and reports a rollout that is undecided or owes something. It renders nothing.
 func (d *Deployment) Members(ctx context.Context) (members []StackMember, unsettled bool, _ error) {
-	f, err := d.fleet(ctx)
+	f, err := d.fleet(ctx, releases.VerbRead, "")
+	defer f.close()
 	if err != nil {
 		return nil, false, err
 	}

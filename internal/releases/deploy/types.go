@@ -7,6 +7,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/helmstore"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/planner"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/record"
+	"github.com/lockstep-fleet/lockstep/internal/releases/member"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
 )
 
@@ -17,6 +18,8 @@ type (
 	Input    = record.Input
 	Object   = manifest.Object
 	Verdict  = releases.Verdict
+	Followed = member.Followed
+	Part     = member.Part
 
 	ReleasePlan   = kube.Plan
 	ReleaseStatus = kube.Status

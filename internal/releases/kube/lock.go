@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,12 +17,22 @@ func (o Options) lockOptions() state.LockOptions {
 	return state.LockOptions{Actor: o.Actor, TTL: o.LockTTL, Patience: o.Patience, Abandon: o.Abandon}
 }
 
-// LockWait bounds the wait for the lock. A dead holder's must have time to expire,
+// LockWait bounds the wait for the locks of so many members. A dead holder's must have time to expire,
 // however short the timeout.
-func (r *Release) LockWait() time.Duration { return r.Timeout + max(r.LockTTL, DefaultLockTTL) }
+func (o Options) LockWait(members int) time.Duration {
+	return cmp.Or(o.Timeout, DefaultTimeout) + max(o.LockExpiry(members), DefaultLockTTL)
+}
+
+// LockExpiry is how long the locks of so many members outlive their holder.
+func (o Options) LockExpiry(members int) time.Duration {
+	return max(cmp.Or(o.LockTTL, DefaultLockTTL), time.Duration(members)*ttlPerLock)
+}
+
+// RetryTime is Patience, or its default.
+func (o Options) RetryTime() time.Duration { return o.withDefaults().Patience }
 
 func (r *Release) lock(ctx context.Context) (*state.Lock, bool, error) {
-	limit := r.LockWait()
+	limit := r.LockWait(1)
 	waiting, cancel := r.client.WithTimeout(ctx, limit, fmt.Errorf("gave up after %s", limit))
 	defer cancel()
 	options := r.lockOptions()

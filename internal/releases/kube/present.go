@@ -26,6 +26,8 @@ type Plan struct {
 	Hooks    []release.Hook `json:"hooks,omitempty"`
 	Warnings []string       `json:"warnings,omitempty"`
 
+	// Sent is set for a plan that a worker has made, and stands for all below.
+	Sent *Facts `json:"-"`
 	// healthy stands for the objects of a quiet plan that has shed them.
 	healthy bool
 	planner *planner.Planner
@@ -46,11 +48,47 @@ type Change struct {
 	Irreversible string `json:"irreversible,omitempty"`
 }
 
+// Facts is what a plan's methods say, with no secret.
+type Facts struct {
+	Notes      string             `json:"notes,omitempty"`
+	Unhealthy  string             `json:"unhealthy,omitempty"`
+	Uninstalls bool               `json:"uninstalls,omitempty"`
+	TakenAlong []release.OwnerRef `json:"takenAlong,omitempty"`
+	// Values is nil unless the source is a chart.
+	Values map[string]any `json:"values,omitzero"`
+}
+
+// Facts leaves out the values unless asked, since hiding their secrets takes time.
+func (p *Plan) Facts(values bool) Facts {
+	if p.Sent != nil {
+		return *p.Sent
+	}
+	facts := Facts{Notes: p.Notes(), Unhealthy: p.planner.Record.Redact(p.Unhealthy()), Uninstalls: p.Uninstalls(), TakenAlong: p.takenAlong()}
+	if values && p.OfChart() {
+		facts.Values = object.Overlay(object.Map{}, p.planner.Record.Redactor().Values(p.Values()))
+	}
+	return facts
+}
+
 // Notes returns the chart's notes, with secret values hidden.
-func (p *Plan) Notes() string { return p.planner.Record.Redact(p.planner.Input.Notes) }
+func (p *Plan) Notes() string {
+	if p.Sent != nil {
+		return p.Sent.Notes
+	}
+	return p.planner.Record.Redact(p.planner.Input.Notes)
+}
+
+func (p *Plan) takenAlong() []release.OwnerRef {
+	if p.Sent != nil {
+		return p.Sent.TakenAlong
+	}
+	return p.planner.TakenAlong()
+}
 
 // OfChart reports a plan whose source is a chart.
-func (p *Plan) OfChart() bool { return p.planner.Input.Chart != nil }
+func (p *Plan) OfChart() bool {
+	return p.Sent != nil && p.Sent.Values != nil || p.Sent == nil && p.planner.Input.Chart != nil
+}
 
 // Values returns the values that the chart was rendered with. They may be secret.
 func (p *Plan) Values() map[string]any { return p.planner.Input.Values }
@@ -75,12 +113,17 @@ func unverifiedBy(a *applier.Applier) (objects []ObjectStatus) {
 
 // Uninstalls is false for nil.
 func (p *Plan) Uninstalls() bool {
+	if p != nil && p.Sent != nil {
+		return p.Sent.Uninstalls
+	}
 	return p != nil && p.cast != nil && p.cast.Release.Operation == release.OperationUninstall && !p.Quiet
 }
 
 // Unhealthy names an object that was not healthy when the plan read it. It is empty if all were.
 func (p *Plan) Unhealthy() string {
-	if p.healthy {
+	if p.Sent != nil {
+		return p.Sent.Unhealthy
+	} else if p.healthy {
 		return ""
 	}
 	return p.planner.Unhealthy()
@@ -105,7 +148,7 @@ func (p *Plan) Deletes() []release.OwnerRef {
 			refs = append(refs, c.Ref)
 		}
 	}
-	return append(refs, p.planner.TakenAlong()...)
+	return append(refs, p.takenAlong()...)
 }
 
 // Counts says how many objects have each action.

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/managed"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/marks"
@@ -76,41 +75,34 @@ func (r *Release) Save(ctx context.Context, plan *Plan) ([]byte, error) {
 	return zipped(saved)
 }
 
-// SaveFleet returns one file for the members' plans. Of whole it takes the names, the waves and the stack.
-func SaveFleet(ctx context.Context, members []*Member, whole SavedPlan) ([]byte, error) {
-	whole.Format = planFormat
-	parts := map[*Member]*SavedPlan{}
-	for _, m := range members {
-		if m.plan == nil {
-			continue
-		}
-		part := m.saved(m.plan, m.State().ID)
-		part.Input.Description = m.description()
-		part.Idle = m.stack != nil && m.plan.Quiet
-		part.Removes = m.plan.Uninstalls()
-		for _, ref := range slices.SortedFunc(maps.Keys(m.yields), release.OwnerRef.Compare) {
-			part.Moves = append(part.Moves, Move{ref, m.yields[ref]})
-		}
-		if part.Idle || part.Removes {
-			part.Input = record.Input{}
-		}
-		if part.Idle {
-			part.Basis = nil
-		} else {
-			parts[m] = part
-		}
-		whole.Fleet = append(whole.Fleet, part)
+// SavePart returns the member's plan as a fleet's file has it, or nil if it has made none.
+func (m *Member) SavePart(ctx context.Context) (*SavedPlan, error) {
+	if m.plan == nil {
+		return nil, nil
 	}
-	err := client.ForEach(ctx, DefaultConcurrency, slices.Collect(maps.Keys(parts)), func(ctx context.Context, m *Member) error {
-		if err := m.seal(ctx, m.plan, parts[m]); err != nil {
-			return fmt.Errorf("%s: %w", m.name, err)
-		}
-		return nil
-	})
-	if err != nil {
+	part := m.saved(m.plan, m.State().ID)
+	part.Input.Description = m.description()
+	part.Idle = m.stack != nil && m.plan.Quiet
+	part.Removes = m.plan.Uninstalls()
+	for _, ref := range slices.SortedFunc(maps.Keys(m.yields), release.OwnerRef.Compare) {
+		part.Moves = append(part.Moves, Move{ref, m.yields[ref]})
+	}
+	if part.Idle || part.Removes {
+		part.Input = record.Input{}
+	}
+	if part.Idle {
+		part.Basis = nil
+		return part, nil
+	} else if err := m.seal(ctx, m.plan, part); err != nil {
 		return nil, err
 	}
-	return zipped(whole)
+	return part, nil
+}
+
+// File returns the plan of a fleet or a stack as it is saved.
+func (p SavedPlan) File() ([]byte, error) {
+	p.Format = planFormat
+	return zipped(p)
 }
 
 func (r *Release) saved(plan *Plan, cluster string) *SavedPlan {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
@@ -23,9 +22,8 @@ type StackHome struct {
 
 func (h *StackHome) Name() string { return h.stack.cluster }
 
-// State has an ID that no fleet's home has, so that neither settles the other's changes.
 func (h *StackHome) State() releases.State {
-	return releases.State{ID: releases.MemberID(h.stack.ID(), "stack:"+h.stack.name.String())}
+	return releases.State{ID: releases.HomeID(h.stack.ID(), h.stack.name.String())}
 }
 
 func (h *StackHome) Home() releases.Home { return reachableHome{Home: h.stack.ledger} }
@@ -76,9 +74,3 @@ func (h *StackHome) Running(ctx context.Context, certain bool) (bool, error) {
 
 // LedgerDamage says what is wrong with the ledger that was last read here, or is nil.
 func (h *StackHome) LedgerDamage() error { return h.stack.ledger.Damage() }
-
-// LockWait bounds the wait for the locks of a stack of so many members.
-func (h *StackHome) LockWait(members int) time.Duration {
-	o := h.stack.options
-	return o.Timeout + max(o.LockTTL, DefaultLockTTL, time.Duration(members)*ttlPerLock)
-}

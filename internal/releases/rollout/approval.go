@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 )
@@ -69,12 +68,7 @@ func (c *Coordinator) ApproveChosen(ctx context.Context, choose func(*releases.L
 			return errSame
 		case wave.PreventSelfApproval && unidentified != nil:
 			return fmt.Errorf("wave %s needs an approver other than the author, but %w", name, unidentified)
-		case wave.PreventSelfApproval && user == revision.User:
-			return fmt.Errorf("wave %s needs an approver other than the author, and %s knows you as %s, who started %s; "+
-				"have someone approve it with their own credentials", name, r.home.Name(), user, revision.Title())
 		}
-		wave.ApprovedBy = r.Actor
-		revision.Approvals = append(revision.Approvals, releases.Approval{Wave: name, Actor: r.Actor, User: user, At: time.Now().UTC()})
-		return nil
+		return revision.Approve(releases.Approval{Wave: name, Actor: r.Actor, User: user}, r.home.Name())
 	}))
 }

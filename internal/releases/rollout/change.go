@@ -146,6 +146,14 @@ func (r *run) enlist(ctx context.Context, change releases.Change) error {
 	if r.Stack != nil {
 		named.Stack = r.Stack.Name
 	}
+	if r.CatchUp != nil {
+		named = *r.CatchUp
+	}
+	if change.Opened != nil {
+		if err := change.Opened(revision, named); err != nil {
+			return &incompleteError{err}
+		}
+	}
 	// It is not interrupted, since a rollout cannot be resumed from half an enlisting.
 	ctx = context.WithoutCancel(ctx)
 	if err := each(r.where(func(m *member) bool { return !m.proposal.Quiet }), 0, func(m *member) error {

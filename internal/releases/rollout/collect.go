@@ -61,6 +61,7 @@ func (r *run) collect(ctx context.Context, patient bool) {
 		if r.isLost(m) {
 			return m.lost
 		}
+		verdict.Presumed = r.result.Unrecorded
 		err := r.settle(ctx, m, verdict)
 		if errors.Is(err, releases.ErrUnavailable) {
 			r.lose(m, err)

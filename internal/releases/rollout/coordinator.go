@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/release"
 )
 
 const (
@@ -35,6 +36,10 @@ type Coordinator struct {
 	// Shown, if set, is the ID of the revision that the user has seen as the latest.
 	// An order or a change is refused with [ErrMovedOn] once there is another.
 	Shown string
+	// Reports are laid over each reading of the ledger.
+	Reports []releases.Report
+	// CatchUp, if set, is the committed revision that an apply redoes, for members that it has left out. The home is then a stand-in.
+	CatchUp *release.FleetChange
 	// Observe, if set, is told of progress, from several goroutines at once.
 	Observe func(Event)
 }

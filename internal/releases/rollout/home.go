@@ -31,8 +31,18 @@ func (r *run) keep(l *releases.Ledger) {
 	}
 }
 
+// load returns the latest ledger, with what workers have reported.
+func (r *run) load(ctx context.Context) (*releases.Ledger, error) {
+	known := r.ledger()
+	l, err := r.home.Home().Load(ctx, known)
+	if err != nil || l == known {
+		return l, err
+	}
+	return l.With(r.Reports), nil
+}
+
 func (r *run) reload(ctx context.Context) error {
-	l, err := r.home.Home().Load(ctx, r.ledger())
+	l, err := r.load(ctx)
 	if err != nil {
 		return fmt.Errorf("read the fleet's record at its home, %s: %w", r.home.Name(), err)
 	}
@@ -45,7 +55,7 @@ func (r *run) reload(ctx context.Context) error {
 func (r *run) update(ctx context.Context, edit func(*releases.Ledger) error) error {
 	ctx = context.WithoutCancel(ctx)
 	for attempt := 0; ; attempt++ {
-		l, err := r.home.Home().Load(ctx, r.ledger())
+		l, err := r.load(ctx)
 		if err == nil {
 			r.keep(l)
 			l = l.Clone()
@@ -139,7 +149,9 @@ func (r *run) homeIs(ctx context.Context, present *member, moving, awaited bool)
 	}
 	if r.former, err = present.Home().Load(ctx, nil); err != nil {
 		return fmt.Errorf("read the fleet's record at its present home, %s: %w", present.Name(), err)
-	} else if awaited || slices.ContainsFunc(r.former.Revisions, (*releases.Revision).Owed) || r.former.Pending() != nil {
+	}
+	r.former = r.former.With(r.Reports)
+	if awaited || slices.ContainsFunc(r.former.Revisions, (*releases.Revision).Owed) || r.former.Pending() != nil {
 		return fmt.Errorf("the home cannot move from %s to %s while a change is undecided or owed; keep %[1]s as the home, or recover first",
 			present.Name(), r.home.Name())
 	}

@@ -80,11 +80,38 @@ func (r *run) admit(draft *releases.Revision) error {
 // quiet reports a draft that needs no revision. A stack's also records who its members are.
 func (r *run) quiet(draft *releases.Revision) bool {
 	idle := len(r.where(func(m *member) bool { return m.proposal == nil || !m.proposal.Quiet })) == 0
-	return idle && (r.Stack == nil || recorded(r.history(), draft))
+	return idle && (r.Stack == nil || recorded(r.history(), draft)) && !awaitsWorker(r.history().Current(), draft)
 }
 
-// digestLength is enough to tell one revision's objects from the next's.
-const digestLength = 12
+// wantedBy gives the parts' digests by their names. The revision may be nil.
+func wantedBy(revision *releases.Revision) map[string]string {
+	wanted := map[string]string{}
+	for i := 0; revision != nil && i < len(revision.Parts); i++ {
+		if p := revision.Parts[i]; p.Wanted != "" {
+			wanted[p.Name] = p.Wanted
+		}
+	}
+	return wanted
+}
+
+// awaitsWorker reports a draft that has news for a target which it leaves out. That needs a commit to catch up to.
+func awaitsWorker(current, draft *releases.Revision) bool {
+	wanted, away := wantedBy(current), map[string]bool{}
+	for _, p := range draft.Parts {
+		if p.LeftOut != "" && p.Wanted != wanted[p.Name] {
+			return true
+		}
+		away[p.ClusterName()] = p.LeftOut != ""
+		delete(wanted, p.Name)
+	}
+	// A release that it has yet to install may have left the file.
+	return current != nil && slices.ContainsFunc(current.Parts, func(p releases.Part) bool {
+		return away[p.ClusterName()] && p.LeftOut != "" && wanted[p.Name] != ""
+	})
+}
+
+// ShortDigest is as much of one as it takes to tell a revision's objects from the next's.
+func ShortDigest(digest string) string { return digest[max(0, len(digest)-12):] }
 
 func (r *run) draft(change releases.Change) *releases.Revision {
 	number := max(r.ledger().Number(), r.floor) + 1
@@ -95,6 +122,10 @@ func (r *run) draft(change releases.Change) *releases.Revision {
 		Actor: r.Actor, User: r.author, StartedAt: time.Now().UTC(), Unlisted: change.Unlisted,
 		Rollout: &releases.Rollout{Owner: r.ID, Runner: r.Actor, Waves: slices.Clone(change.Waves),
 			Tolerate: change.Tolerate, Hold: change.Hold}}
+	if r.CatchUp != nil {
+		draft.Number, draft.ID = r.CatchUp.Revision, r.CatchUp.ID
+	}
+	wanted := wantedBy(r.history().Current())
 	draft.Operation, draft.RollbackTo = cmp.Or(change.Operation, release.OperationInstall), change.RollbackTo
 	var members map[string]releases.Part
 	if r.Stack != nil {
@@ -102,12 +133,13 @@ func (r *run) draft(change releases.Change) *releases.Revision {
 	}
 	for _, m := range r.members {
 		part := releases.Part{ID: m.State().ID, Name: m.Name(), Wave: change.WaveOf[m.cluster]}
+		part.Wanted = cmp.Or(change.Wanted[m.Name()], wanted[m.Name()])
 		if m.lost != nil {
 			part.LeftOut = releases.Brief(m.lost.Error())
 		} else if m.proposal != nil {
 			record := m.proposal.Record
 			part.Revision, part.Quiet, part.Owes = record.Revision, m.proposal.Quiet, !m.proposal.Quiet
-			part.Digest = record.RenderedDigest[max(0, len(record.RenderedDigest)-digestLength):]
+			part.Digest = ShortDigest(record.RenderedDigest)
 			if draft.Operation == release.OperationInstall && r.Stack == nil && (part.Quiet || record.Operation != release.OperationInstall) {
 				draft.Operation = release.OperationUpgrade
 			}

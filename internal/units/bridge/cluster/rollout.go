@@ -24,7 +24,7 @@ func (op *operation) stage(ctx context.Context, in *deploy.Input) (report worker
 	if step.Step != worker.StepStage {
 		return report, fmt.Errorf("this worker knows no such step as %.40q here; upgrade it", step.Step)
 	}
-	part, err := op.deployment().Stage(ctx, op.change(), in)
+	part, err := op.deployment().Participant().Stage(ctx, op.change(), in)
 	if err != nil {
 		op.noteWaitFailure(err)
 		return report, err
@@ -52,7 +52,7 @@ func (op *operation) commit(ctx context.Context, in *deploy.Input) (report worke
 		report.Message = "Rollout " + name + " would be committed."
 		return report, nil
 	}
-	switch part, err := op.deployment().CommitStaged(ctx, op.change(), in); {
+	switch part, err := op.deployment().Participant().CommitStaged(ctx, op.change(), in); {
 	case err != nil || !part.Joined:
 		op.noteWaitFailure(err)
 		return report, err
@@ -75,7 +75,7 @@ func (op *operation) abort(ctx context.Context) (report worker.ActionResult, err
 	// The journal says what to restore. The data, if any, only says what to read back.
 	in, unusable := op.input(ctx, op.payload.Data)
 	verdict := deploy.Verdict{Cause: cmp.Or(step.Cause, "The rollout was aborted."), AbortedBy: step.AbortedBy}
-	part, err := op.deployment().AbortStaged(ctx, op.change(), verdict)
+	part, err := op.deployment().Participant().AbortStaged(ctx, op.change(), verdict)
 	switch {
 	case err != nil:
 		return report, errors.New(bridge.Lines(err.Error(), leftovers(part.Record)))

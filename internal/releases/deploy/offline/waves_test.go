@@ -1,4 +1,4 @@
-package deploy
+package offline
 
 import (
 	"encoding/json"
@@ -23,7 +23,7 @@ func TestTheWavesOfFormat1AreReadAsFields(t *testing.T) {
 			}}, []string{"a, b; c", "kind.local"}},
 		{releases.Wave{Name: "last", Soak: 5 * time.Minute}, []string{"west"}},
 	}
-	waves, err := readWaves(stored)
+	waves, err := ReadWaves(stored)
 	if err != nil || !slices.EqualFunc(waves, want, sameWave) {
 		t.Fatalf("got %+v, %v", waves, err)
 	}
@@ -40,7 +40,7 @@ func TestTheWavesOfFormat1AreReadAsFields(t *testing.T) {
 		}
 	}
 	for _, damaged := range []string{``, `"Wave"`, `7`} {
-		if waves, err := readWaves(json.RawMessage(damaged)); err == nil {
+		if waves, err := ReadWaves(json.RawMessage(damaged)); err == nil {
 			t.Errorf("%q is read as %+v", damaged, waves)
 		}
 	}

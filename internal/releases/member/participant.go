@@ -1,4 +1,4 @@
-package deploy
+package member
 
 import (
 	"context"
@@ -10,12 +10,18 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
+	"github.com/lockstep-fleet/lockstep/internal/releases/kube/record"
 	"github.com/lockstep-fleet/lockstep/internal/retry"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
-// The calls here are a lone cluster's steps in a rollout whose coordinator is elsewhere, such as in a hub. Each may run in
+// Participant takes a lone cluster's steps in a rollout whose coordinator is elsewhere, such as in a hub. Each may run in
 // another process, so it takes the lock anew, passes the options' Fence, and trusts only the record. Each is safe to repeat.
+type Participant struct {
+	// Open returns a new handle on the release, in the cluster of that name.
+	Open    func() (*kube.Release, error)
+	Cluster string
+}
 
 const lockPoll = 200 * time.Millisecond
 
@@ -25,7 +31,7 @@ type Part struct {
 	Joined bool
 	Record *release.Release
 	// Plan and Live are set if Stage has applied objects.
-	Plan *ReleasePlan
+	Plan *kube.Plan
 	Live []object.Map
 }
 
@@ -36,12 +42,12 @@ type participant struct {
 }
 
 // step runs do on the member. A nil input is an uninstall.
-func (d *Deployment) step(ctx context.Context, change release.FleetChange, in *Input, do func(participant) error) (Part, error) {
-	rel, err := d.only()
+func (d Participant) step(ctx context.Context, change release.FleetChange, in *record.Input, do func(participant) error) (Part, error) {
+	rel, err := d.Open()
 	if err != nil {
 		return Part{}, err
 	}
-	p := participant{rel.AsMember(d.Clusters[0].Name), change, &Part{}}
+	p := participant{rel.AsMember(d.Cluster), change, &Part{}}
 	if err := p.Look(ctx); err != nil {
 		return Part{}, err
 	}
@@ -57,7 +63,7 @@ func (d *Deployment) step(ctx context.Context, change release.FleetChange, in *I
 }
 
 // Stage puts the input in place, or prepares an uninstall if that is nil, and leaves the change undecided.
-func (d *Deployment) Stage(ctx context.Context, change release.FleetChange, in *Input) (Part, error) {
+func (d Participant) Stage(ctx context.Context, change release.FleetChange, in *record.Input) (Part, error) {
 	return d.step(ctx, change, in, func(p participant) error {
 		defer func() { p.part.Plan, p.part.Live = p.Planned(), p.Live() }()
 		if !p.Exists() {
@@ -86,7 +92,7 @@ func (d *Deployment) Stage(ctx context.Context, change release.FleetChange, in *
 }
 
 // CommitStaged commits what Stage was given. It fails if that was never staged, and is not in place either.
-func (d *Deployment) CommitStaged(ctx context.Context, change release.FleetChange, in *Input) (Part, error) {
+func (d Participant) CommitStaged(ctx context.Context, change release.FleetChange, in *record.Input) (Part, error) {
 	return d.step(ctx, change, in, func(p participant) error {
 		err := p.decide(ctx, releases.Verdict{Commit: true})
 		if err != nil || p.phase() == releases.Committed {
@@ -112,7 +118,7 @@ func (d *Deployment) CommitStaged(ctx context.Context, change release.FleetChang
 }
 
 // AbortStaged reverts what Stage has done, from the journal.
-func (d *Deployment) AbortStaged(ctx context.Context, change release.FleetChange, verdict releases.Verdict) (Part, error) {
+func (d Participant) AbortStaged(ctx context.Context, change release.FleetChange, verdict releases.Verdict) (Part, error) {
 	return d.step(ctx, change, nil, func(p participant) error {
 		err := p.decide(ctx, verdict)
 		if err == nil && p.phase() == releases.Committed {
@@ -133,7 +139,7 @@ func (p participant) phase() releases.Phase {
 func (p participant) lock(ctx context.Context) error {
 	start := time.Now()
 	for err := p.Lock(ctx); err != nil; err = p.Lock(ctx) {
-		if !errors.Is(err, releases.ErrLocked) || time.Since(start) > p.LockWait() || retry.Sleep(ctx, lockPoll) != nil {
+		if !errors.Is(err, releases.ErrLocked) || time.Since(start) > p.LockWait(1) || retry.Sleep(ctx, lockPoll) != nil {
 			return fmt.Errorf("take the release's lock: %w", err)
 		}
 	}

@@ -1,0 +1,116 @@
+package deploy
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/releases/member"
+	"github.com/lockstep-fleet/lockstep/internal/releases/remote"
+	"github.com/lockstep-fleet/lockstep/internal/releases/rollout"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// Protocol is the version that a worker announces.
+const Protocol = remote.Protocol
+
+// AgentOptions describe one target of a worker.
+type AgentOptions struct {
+	// Connect is called for each operation, so that a context that is broken fails only its own.
+	Connect func() (*Cluster, error)
+	// Namespace is the target's own.
+	Namespace string
+	Abandon   <-chan struct{}
+}
+
+// NewAgent returns what takes a coordinator's steps on a target.
+func NewAgent(o AgentOptions) releases.Agent {
+	return &remote.Agent{Abandon: o.Abandon, Dial: func(scope member.Scope) (member.Share, error) {
+		c, err := o.Connect()
+		if err != nil {
+			return nil, err
+		}
+		return member.Dial(c.kube.Renewed(), c.config, scope, new(atomic.Int64)), nil
+	}}
+}
+
+// openShares begins a session with the hub, if any cluster is a target.
+func (f *fleet) openShares(ctx context.Context, intent releases.Intent) {
+	scope := member.Scope{Name: release.OwnedBy{Namespace: f.Namespace, Release: f.Name}, Stack: f.Stack != nil, Options: f.Options}
+	var queue releases.Queue
+	for _, c := range f.Clusters {
+		if c.IsTarget() {
+			queue, intent.Targets = c.queue, append(intent.Targets, c.Name)
+		}
+	}
+	if queue != nil {
+		intent.Subject = scope.Subject()
+		f.hub = remote.Begin(ctx, queue, intent)
+		f.coordinator.Reports = f.hub.Reports()
+	}
+	locks := new(atomic.Int64)
+	for _, c := range f.Clusters {
+		scope.Cluster = c.Name
+		if c.IsTarget() {
+			f.shares = append(f.shares, f.hub.Share(scope))
+		} else {
+			f.shares = append(f.shares, member.Dial(c.kube, c.config, scope, locks))
+		}
+	}
+}
+
+// load gives the task that applies a source in a cluster. A target's is only packed, and so is not decrypted here.
+func (c Source) load(ctx context.Context, f *fleet, cluster *Cluster, spec source.Spec) (member.Task, error) {
+	task := member.Task{Action: member.Apply, Description: c.Description, Followed: c.Followed}
+	if cluster.IsTarget() {
+		packed, err := f.packer.Pack(ctx, spec)
+		task.Source = &packed
+		return task, err
+	}
+	in, err := c.Loader.Load(ctx, spec, cluster.config)
+	task.Input = &Input{Rendered: in, Description: c.Description}
+	return task, err
+}
+
+// send gives the hub the targets' sources, and has the change leave it their catch-ups.
+func (f *fleet) send(ctx context.Context, change *releases.Change) error {
+	if f.hub == nil {
+		return nil
+	}
+	blobs := map[string][]byte{}
+	change.Wanted = map[string]string{}
+	for _, m := range f.members {
+		for i := 0; m.task.Source != nil && i < len(m.task.Source.Blobs); i++ {
+			blobs[m.task.Source.Blobs[i]] = f.packer.Blob(m.task.Source.Blobs[i])
+		}
+		if wanted := m.task.Wanted(); m.remote && wanted != nil {
+			change.Wanted[m.Name()] = rollout.ShortDigest(fmt.Sprintf("%x", sha256.Sum256(wanted)))
+		}
+	}
+	var members map[string]releases.Part
+	if f.stack != nil {
+		members = f.stack.belongs
+	}
+	change.Opened = func(r *releases.Revision, named release.FleetChange) error {
+		return f.hub.Hold(ctx, r, named, *change, members)
+	}
+	if err := f.hub.Store(ctx, blobs); err != nil {
+		return fmt.Errorf("give the hub the sources of the targets: %w", err)
+	}
+	return nil
+}
+
+// conclude leaves word for the workers that are away.
+func (f *fleet) conclude(ctx context.Context, result *releases.Result) {
+	home := f.homes[result.Home]
+	if f.hub == nil || home == nil {
+		return
+	}
+	if err := f.hub.Conclude(ctx, result, home.State().ID); err != nil {
+		f.warnings = append(f.warnings, "the hub has not heard the decision, so a worker that is away waits for the next recovery "+
+			"or change: "+err.Error())
+	}
+}

@@ -1,0 +1,174 @@
+package remote
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/releases/member"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/sops"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// merge returns the last of some catch-ups, with the tasks that it takes over from earlier ones: those of the releases that it
+// is not about and, if it rolls back to a revision that the cluster has missed, all of that one's.
+func merge(orders []order) order {
+	for i := range orders {
+		o := &orders[i]
+		o.Members = slices.Clone(o.Members)
+		if i > 0 {
+			o.take(orders[i-1], func(m orderedMember) bool { return m.Task.Untouched })
+		}
+		j := slices.IndexFunc(orders[:i], func(earlier order) bool { return earlier.Change.Revision == o.RollbackTo })
+		if j < 0 {
+			continue
+		}
+		restored := func(m orderedMember) bool { return !m.Task.Untouched }
+		for k, m := range o.Members {
+			if restored(m) && m.Before != nil {
+				o.Members[k].Task, o.Members[k].Role = member.Task{Action: member.Remove, KeepHistory: true}, releases.RoleRemoved
+			}
+		}
+		o.take(orders[j], restored)
+		for _, m := range orders[j].Members {
+			if m.Role == "" && o.find(m.Definition.Owner) == nil {
+				o.Members = append(o.Members, m)
+			}
+		}
+	}
+	return orders[len(orders)-1]
+}
+
+func (o *order) find(owner release.OwnedBy) *orderedMember {
+	for i := range o.Members {
+		if o.Members[i].Definition.Owner == owner {
+			return &o.Members[i]
+		}
+	}
+	return nil
+}
+
+// take gives the chosen members the tasks that they had in an earlier order.
+func (o *order) take(earlier order, chosen func(orderedMember) bool) {
+	o.Graph = o.Graph.With(earlier.Graph)
+	for i, m := range o.Members {
+		if then := earlier.find(m.Definition.Owner); then != nil && chosen(m) {
+			own := &o.Members[i]
+			own.Task, own.Role, own.Definition.Settings = then.Task, then.Role, then.Definition.Settings
+			own.Task.Untouched = m.Task.Untouched
+		}
+	}
+}
+
+// CatchUp implements [releases.Agent]. The cluster takes the latest of the commits that it has missed as one change of its
+// own, under that revision's ID. If that is cut short, any coordinator finds the cluster left out, and reverts what is undecided.
+func (a *Agent) CatchUp(
+	ctx context.Context, subject string, texts []json.RawMessage, _ releases.Caller, blobs releases.Blobs,
+) (json.RawMessage, error) {
+	var orders []order
+	missed := &releases.Ledger{}
+	for _, text := range slices.DeleteFunc(texts, func(text json.RawMessage) bool { return len(text) == 0 }) {
+		o, err := readOrder(text)
+		if err != nil {
+			return nil, err
+		}
+		orders = append(orders, o)
+		missed.Revisions = append(missed.Revisions, &releases.Revision{ID: o.Change.ID, Number: o.Change.Revision, Graph: o.Graph,
+			Status: releases.StatusAborted, Cause: "Its worker stopped before the commit."})
+	}
+	if len(orders) == 0 {
+		return nil, nil
+	}
+	o := merge(orders)
+	if err := a.clear(ctx, subject, o, missed); err != nil {
+		return nil, err
+	} else if now := time.Now(); !o.Window.Open(now) {
+		return nil, fmt.Errorf("it waits for the window of its wave, which opens at %s%.0w",
+			o.Window.Next(now).Format(time.RFC3339), releases.ErrFrozen)
+	}
+	parts, err := a.redo(sops.Renew(ctx), subject, o, blobs)
+	if parts == nil {
+		return nil, err
+	}
+	report, _ := json.Marshal(releases.Report{CaughtUp: o.Change.ID, Parts: parts})
+	return report, err
+}
+
+// clear reverts what is left of the missed revisions, and refuses a cluster that has gone past them.
+func (a *Agent) clear(ctx context.Context, subject string, o order, missed *releases.Ledger) error {
+	c, l, err := a.coordinator(ctx, subject, o, missed)
+	if err != nil {
+		return err
+	}
+	result, err := c.Recover(ctx)
+	for i, m := range l.members {
+		s, t := m.State(), o.Members[i].Task
+		if s.Change != nil && s.Change.Home == o.Change.Home && s.Change.Revision > o.Change.Revision && s.Phase == releases.Committed {
+			return fmt.Errorf("%s has %s already, so it does not go back to revision %d", m.Name(), s.Change, o.Change.Revision)
+		} else if t.Action == member.RollBack && t.Parts == nil || t.Action == member.ApplySaved && len(t.Saved.Fleet) == 0 {
+			return fmt.Errorf("%s has nothing for %s, which was away; apply the source again", o.Change, m.Name())
+		}
+	}
+	if errors.Is(err, release.ErrOwed) && !errors.Is(err, releases.ErrUnavailable) {
+		// The change takes over what could not be reverted.
+		err = nil
+	}
+	return l.redactError(errors.Join(err, result.Lost.OrNil()))
+}
+
+// redo returns the cluster's parts, if it has committed them.
+func (a *Agent) redo(ctx context.Context, subject string, o order, blobs releases.Blobs) (parts []releases.Part, _ error) {
+	before := &releases.Revision{ID: "before", Number: o.Change.Revision - 1, Status: releases.StatusCommitted, Graph: o.Graph}
+	change := releases.Change{Waves: []releases.Wave{{Name: "catch-up"}}, WaveOf: map[string]string{o.Scope.Cluster: "catch-up"},
+		Graph: o.Graph, Roles: map[string]releases.Role{}, History: 2}
+	tasks := make([]member.Task, len(o.Members))
+	for i, m := range o.Members {
+		// Nobody is there to look into a failure that is held.
+		o.Members[i].Definition.Settings.Atomic = true
+		tasks[i], change.Roles[m.Definition.Name] = m.Task, m.Role
+		if m.Before != nil {
+			part := *m.Before
+			part.LeftOut, part.Owes, part.Behind, part.Outside, part.Role = "", false, false, false, ""
+			before.Parts = append(before.Parts, part)
+		}
+	}
+	c, l, err := a.coordinator(ctx, subject, o, &releases.Ledger{Revisions: []*releases.Revision{before}})
+	if err != nil {
+		return nil, err
+	}
+	defer l.close()
+	if err := l.assign(ctx, tasks, blobs, nil); err != nil {
+		return nil, err
+	}
+	c.CatchUp = &o.Change
+	change.Admit = func(*releases.Revision) error {
+		claims, err := l.share.Reconcile(ctx)
+		if len(claims) > 0 {
+			return fmt.Errorf("releases %s and %s claim one object: %s", claims[0].First.Release, claims[0].Second.Release, claims[0].Fault)
+		}
+		return err
+	}
+	result, err := c.Apply(ctx, change)
+	if result.Ledger.Pending() != nil {
+		// A freeze or an irreversible hook has halted it.
+		_, stuck := c.Abort(context.WithoutCancel(ctx), "its catch-up has failed")
+		return nil, l.redactError(errors.Join(err, stuck))
+	}
+	done := result.Quiet && err == nil || result.Revision != nil && result.Revision.Status == releases.StatusCommitted
+	if !done || errors.Is(err, releases.ErrUnavailable) {
+		return nil, l.redactError(errors.Join(err, context.Cause(ctx)))
+	}
+	parts = []releases.Part{}
+	for _, p := range result.Revision.Parts {
+		if p.ID != o.Change.Home {
+			// What is left to prune shows in the member's own record.
+			p.Owes, p.Awaited, p.Watched = false, false, false
+			parts = append(parts, p)
+		}
+	}
+	return parts, l.redactError(err)
+}
