@@ -30,7 +30,7 @@ const (
 // layers has each job's folders from the inside out, with "." for its top package. A
 // package may import its own folder and those of earlier layers.
 var layers = map[string][]string{
-	"internal/releases": {".", "source rollout", "kube", "stackfile pack", "member", "remote", "deploy", "importer takeover follow"},
+	"internal/releases": {".", "source rollout queue", "kube", "stackfile pack", "member", "remote", "deploy", "importer takeover follow"},
 	"internal/units":    {"document", "where", "function", ".", "hub bridge"},
 	"internal/leases":   {".", "guard", "holder hub operator"},
 	"internal/machines": {".", "redfish", "host hub operator", "operations"},

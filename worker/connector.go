@@ -45,6 +45,10 @@ type Connector struct {
 	// Concurrency is how many operations it takes at once.
 	Concurrency int
 	Log         *slog.Logger
+	// ServeReleases is how Lockstep's own worker takes releases on its Kubernetes targets, with ReleaseProtocol, which is
+	// from 1. It is called once in each tenure, unless the hub is too old, and must return when ctx ends.
+	ServeReleases   func(ctx context.Context, fencingToken int32)
+	ReleaseProtocol int
 }
 
 // link is what all the tenures of one Run share.
@@ -100,6 +104,9 @@ func (l *link) gather() error {
 			l.bridges[key] = bridge
 			l.info.BridgeWorkerInfo.SupportedConfigTypes = append(l.info.BridgeWorkerInfo.SupportedConfigTypes, kind)
 		}
+	}
+	if l.ServeReleases != nil && l.ReleaseProtocol < 1 {
+		return errors.New("a worker that serves releases needs their protocol")
 	}
 	if l.Functions != nil {
 		l.info.FunctionWorkerInfo = l.Functions.Info()

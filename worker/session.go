@@ -44,9 +44,7 @@ func (s *session) run(ctx context.Context) (err error) {
 	defer func() { stop(err) }()
 	defer context.AfterFunc(ctx, func() { stop(errStopping) })()
 
-	var announced hubclient.Announced
-	err = s.link.ask(work, "/announce", hubclient.Announcement[WorkerInfo]{FencingToken: s.tenure.Token(), Holder: s.holder,
-		Concurrency: cmp.Or(s.link.Concurrency, DefaultConcurrency), Info: s.link.info}, &announced, 0)
+	announced, err := s.announce()
 	if err == nil {
 		for _, warning := range announced.Warnings {
 			s.link.log.Warn(warning)
@@ -61,12 +59,29 @@ func (s *session) run(ctx context.Context) (err error) {
 		})
 		if !hubclient.Refused(err) {
 			pause.Wait(work, err)
+			// The hub may have come back as a newer one.
+			if s.link.ServeReleases != nil && !announced.Releases {
+				announced, err = s.announce()
+			}
 		}
 	}
 	if status := hubclient.Status(err); status == http.StatusConflict || status == http.StatusNotFound {
 		return fmt.Errorf("%w: %w", errSuperseded, err)
 	}
 	return cmp.Or(context.Cause(work), err)
+}
+
+func (s *session) announce() (announced hubclient.Announced, _ error) {
+	path := "/announce"
+	if s.link.ServeReleases != nil {
+		path = fmt.Sprint(path, "?releases=", s.link.ReleaseProtocol)
+	}
+	err := s.link.ask(s.work, path, hubclient.Announcement[WorkerInfo]{FencingToken: s.tenure.Token(), Holder: s.holder,
+		Concurrency: cmp.Or(s.link.Concurrency, DefaultConcurrency), Info: s.link.info}, &announced, 0)
+	if err == nil && announced.Releases && s.link.ServeReleases != nil {
+		s.jobs.Go(func() { s.link.ServeReleases(s.work, s.tenure.Token()) })
+	}
+	return announced, err
 }
 
 func (s *session) receive(event string, data []byte) error {

@@ -16,6 +16,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/hub/store"
 	leasehub "github.com/lockstep-fleet/lockstep/internal/leases/hub"
 	machinehub "github.com/lockstep-fleet/lockstep/internal/machines/hub"
+	queuehub "github.com/lockstep-fleet/lockstep/internal/releases/queue/hub"
 	"github.com/lockstep-fleet/lockstep/internal/wholefile"
 )
 
@@ -108,6 +109,9 @@ func Restore(ctx context.Context, location, path string, o RestoreOptions) (r Re
 		now := time.Now()
 		r.TokenFloor = cmp.Or(o.TokenFloor, leasehub.ClockFloor(now))
 		if r.Permits, err = machinehub.Restored(ctx, tx, r.TokenFloor); err != nil {
+			return err
+		}
+		if err := queuehub.Restored(ctx, tx, now); err != nil {
 			return err
 		}
 		embargo, err := leasehub.Restored(ctx, tx, r.TokenFloor, o.MaxTTL)

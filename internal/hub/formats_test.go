@@ -2,6 +2,7 @@ package hub_test
 
 import (
 	"compress/gzip"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -16,7 +17,10 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/hub/hubtest"
 	"github.com/lockstep-fleet/lockstep/internal/hub/store"
 	"github.com/lockstep-fleet/lockstep/internal/hub/store/storetest"
+	"github.com/lockstep-fleet/lockstep/internal/hubclient"
 	leasehub "github.com/lockstep-fleet/lockstep/internal/leases/hub"
+	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/releases/queue"
 	"github.com/lockstep-fleet/lockstep/internal/units/hub/workertest"
 	"github.com/lockstep-fleet/lockstep/worker"
 )
@@ -121,6 +125,34 @@ func (s site) carryOn(format int, stored storedHub) {
 		if got := call("memory_read", `{"key": "plan"}`); !strings.Contains(got, "remembered") {
 			s.t.Errorf("the seat's memory gave %s", got)
 		}
+	}
+	if format >= 7 {
+		s.catchUp("east", "private source")
+	}
+}
+
+// sourceReader catches up by fetching the blob that its order names.
+type sourceReader struct {
+	releases.Agent
+	read chan string
+}
+
+func (r sourceReader) CatchUp(ctx context.Context, _ string, orders []json.RawMessage, _ releases.Caller, blobs releases.Blobs) (
+	json.RawMessage, error,
+) {
+	source, err := blobs(ctx, strings.TrimPrefix(string(orders[0]), "blob "))
+	r.read <- string(source)
+	return nil, err
+}
+
+func (s site) catchUp(name, source string) {
+	config, agent := workertest.Hub(s.url, hubtest.AdminToken), sourceReader{read: make(chan string, 1)}
+	w := &queue.Worker{Hub: must(hubclient.New(config.Hubs, config.Token, nil)), Name: name, Agents: map[string]releases.Agent{name: agent}}
+	defer workertest.Start(s.t,
+		&worker.Connector{Name: name, Hub: config, Log: slog.New(slog.DiscardHandler), ServeReleases: w.Run, ReleaseProtocol: 1})()
+	workertest.Until(s.t, func() bool { return len(agent.read) > 0 })
+	if got := <-agent.read; got != source {
+		s.t.Errorf("the waiting order had the source %q", got)
 	}
 }
 

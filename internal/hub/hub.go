@@ -27,6 +27,7 @@ import (
 	leasehub "github.com/lockstep-fleet/lockstep/internal/leases/hub"
 	machinehub "github.com/lockstep-fleet/lockstep/internal/machines/hub"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
+	queuehub "github.com/lockstep-fleet/lockstep/internal/releases/queue/hub"
 	"github.com/lockstep-fleet/lockstep/internal/releases/rollout"
 	seathub "github.com/lockstep-fleet/lockstep/internal/seats/hub"
 	"github.com/lockstep-fleet/lockstep/internal/seats/hub/tools"
@@ -54,6 +55,7 @@ type Config struct {
 	Version      string
 	Log          *slog.Logger
 	Leases       leasehub.Options
+	Queue        queuehub.Options
 	// TLSCert and TLSKey are PEM files. Without them, only InsecureHTTP allows an
 	// address that is not loopback.
 	TLSCert, TLSKey string
@@ -164,9 +166,10 @@ func (h *Hub) routes(ctx context.Context, c Config) (_ http.Handler, err error) 
 	seatService.Plugin = tools.New(seatService, unitService)
 	rolloutService := &rollouts.Service{Service: unitService, Coordinate: coordinate}
 	h.leader = &leader{Catalog: stored, leases: h.leases, workers: workers.New(unitService, h.leases), rollouts: rolloutService,
-		follow: &follow.Service{Service: rolloutService}, webhooks: &webhooks.Service{Catalog: stored}, seats: seatService, log: c.Log}
+		follow: &follow.Service{Service: rolloutService}, webhooks: &webhooks.Service{Catalog: stored}, seats: seatService,
+		queue: queuehub.New(stored, c.Queue, c.Log), log: c.Log}
 	for _, job := range []interface{ Routes(*api.API) }{unitService, h.leader.workers, rolloutService, h.leader.follow, h.leader.webhooks,
-		seatService, identities} {
+		seatService, identities, h.leader.queue} {
 		job.Routes(routes)
 	}
 	budgetService := &machinehub.Service{Catalog: stored, Floor: h.leases.Floor(), Embargo: h.leases.Embargo}

@@ -10,6 +10,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/hub/catalog"
 	"github.com/lockstep-fleet/lockstep/internal/hub/webhooks"
 	leasehub "github.com/lockstep-fleet/lockstep/internal/leases/hub"
+	queuehub "github.com/lockstep-fleet/lockstep/internal/releases/queue/hub"
 	seathub "github.com/lockstep-fleet/lockstep/internal/seats/hub"
 	"github.com/lockstep-fleet/lockstep/internal/units/hub/follow"
 	"github.com/lockstep-fleet/lockstep/internal/units/hub/rollouts"
@@ -33,6 +34,7 @@ type leader struct {
 	follow   *follow.Service
 	webhooks *webhooks.Service
 	seats    *seathub.Service
+	queue    *queuehub.Service
 	log      *slog.Logger
 }
 
@@ -106,6 +108,7 @@ func (l *leader) lead(ctx context.Context) error {
 	every(catalog.BellDeliveries, leadTick, apart(l.webhooks.Due))
 	every("", leadTick, apart(l.follow.Due))
 	every("", leadTick, l.workers.Reap)
+	every("", leadTick, l.queue.Reaper())
 	every("", leadTick, l.workers.WatchDrift)
 	every("", leadTick, l.seats.Reap)
 	every("", leadTick, l.seats.Tick)

@@ -212,7 +212,10 @@ func (r *rekeying) blob(ctx context.Context, tx *sql.Tx, t blobTable, key blobKe
 // lose drops what a bridge reports again, so that a unit without secrets can still be applied.
 // OpenTofu's state stays, unreadable: with none, the next apply would make everything a second time.
 func (r *rekeying) lose(ctx context.Context, tx *sql.Tx, t blobTable, key blobKey) error {
-	if t.name != "unit_blobs" || !slices.Contains([]any{catalog.BlobLiveData, catalog.BlobLiveState, catalog.BlobDrift}, key.part) {
+	if t.name == queueBlobTable {
+		// The next coordinator then stores it again.
+		return store.Exec(ctx, tx, `DELETE FROM release_blobs WHERE id = $1`, key.owner)
+	} else if t.name != "unit_blobs" || !slices.Contains([]any{catalog.BlobLiveData, catalog.BlobLiveState, catalog.BlobDrift}, key.part) {
 		return r.unreadable(ctx, tx, t.named, key.owner)
 	}
 	var u catalog.Unit

@@ -103,10 +103,13 @@ func TestEveryRouteNeedsATokenAndARight(t *testing.T) {
 		"report-releases": `{"reporter": "a", "intervalSeconds": 60, "releases": {}}`,
 		"report-machines": `{"reporter": "a", "intervalSeconds": 60, "machines": {}}`, "release-permit": `{"holder": "east/a"}`,
 		"force-release-permit": `{"holder": "east/a"}`,
+		"begin-session":        `{"id": "0123456789abcdef", "intent": {"verb": "apply", "targets": ["edge"]}}`,
+		"need-blobs":           `{}`, "place-orders": `{}`, "resolve-orders": `{}`, "claim-orders": `{}`, "finish-orders": `{}`,
 	}
 	// These answer everyone, with only what is theirs. All others must refuse.
 	filtered := " whoami list-tenants list-leases watch-leases history-of-leases renew-leases list-spaces list-units list-links " +
-		"list-workers list-targets list-operations list-rollouts list-functions list-budgets list-organizations list-clusters "
+		"list-workers list-targets list-operations list-rollouts list-functions list-budgets list-organizations list-clusters " +
+		"list-release-targets list-release-orders begin-session "
 	maps.Copy(bodies, unitBodies)
 	maps.Copy(bodies, seatBodies)
 	places := strings.NewReplacer("{namespace}", "shop", "{name}", "cart", "{unit}", "web", "{number}", "1", "{trigger}", "a",

@@ -23,6 +23,7 @@ type blobTable struct {
 const (
 	namedUnit         = `SELECT tenant, 'unit', path FROM units WHERE id = $1`
 	organizationTable = "organization_secrets"
+	queueBlobTable    = "release_blobs"
 )
 
 // fieldTable has rows with an id, whose state has sealed fields.
@@ -38,6 +39,9 @@ var (
 		{"revisions", "unit_id", "number", namedUnit},
 		{"unit_blobs", "unit_id", "name", namedUnit},
 		{"operation_blobs", "id", "name", ""},
+		{"release_frames", "conn", "position", ""},
+		{"release_order_data", "id", "id", ""},
+		{queueBlobTable, "id", "part", ""},
 		{organizationTable, "org_id", "org_id", `SELECT tenant, 'organization', name FROM organizations WHERE id = $1`},
 		{"memory_entries", "org_id", "(owner || '/' || name)", `SELECT tenant, 'memory', name FROM organizations WHERE id = $1`},
 	}

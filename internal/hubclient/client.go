@@ -68,6 +68,9 @@ func Transport() *http.Transport {
 	return t
 }
 
+// Bytes is a request's body that is sent as it is, and not as JSON.
+type Bytes []byte
+
 // Do sends in, if it is not nil, and decodes the reply into out, if that is not.
 // A request that gets no answer goes to the next hub, so it must be safe to repeat.
 func (c *Client) Do(ctx context.Context, method, path string, in, out any) error {
@@ -115,6 +118,20 @@ func (c *Client) Stream(ctx context.Context, path string, see func(event string,
 	return errors.Join(errors.New("the hub ended the stream"), lines.Err())
 }
 
+// Download passes on the body of a GET, which fails once the hub has been silent for a while.
+func (c *Client) Download(ctx context.Context, path string, read func(io.Reader) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	idle := time.AfterFunc(silence, func() { cancel(errors.New("the hub has gone silent")) })
+	defer idle.Stop()
+	response, err := c.send(ctx, http.MethodGet, path, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	return read(heard{response.Body, idle})
+}
+
 // heard keeps a long event on a slow link from counting as silence.
 type heard struct {
 	io.Reader
@@ -128,7 +145,10 @@ func (h heard) Read(p []byte) (int, error) {
 
 func (c *Client) send(ctx context.Context, method, path string, in any) (response *http.Response, err error) {
 	var body []byte
-	if in != nil {
+	contentType := "application/json"
+	if raw, ok := in.(Bytes); ok {
+		body, contentType = raw, "application/octet-stream"
+	} else if in != nil {
 		if body, err = json.Marshal(in); err != nil {
 			return nil, err
 		}
@@ -139,7 +159,7 @@ func (c *Client) send(ctx context.Context, method, path string, in any) (respons
 	}
 	for range c.hubs {
 		turn := c.current.Load()
-		response, err = c.try(ctx, c.hubs[turn%int64(len(c.hubs))], method, path, token, body)
+		response, err = c.try(ctx, c.hubs[turn%int64(len(c.hubs))], method, path, token, contentType, body)
 		if err == nil || Refused(err) || errors.Is(ctx.Err(), context.Canceled) {
 			break
 		}
@@ -152,14 +172,14 @@ func (c *Client) send(ctx context.Context, method, path string, in any) (respons
 	return response, err
 }
 
-func (c *Client) try(ctx context.Context, hub, method, path, token string, body []byte) (*http.Response, error) {
+func (c *Client) try(ctx context.Context, hub, method, path, token, contentType string, body []byte) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, hub+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+token)
 	if body != nil {
-		request.Header.Set("Content-Type", "application/json")
+		request.Header.Set("Content-Type", contentType)
 	}
 	response, err := c.http.Do(request)
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {

@@ -19,4 +19,6 @@ type Announcement[Info any] struct {
 type Announced struct {
 	Targets  []string `json:"targets"`
 	Warnings []string `json:"warnings,omitempty"`
+	// Releases is set if the worker has announced a protocol for releases, and the hub has a queue for them.
+	Releases bool `json:"releases,omitempty"`
 }

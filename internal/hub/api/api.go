@@ -50,6 +50,8 @@ func schemaName(t reflect.Type, hint string) string {
 		return strings.ToUpper(from[:1]) + from[1:] + name
 	} else if (from == "seats" || from == "platform") && !strings.HasPrefix(name, "Seat") {
 		return "Seat" + name
+	} else if from == "queue" || from == "releases" && (name == "Intent" || name == "Caller") {
+		return "Queue" + name
 	} else if from == "inventory" || from == "releases" {
 		return "Survey" + name
 	}

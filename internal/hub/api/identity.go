@@ -32,6 +32,10 @@ const (
 	WorkerConnect Verb = "worker.connect"
 	WebhookManage Verb = "webhook.manage"
 
+	ReleaseRead    Verb = "release.read"
+	ReleaseApprove Verb = "release.approve"
+	ReleaseApply   Verb = "release.apply"
+
 	BudgetRead   Verb = "budget.read"
 	BudgetHold   Verb = "budget.hold"
 	BudgetManage Verb = "budget.manage"
@@ -47,7 +51,7 @@ const (
 
 var Verbs = []Verb{LeaseRead, LeaseHold, LeaseManage, TokenManage, AuditRead, MetricsRead,
 	UnitRead, UnitPropose, UnitEdit, UnitApprove, UnitApply, TargetUse, SecretRead, SpaceManage,
-	WorkerRead, WorkerManage, WorkerConnect, WebhookManage,
+	WorkerRead, WorkerManage, WorkerConnect, WebhookManage, ReleaseRead, ReleaseApprove, ReleaseApply,
 	BudgetRead, BudgetHold, BudgetManage, SeatRead, SeatSend, SeatManage, OrgSync, ClusterRead, ClusterReport}
 
 // Right allows verbs in a scope, which is a namespace, a space, a worker, a budget, an

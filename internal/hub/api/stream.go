@@ -32,9 +32,18 @@ type Events struct {
 }
 
 // Stream answers with the events that serve sends.
-func Stream(serve func(*Events)) *huma.StreamResponse {
+func Stream(serve func(*Events)) *huma.StreamResponse { return stream("text/event-stream", serve) }
+
+// Binary answers with what serve gives to [Events.Write].
+func Binary(serve func(*Events)) *huma.StreamResponse {
+	return stream("application/octet-stream", serve)
+}
+
+func stream(contentType string, serve func(*Events)) *huma.StreamResponse {
 	return &huma.StreamResponse{Body: func(hc huma.Context) {
-		hc.SetHeader("Content-Type", "text/event-stream")
+		hc.SetHeader("Content-Type", contentType)
+		// Otherwise nginx holds back what is sent.
+		hc.SetHeader("X-Accel-Buffering", "no")
 		hc.SetHeader("Cache-Control", "no-store")
 		_, out := humago.Unwrap(hc)
 		events := &Events{out: out, control: http.NewResponseController(out), valid: func() error { return StillValid(hc.Context()) }}
@@ -64,14 +73,19 @@ func (e *Events) Follow(ctx context.Context, woken, draining <-chan struct{}, ch
 
 // Send adds an event, whose data is JSON. It adds none after the access token has ended.
 func (e *Events) Send(event string, value any) error {
-	if refusal, ok := errors.AsType[*Error](e.valid()); ok && refusal.status == http.StatusUnauthorized {
-		e.failed = refusal
-	}
 	data, err := json.Marshal(value, lenientText)
 	if err != nil {
 		return err
 	}
-	return e.write(fmt.Appendf(nil, "event: %s\ndata: %s\n\n", event, data))
+	return e.Write(fmt.Appendf(nil, "event: %s\ndata: %s\n\n", event, data))
+}
+
+// Write adds bytes as they are. It adds none after the access token has ended.
+func (e *Events) Write(data []byte) error {
+	if refusal, ok := errors.AsType[*Error](e.valid()); ok && refusal.status == http.StatusUnauthorized {
+		e.failed = refusal
+	}
+	return e.write(data)
 }
 
 // Comment adds something that a client passes over. It fails once the access token has ended.

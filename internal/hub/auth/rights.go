@@ -67,7 +67,9 @@ func (a *Access) settle(caller *api.Identity) error {
 
 func checkRight(field string, right api.Right) error {
 	// A target is named as its context is, with any character.
-	ofTargets := !slices.ContainsFunc(right.Verbs, func(verb string) bool { return !strings.HasPrefix(verb, "target.") })
+	ofTargets := !slices.ContainsFunc(right.Verbs, func(verb string) bool {
+		return !strings.HasPrefix(verb, "target.") && !strings.HasPrefix(verb, "release.")
+	})
 	if right.Scope == "" || !scopePattern.MatchString(right.Scope) && (!ofTargets || !printable(right.Scope, 1, 253)) {
 		return api.Invalid(field+".scope",
 			"must be a namespace, a space, a worker, a budget, an organization or a cluster, the start of one followed by *, or *")

@@ -19,11 +19,22 @@ const (
 	keysInNotice = 100
 )
 
-// bells wake those who wait for a change. They are only hints: each waiter also
-// looks from time to time.
+// bells wake those who wait for a change. One may ring without a change, and all
+// do when this hub may have missed another's.
 type bells struct {
 	mu    sync.Mutex
 	byKey map[string]map[chan struct{}]bool
+	// origin starts this hub's notices, which it has no need to hear.
+	origin string
+}
+
+func (b *bells) ringAll() {
+	b.mu.Lock()
+	keys := slices.Collect(maps.Keys(b.byKey))
+	b.mu.Unlock()
+	for _, key := range keys {
+		b.ring(key)
+	}
 }
 
 func (b *bells) ring(key string) {
@@ -86,7 +97,7 @@ func (c *Catalog) announce(ctx context.Context, tx *sql.Tx, keys map[string]bool
 	}
 	var notices []string
 	for some := range slices.Chunk(slices.Collect(maps.Keys(keys)), keysInNotice) {
-		notices = append(notices, strings.Join(some, " "))
+		notices = append(notices, c.bells.origin+strings.Join(some, " "))
 	}
 	return store.Exec(ctx, tx, `SELECT pg_notify('`+channel+`', notice) FROM unnest($1::text[]) AS notice`, notices)
 }
@@ -94,8 +105,11 @@ func (c *Catalog) announce(ctx context.Context, tx *sql.Tx, keys map[string]bool
 // Listen rings this hub's bells for other hubs' changes, until ctx ends.
 func (c *Catalog) Listen(ctx context.Context) {
 	c.DB.Listen(ctx, channel, func(notice string) {
+		if strings.HasPrefix(notice, c.bells.origin) {
+			return
+		}
 		for key := range strings.FieldsSeq(notice) {
 			c.bells.ring(key)
 		}
-	}, func() {})
+	}, c.bells.ringAll)
 }

@@ -50,7 +50,7 @@ type Catalog struct {
 // Open gives the database an ID, if it has none.
 func Open(ctx context.Context, db *store.DB, keys seal.Keys, now func() time.Time) (*Catalog, error) {
 	c := &Catalog{DB: db, Keys: keys, Now: now, writers: make(chan struct{}, maxWriters)}
-	c.bells.byKey = map[string]map[chan struct{}]bool{}
+	c.bells.byKey, c.bells.origin = map[string]map[chan struct{}]bool{}, uuid.NewString()+" "
 	c.draining, c.drain = context.WithCancel(context.Background())
 	var err error
 	c.ID, err = c.Settle(ctx, "hub.id", uuid.NewString())
@@ -97,6 +97,7 @@ func (c *Catalog) Update(ctx context.Context, tenant string, do func(*Tx) error)
 		}
 	}
 	tx := &Tx{Reader: Reader{Tenant: tenant, ctx: ctx, keys: c.Keys}, rung: map[string]bool{}, audience: &c.Audience}
+	var committing bool
 	err := c.DB.Transact(ctx, func(raw *sql.Tx) error {
 		if c.DB.Shared {
 			if _, err := raw.ExecContext(ctx, `SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, c.ID+tenant); err != nil {
@@ -112,9 +113,11 @@ func (c *Catalog) Update(ctx context.Context, tenant string, do func(*Tx) error)
 		} else if err := tx.write(); err != nil {
 			return err
 		}
+		committing = true
 		return c.announce(ctx, raw, tx.rung)
 	})
-	if err == nil {
+	// After a failure too, since a commit whose answer was lost may have been made.
+	if committing {
 		for key := range tx.rung {
 			c.bells.ring(key)
 		}

@@ -19,6 +19,8 @@ type Worker struct {
 	Since       time.Time `json:"since,omitzero"`
 	Holder      string    `json:"holder,omitempty"`
 	Concurrency int       `json:"concurrency,omitzero"`
+	// ReleaseProtocol is what it last announced, and zero if its clusters take no releases.
+	ReleaseProtocol int `json:"releaseProtocol,omitzero"`
 }
 
 // Target is a place that one worker delivers units to.

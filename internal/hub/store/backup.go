@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"time"
 )
 
@@ -35,6 +36,10 @@ type record struct {
 type blob struct {
 	Base64 []byte `json:"base64"`
 }
+
+// transientTables have what is on its way between coordinators and workers, of which nothing may arrive after a restore.
+var transientTables = []string{"release_mailboxes", "release_sessions", "release_connections", "release_frames", "release_blobs",
+	"release_needs", "release_order_data"}
 
 var createTable = regexp.MustCompile(`(?m)^CREATE TABLE (\w+)`)
 
@@ -70,6 +75,9 @@ func (db *DB) Dump(ctx context.Context, w io.Writer, now time.Time) (b Backup, e
 		return b, err
 	}
 	for _, table := range tables(b.Format) {
+		if slices.Contains(transientTables, table) {
+			continue
+		}
 		count, err := dumpTable(ctx, tx, out, table)
 		if err != nil {
 			return b, fmt.Errorf("table %s: %w", table, err)

@@ -13,7 +13,7 @@ import (
 )
 
 // Format is the number of the last migration. One that has been released never changes.
-const Format = 6
+const Format = 7
 
 const versionTable = "lockstep_format"
 

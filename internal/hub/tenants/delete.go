@@ -96,6 +96,7 @@ var deletions = func() (statements []string) {
 		GROUP BY tenant ON CONFLICT (tenant) DO UPDATE SET token = excluded.token WHERE budget_floors.token < excluded.token`,
 		// No tenant can have this name, so only admins read the entries until they age out.
 		`UPDATE audit SET tenant = 'deleted:' || tenant WHERE tenant = $1`,
+		`DELETE FROM settings WHERE name = 'transient.queue.' || $1`,
 		`DELETE FROM suspensions WHERE id IN (SELECT 'trust:' || name FROM trusts WHERE tenant = $1)`)
 	for _, table := range [][]string{
 		{"tokens", "token_makers.id", "token_people.id", "token_renewals.id", "suspensions.id"},
@@ -108,6 +109,8 @@ var deletions = func() (statements []string) {
 		{"organizations", "organization_secrets.org_id", "seat_messages.org_id", "seat_memory.org_id", "memory_entries.org_id"},
 		{"trusts"}, {"spaces"}, {"links"}, {"targets"}, {"follows"}, {"budgets"}, {"permits"}, {"seat_subscriptions"},
 		{"cluster_views"}, {"cluster_parts"}, {"cluster_releases"},
+		{"release_mailboxes"}, {"release_sessions"}, {"release_connections"}, {"release_frames"}, {"release_blobs"}, {"release_needs"},
+		{"release_orders"}, {"release_order_data"},
 	} {
 		for _, dependent := range table[1:] {
 			name, column, _ := strings.Cut(dependent, ".")

@@ -48,9 +48,14 @@ func superseded(name string, token int32) error {
 	return catalog.Conflict("fencing token %d is not that of worker %s's present tenure", token, name)
 }
 
-func (s *Service) announce(
-	ctx context.Context, caller *api.Identity, in *catalog.SentTo[hubclient.Announcement[worker.WorkerInfo]],
-) (out hubclient.Announced, _ error) {
+// announcement has the protocol in its query, since an older hub refuses a body with a field that it does not know.
+type announcement struct {
+	catalog.Named
+	Releases int `query:"releases" minimum:"0" maximum:"1000000" doc:"The protocol with which its clusters take releases, if they do."`
+	Body     hubclient.Announcement[worker.WorkerInfo]
+}
+
+func (s *Service) announce(ctx context.Context, caller *api.Identity, in *announcement) (out hubclient.Announced, _ error) {
 	a := in.Body
 	if err := cmp.Or(caller.Require(api.WorkerConnect, in.Name), catalog.CheckLine("holder", a.Holder, maxHolder)); err != nil {
 		return out, err
@@ -81,10 +86,12 @@ func (s *Service) announce(
 			}
 		}
 		w.Online, w.Token, w.Since, w.Holder, w.Concurrency = true, a.FencingToken, tx.Now, a.Holder, a.Concurrency
+		w.ReleaseProtocol = in.Releases
 		tx.SaveWorker(w)
 		tx.Put(functionsTable, w.ID, functions)
 		tx.Ring(catalog.BellLead)
 		out, err = placeTargets(tx, w, offered)
+		out.Releases = in.Releases > 0
 		return err
 	})
 	return out, err

@@ -123,7 +123,13 @@ func (s *Service) deleteWorker(ctx context.Context, caller *api.Identity, in *ca
 		if err != nil {
 			return err
 		}
-		return tx.Exec([]string{`DELETE FROM workers WHERE id = $1`, `DELETE FROM worker_functions WHERE id = $1`,
+		return tx.Exec([]string{
+			`DELETE FROM release_needs WHERE owner IN (SELECT id FROM release_orders WHERE worker_id = $1)`,
+			`DELETE FROM release_order_data WHERE id IN (SELECT id FROM release_orders WHERE worker_id = $1)`,
+			`DELETE FROM release_orders WHERE worker_id = $1`,
+			`DELETE FROM release_blobs WHERE tenant = (SELECT tenant FROM workers WHERE id = $1)
+				AND NOT EXISTS (SELECT 1 FROM release_needs WHERE blob_id = release_blobs.id)`,
+			`DELETE FROM workers WHERE id = $1`, `DELETE FROM worker_functions WHERE id = $1`,
 			`DELETE FROM targets WHERE worker_id = $1`}, w.ID)
 	})
 }

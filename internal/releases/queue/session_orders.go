@@ -1,0 +1,110 @@
+package queue
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/lockstep-fleet/lockstep/internal/hubclient"
+	"github.com/lockstep-fleet/lockstep/internal/releases"
+)
+
+const (
+	// bytesAtOnce is about how much of blobs or orders shares a request.
+	bytesAtOnce   = 4 << 20
+	digestsAtOnce = 5000
+)
+
+// Digest names a blob.
+func Digest(blob []byte) string {
+	sum := sha256.Sum256(blob)
+	return hex.EncodeToString(sum[:])
+}
+
+func (s *session) Store(ctx context.Context, blobs map[string][]byte) error {
+	digests := slices.Sorted(maps.Keys(blobs))
+	for _, digest := range digests {
+		if size := len(blobs[digest]); size > MaxBlob {
+			return fmt.Errorf("a source has %.1f MiB, and the hub's queue takes up to %d MiB", float64(size)/(1<<20), MaxBlob>>20)
+		}
+	}
+	if !s.kept() {
+		return nil
+	}
+	for some := range slices.Chunk(digests, digestsAtOnce) {
+		var lacking Digests
+		if err := s.ask(ctx, http.MethodPost, "/needs", Digests{some}, &lacking, 0); err != nil {
+			return err
+		}
+		var body []byte
+		for i, digest := range lacking.Digests {
+			body = Message{Kind: Blob, Conn: digest, Data: blobs[digest]}.Append(body)
+			if i+1 < len(lacking.Digests) && len(body)+len(blobs[lacking.Digests[i+1]]) < bytesAtOnce {
+				continue
+			}
+			if err := s.ask(ctx, http.MethodPost, "/blobs", hubclient.Bytes(body), nil, len(body)); err != nil {
+				return err
+			}
+			body = nil
+		}
+	}
+	return nil
+}
+
+func (s *session) Reports(target string) (reports []json.RawMessage) {
+	for _, report := range s.standing(target).Reports {
+		reports = append(reports, report)
+	}
+	return reports
+}
+
+func (s *session) Held(target string) []string { return slices.Clone(s.standing(target).Held) }
+
+func (s *session) Hold(ctx context.Context, change string, orders map[string]releases.Order) error {
+	if change == "" {
+		return errors.New("a hold needs the name of its change")
+	}
+	return s.place(ctx, change, orders)
+}
+
+func (s *session) Tell(ctx context.Context, orders map[string]releases.Order) error {
+	return s.place(ctx, "", orders)
+}
+
+func (s *session) place(ctx context.Context, change string, orders map[string]releases.Order) error {
+	targets := slices.Sorted(maps.Keys(orders))
+	for _, target := range targets {
+		if refusal := s.standing(target).Refusal; refusal != "" {
+			return errors.New(refusal)
+		} else if size := len(orders[target].Body); size > MaxOrder {
+			return fmt.Errorf("the order for target %s has %d bytes, and the hub's queue takes up to %d MiB", target, size, MaxOrder>>20)
+		}
+	}
+	some, size := Placing{change, map[string]Order{}}, 0
+	for i, target := range targets {
+		o := orders[target]
+		some.Orders[target] = Order{o.Body, o.Blobs, o.ReportTo}
+		size += len(o.Body) + len(o.Blobs)*2*sha256.Size
+		if size < bytesAtOnce && i+1 < len(targets) {
+			continue
+		}
+		if err := s.ask(ctx, http.MethodPost, "/orders", some, nil, size); err != nil {
+			return err
+		}
+		some.Orders, size = map[string]Order{}, 0
+	}
+	return nil
+}
+
+func (s *session) Resolve(ctx context.Context, change string, behind, level []string) error {
+	if !s.kept() {
+		return nil
+	}
+	return s.ask(ctx, http.MethodPost, "/resolve", Resolution{change, behind, level}, nil, 0)
+}
