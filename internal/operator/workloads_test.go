@@ -82,6 +82,11 @@ func registration(s *scene) {
 	if d := s.liveDeployment(); d.Annotations[v1alpha1.LeaseAnnotation] != "app" || s.status().Workload.TargetUID != string(d.UID) {
 		s.Errorf("the target %s has the annotations %v, and the status is %+v", d.UID, d.Annotations, s.status().Workload)
 	}
+	var sets appsv1.ReplicaSetList
+	must(s.T, s.cluster.List(s.Context(), &sets, client.InNamespace(s.ns)))
+	if len(sets.Items) != 1 || sets.Items[0].Generation != 1 {
+		s.Errorf("the target was scaled, though the lease was free: %+v", sets.Items)
+	}
 	// With no acquire action, the count is the user's while the lease is held.
 	s.until("the count is forgotten", func() bool { return s.status().Workload.Replicas == 0 })
 	must(s.T, s.patch(s.deployment(0, template(1)), `{"spec":{"replicas":1}}`))

@@ -58,6 +58,8 @@ type view struct {
 	// seen and err are the last news from the queue.
 	seen lease.Lease
 	err  error
+	// denied is set once a request for the lease has ended without it.
+	denied bool
 }
 
 func (h *holder) look() view {
@@ -85,7 +87,7 @@ func (h *holder) hear(seen lease.Lease, err error) {
 	var news bool
 	h.update(func() {
 		news = err == nil || h.err == nil
-		h.err = err
+		h.err, h.denied = err, true
 		if err == nil {
 			h.seen = seen
 		}
@@ -114,6 +116,7 @@ func (h *holder) queue(times v1alpha1.Times) {
 		for ctx.Err() == nil {
 			tenure, err := h.keeper(times).Acquire(ctx)
 			if err == nil {
+				cancel()
 				h.keep(tenure, times)
 				return
 			} else if ctx.Err() == nil {
@@ -126,7 +129,12 @@ func (h *holder) queue(times v1alpha1.Times) {
 	h.tasks.Go(func() {
 		for ctx.Err() == nil {
 			_ = h.hub.Watch(ctx, h.namespace, h.name, func(seen lease.Lease) {
-				h.update(func() { h.seen = seen })
+				h.update(func() {
+					// News that is late would outlast the tenure that it preceded.
+					if ctx.Err() == nil {
+						h.seen = seen
+					}
+				})
 				h.wake()
 			})
 			_ = retry.Sleep(ctx, time.Second)

@@ -144,7 +144,9 @@ func (c *Controller) act(
 		if v.tenure != nil && s.err == nil && errors.Join(failures...) == nil {
 			v.tenure.SetReady(s.workload == nil || s.pods.ready() >= s.workload.Wanted())
 		}
-	} else if s.workload != nil {
+	} else if s.workload != nil && (!next.queue || v.denied) {
+		// The gates hold the pods until the hub has answered. The controller of a target that was
+		// stopped for only that moment would delete a pod that has just been let start.
 		failures = append(failures, s.workload.Stop(ctx))
 	}
 	failures = append(failures, c.evict(ctx, doomed))
