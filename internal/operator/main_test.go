@@ -38,8 +38,6 @@ func TestMain(m *testing.M) {
 	if err := v1alpha1.AddToScheme(scheme.Scheme); err != nil {
 		panic(err)
 	}
-	// Each test's operator would take up a BerthLease that an earlier one had left.
-	sandboxtest.Stock = true
 	os.Exit(sandboxtest.Main(m))
 }
 
@@ -65,12 +63,27 @@ func newRig(t *testing.T) *rig {
 	r.cluster, err = client.NewWithWatch(r.config, client.Options{})
 	must(t, err)
 	r.grantRights()
+	r.removeBerthLeases()
 	must(t, client.IgnoreAlreadyExists(r.cluster.Create(t.Context(), &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Namespace: operator.DefaultNamespace, Name: "registry"},
 		Type:       corev1.SecretTypeDockerConfigJson, StringData: map[string]string{corev1.DockerConfigJsonKey: `{"auths":{}}`},
 	})))
 	r.start()
 	return r
+}
+
+// removeBerthLeases keeps this rig's operator from taking up what earlier tests have left.
+// Deleting their namespaces would not, as only an operator takes off a finalizer.
+func (r *rig) removeBerthLeases() {
+	var left v1alpha1.BerthLeaseList
+	if err := r.cluster.List(r.t.Context(), &left); !meta.IsNoMatchError(err) {
+		must(r.t, err)
+	}
+	for _, l := range left.Items {
+		noFinalizers := client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))
+		must(r.t, client.IgnoreNotFound(r.cluster.Patch(r.t.Context(), &l, noFinalizers)))
+		must(r.t, client.IgnoreNotFound(r.cluster.Delete(r.t.Context(), &l)))
+	}
 }
 
 // grantRights installs the chart's RBAC for leases, which is all that the tests' operators have.

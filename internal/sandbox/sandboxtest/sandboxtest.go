@@ -63,7 +63,7 @@ func (l *lazy) get(t testing.TB) *sandbox.Sandbox {
 	}
 	l.once.Do(func() {
 		l.sandbox, l.err = sandbox.Start(context.Background(), sandbox.Options{
-			Clusters: l.clusters, Frugal: !Stock, Progress: func(line string) { t.Log(line) },
+			Clusters: l.clusters, Frugal: true, Progress: func(line string) { t.Log(line) },
 		})
 	})
 	if l.err != nil {
@@ -112,13 +112,7 @@ func makeNamespace(t testing.TB, config *rest.Config, meta metav1.ObjectMeta) st
 	if err != nil {
 		t.Fatalf("create a namespace: %v", err)
 	}
-	t.Cleanup(func() {
-		if !Stock {
-			vacate(t, core, ns.Name)
-		} else if err := core.Namespaces().Delete(context.Background(), ns.Name, metav1.DeleteOptions{}); err != nil {
-			t.Logf("namespace %s stays until the sandbox stops: %v", ns.Name, err)
-		}
-	})
+	t.Cleanup(func() { vacate(t, core, ns.Name) })
 
 	// Racing the controller is quicker than waiting for it.
 	_, err = core.ServiceAccounts(ns.Name).Create(t.Context(),
@@ -128,9 +122,6 @@ func makeNamespace(t testing.TB, config *rest.Config, meta metav1.ObjectMeta) st
 	}
 	return ns.Name
 }
-
-// Stock, if a TestMain sets it, gives a control plane with its usual settings, and has each namespace deleted when its test ends.
-var Stock bool
 
 // vacated are what runs, with owners first, and the Secrets in which releases are recorded.
 var vacated = []string{
