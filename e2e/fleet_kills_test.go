@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/kubetest"
+	"github.com/lockstep-fleet/lockstep/internal/testenv"
 )
 
 // phases are those of a rollout of two waves, in order. Kills are spread over
@@ -104,7 +105,8 @@ type killer struct {
 // LOCKSTEP_TEST_KILLS says. With -v it prints what became of them.
 func TestFleet_KilledAtRandomPoints(t *testing.T) {
 	t.Parallel()
-	killAtRandomPoints(t, []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}, victim{
+	// The sample has both sides of the commit, each sequel, and a cut-off in an upgrade and in a recovery.
+	killAtRandomPoints(t, testenv.Sample([]int{1, 4, 5, 6, 8, 10}, []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}), victim{
 		contexts: contexts, run: fleetFixture.run,
 		open: func(t *testing.T) fleetFixture { return newFleet(t, twoWaves("", "")) },
 		change: func(f fleetFixture, upgrade bool, flags ...string) *process {

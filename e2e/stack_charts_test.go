@@ -264,21 +264,26 @@ func TestStack_OfRealCharts(t *testing.T) {
 	same(t, "a resource of another release's CRD", "sasquatch", west.Field(phalanxKinds[0]+"/herald-kafka", "spec.kafka.name"))
 	run(0, "No changes", "apply")
 
-	// Every release with a workload changes, the webhook's too. One leaves, and another comes.
-	describe("v2", "hoverdrive", "v2", "15s")
-	run(0, "revision 2", "apply", "--yes")
-	same(t, "the workloads", count+" of [v2], hips: false", workloads())
-	same(t, "a resource", "secret/v2/herald", west.Field(vaultSecret, "spec.path"))
-	same(t, "the webhook's stamp", "yes", west.Field(vaultSecret, "metadata.annotations.stamped"))
+	// In each upgrade every release with a workload changes, the webhook's too. One leaves, and another comes.
+	// The one that fails goes all the way there and back, so it stands for the other and for the rollback.
+	if slow {
+		describe("v2", "hoverdrive", "v2", "15s")
+		run(0, "revision 2", "apply", "--yes")
+		same(t, "the workloads", count+" of [v2], hips: false", workloads())
+		same(t, "a resource", "secret/v2/herald", west.Field(vaultSecret, "spec.path"))
+		same(t, "the webhook's stamp", "yes", west.Field(vaultSecret, "metadata.annotations.stamped"))
+	}
 
 	before := everything()
-	describe("v3", "hips", "broken", "1s")
+	describe("v3", testenv.Sample("hoverdrive", "hips"), "broken", "1s")
 	run(1, "squareone@west", "apply", "--yes")
 	same(t, "both clusters after the failure", before, everything())
 
-	run(0, "revision 4", "rollback")
-	same(t, "the workloads", count+" of [v1], hips: true", workloads())
-	same(t, "a resource", "secret/v1/herald", east.Field(vaultSecret, "spec.path"))
+	if slow {
+		run(0, "revision 4", "rollback")
+		same(t, "the workloads", count+" of [v1], hips: true", workloads())
+		same(t, "a resource", "secret/v1/herald", east.Field(vaultSecret, "spec.path"))
+	}
 
 	run(0, "uninstalled", "uninstall", "--yes")
 	same(t, "the workloads", "0 of [], hips: false", workloads())

@@ -178,7 +178,8 @@ func TestUnits_NoKillLosesAnOperation(t *testing.T) {
 // killAtRandom changes all units in each round, by applies or by a rollout, and kills
 // hubs and workers meanwhile.
 func (r *unitRig) killAtRandom(random *rand.Rand) {
-	const units, rounds = 6, 6
+	const units = 6
+	rounds := testenv.Sample(2, 6)
 	clusters := []string{"east", "west"}
 	r.do("space", "create", "prod")
 	for i := range units {
