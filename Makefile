@@ -6,13 +6,16 @@ DEBIAN_MIRROR := https://deb.debian.org
 # Lockstep runs no Kustomize plugin. With cgo, Go's package for plugins has the C linker export every symbol of a program.
 export GOFLAGS := $(shell go env GOFLAGS) -tags=kustomize_disable_go_plugin_support
 
-.PHONY: help build test slow short race conformance lint generate bench dist
+.PHONY: help build compile test slow short race conformance lint generate bench dist
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/lockstep
 	CGO_ENABLED=0 go build -o bin/lockstep ./cmd/lockstep
+
+compile: ## Compile every package and its tests into Go's cache, and link nothing
+	GOGC=400 go list -export -test ./... >/dev/null
 
 # Most tests wait for a cluster much of the time, so two at once would leave two cores idle.
 test: ## Run the tests, with samples of the longest
