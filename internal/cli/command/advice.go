@@ -44,6 +44,9 @@ func (f Reach) Wording() remedy.Wording {
 		if f.Stack {
 			phrase = cmp.Or(stackPhrases[r.Action], phrase)
 		}
+		if strings.HasPrefix(f.Clusters, "--target") {
+			phrase = cmp.Or(targetPhrases[r.Action], phrase)
+		}
 		before, after, isCommand := strings.Cut(phrase, "{flags}")
 		if isCommand {
 			return r.Fill(before) + reach.suffix() + after
@@ -74,6 +77,15 @@ var commitPhrases = map[remedy.Action]string{
 	remedy.Tolerate:   "`tolerate: {detail}`",
 	remedy.ApplyFirst: "first commit the operator and its resource alone",
 	remedy.Unfreeze:   "`lockstep unfreeze` lifts that",
+}
+
+// targetPhrases replace advice that needs a cluster's credentials.
+var targetPhrases = map[remedy.Action]string{
+	remedy.Reveal:      "give the real value",
+	remedy.RevealValue: "give the real value",
+	remedy.ReadCluster: "use `lockstep plan`",
+	remedy.SetPlanKey:  "set the worker's LOCKSTEP_PLAN_KEY",
+	remedy.PlanKey:     "the worker's LOCKSTEP_PLAN_KEY or its file",
 }
 
 // stackPhrases have a stack's commands, and the keys of its file where a release has flags.
@@ -139,6 +151,7 @@ var phrases = map[remedy.Action]string{
 	remedy.AlsoSelect:           "add --only {detail}",
 	remedy.ApplyFirst:           "first apply the operator and its resource with --only",
 	remedy.ReadCluster:          "pass --validate",
+	remedy.DialCluster:          "to see them, use --context where the cluster's credentials are",
 	remedy.LetHomeDecide:        "recover without --decide",
 
 	remedy.Lock:          "run `lockstep lock`",

@@ -45,15 +45,20 @@ func (a *commands) getCommand() *cobra.Command {
 	}
 	add("all", "Print the metadata, values, hooks, objects and notes", a.printRevision)
 	add("metadata", "Print the chart, status and time", a.printMetadata)
-	add("manifest", "Print the objects", func(r *deploy.Stored) error { return a.printObjects(r.Objects(false)) })
-	add("hooks", "Print the hooks", func(r *deploy.Stored) error { return a.printObjects(r.Objects(true)) })
+	add("manifest", "Print the objects", func(r *deploy.Stored) error { return a.printObjects(r.Objects) })
+	add("hooks", "Print the hooks", func(r *deploy.Stored) error { return a.printObjects(r.Hooks) })
 	add("notes", "Print the chart's notes", func(r *deploy.Stored) error {
-		a.PrintStyled(map[string]string{"notes": r.Notes()}, term.Plain, "%s", strings.TrimSpace(r.Notes()))
+		a.PrintStyled(map[string]string{"notes": r.Notes}, term.Plain, "%s", strings.TrimSpace(r.Notes))
 		return nil
 	})
 	add("values", "Print the values that were given", func(r *deploy.Stored) error {
-		values := r.Values(all)
-		if len(redact.MaskedValues(values)) > 0 {
+		values := r.Values
+		if all {
+			values = r.Computed
+		}
+		if masked := len(redact.MaskedValues(values)) > 0; masked && len(a.Cluster.Targets) > 0 {
+			a.Log.Line(term.Yellow, "Secret values are hidden, and never leave a target.")
+		} else if masked {
 			a.Log.Line(term.Yellow, "Secret values are hidden; --show-secrets prints them.")
 		}
 		if !a.WantsJSON() {
@@ -67,15 +72,15 @@ func (a *commands) getCommand() *cobra.Command {
 
 func (a *commands) printRevision(r *deploy.Stored) error {
 	if a.WantsJSON() {
-		a.PrintJSON(map[string]any{"metadata": metadataOf(r), "values": r.Values(false), "computedValues": r.Values(true),
-			"hooks": jsonOf(r.Objects(true)), "manifest": jsonOf(r.Objects(false)), "notes": r.Notes()})
+		a.PrintJSON(map[string]any{"metadata": metadataOf(r), "values": r.Values, "computedValues": r.Computed,
+			"hooks": jsonOf(r.Hooks), "manifest": jsonOf(r.Objects), "notes": r.Notes})
 		return nil
 	}
 	if err := a.printMetadata(r); err != nil {
 		return err
 	}
 	for i, heading := range []string{"USER-SUPPLIED VALUES", "COMPUTED VALUES"} {
-		text, err := yaml.Marshal(r.Values(i > 0))
+		text, err := yaml.Marshal([]object.Map{r.Values, r.Computed}[i])
 		if err != nil {
 			return err
 		}
@@ -84,11 +89,11 @@ func (a *commands) printRevision(r *deploy.Stored) error {
 	}
 	for i, heading := range []string{"HOOKS", "MANIFEST"} {
 		a.Out.Line(term.Bold, "\n%s:", heading)
-		if err := a.printObjects(r.Objects(i == 0)); err != nil {
+		if err := a.printObjects([][]deploy.Object{r.Hooks, r.Objects}[i]); err != nil {
 			return err
 		}
 	}
-	if notes := strings.TrimSpace(r.Notes()); notes != "" {
+	if notes := strings.TrimSpace(r.Notes); notes != "" {
 		a.Out.Line(term.Bold, "\nNOTES:")
 		a.Out.Line(term.Plain, "%s", notes)
 	}
@@ -114,13 +119,13 @@ type revisionMetadata struct {
 }
 
 func metadataOf(r *deploy.Stored) revisionMetadata {
-	var chart struct{ Metadata revisionMetadata }
+	var chart revisionMetadata
 	// Only a chart has any.
-	_ = json.Unmarshal(r.Chart, &chart)
+	_ = json.Unmarshal(r.Metadata, &chart)
 	rel := r.Summary
 	return revisionMetadata{
-		Name: rel.Name, Chart: rel.Manifest.Name, Version: rel.Manifest.Version, AppVersion: chart.Metadata.AppVersion,
-		Annotations: chart.Metadata.Annotations, Dependencies: chart.Metadata.Dependencies,
+		Name: rel.Name, Chart: rel.Manifest.Name, Version: rel.Manifest.Version, AppVersion: chart.AppVersion,
+		Annotations: chart.Annotations, Dependencies: chart.Dependencies,
 		Namespace: rel.Namespace, Revision: rel.Revision, Status: rel.Status,
 		DeployedAt:  cmp.Or(rel.FinishedAt, rel.StartedAt).Format(time.RFC3339),
 		Description: rel.Description, Actor: rel.Actor, Source: rel.Source,

@@ -3,7 +3,6 @@ package releases
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -36,9 +35,7 @@ func (a *commands) testCommand() *cobra.Command {
 			}
 			progress := view.NewProgress(a.Log)
 			d.Progress = func(deploy.Member) deploy.Progress { return progress }
-			results, err := d.Test(ctx, func(name string) bool {
-				return !slices.Contains(except, name) && (only == nil || slices.Contains(only, name))
-			}, logs)
+			results, err := d.Test(ctx, deploy.Tests{Only: only, Except: except, Logs: logs})
 			progress.Stop()
 			if err == nil && len(results) == 0 && only != nil {
 				err = fmt.Errorf("no test is named %s", strings.Join(only, " or "))

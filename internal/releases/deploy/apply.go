@@ -9,12 +9,19 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
+	"github.com/lockstep-fleet/lockstep/internal/releases/remote/whole"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
 // Apply makes the change everywhere or nowhere. Once it has begun, an outcome comes with an error too.
 func (d *Deployment) Apply(ctx context.Context, c Change) (*Outcome, error) {
-	if d.Direct() {
+	if d.Direct() && d.onTarget() {
+		t, change, err := d.send(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		return runOnTarget(ctx, d, whole.Apply, t, change)
+	} else if d.Direct() {
 		rel, change, err := d.prepareDirect(ctx, c)
 		if err != nil {
 			return nil, err

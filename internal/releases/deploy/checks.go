@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/lockstep-fleet/lockstep/internal/probe"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
@@ -74,7 +75,13 @@ func (f *fleet) bind(check stackfile.Check, wave string, index map[string]int, m
 			}
 			bounded, cancel := context.WithTimeoutCause(ctx, check.Timeout, fmt.Errorf("timed out after %s", check.Timeout))
 			defer cancel()
-			err := check.Probe.Run(bounded, vars(name))
+			run := check.Probe
+			if command, ok := run.(probe.Command); ok && f.Clusters[index[name]].IsTarget() {
+				// A kubectl must not pass the check by looking at another cluster.
+				command.Env = []string{"KUBECONFIG=" + os.DevNull, "LOCKSTEP_TARGET=" + name}
+				run = command
+			}
+			err := run.Run(bounded, vars(name))
 			for _, m := range members[name] {
 				if err = m.Hide(ctx, err); errors.Is(err, releases.ErrUnavailable) {
 					break

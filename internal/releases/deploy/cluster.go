@@ -11,6 +11,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/record"
+	"github.com/lockstep-fleet/lockstep/internal/releases/remote/whole"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
@@ -47,7 +48,7 @@ func (c *Cluster) Renewed() *Cluster {
 	return &Cluster{Name: c.Name, config: c.config, kube: c.kube.Renewed()}
 }
 
-// Client is for requests that concern no release.
+// Client is for requests that concern no release. A target has none.
 func (c *Cluster) Client() *client.Client { return c.kube.Client() }
 
 // Config is for a library that makes its own client.
@@ -55,14 +56,28 @@ func (c *Cluster) Config() *rest.Config { return c.config }
 
 // Freeze makes changes to the cluster refuse, until Unfreeze.
 func (c *Cluster) Freeze(ctx context.Context, reason, actor string) error {
+	if c.IsTarget() {
+		t := c.target()
+		t.Options.Actor, t.Detail = actor, reason
+		_, err := whole.Freeze.Do(ctx, t, reason)
+		return err
+	}
 	return c.kube.Freeze(ctx, reason, actor)
 }
 
 // Unfreeze returns the freeze that it has lifted, or nil if there was none.
-func (c *Cluster) Unfreeze(ctx context.Context) (*freeze.Freeze, error) { return c.kube.Unfreeze(ctx) }
+func (c *Cluster) Unfreeze(ctx context.Context) (*freeze.Freeze, error) {
+	if c.IsTarget() {
+		return whole.Unfreeze.Do(ctx, c.target(), whole.None{})
+	}
+	return c.kube.Unfreeze(ctx)
+}
 
 // HelmReleases lists Helm's releases in a namespace, or in all if it is empty.
 func (c *Cluster) HelmReleases(ctx context.Context, namespace string) ([]HelmRelease, error) {
+	if c.IsTarget() {
+		return whole.HelmReleases.Do(ctx, c.target(), namespace)
+	}
 	return c.kube.HelmReleases(ctx, namespace)
 }
 
@@ -89,6 +104,9 @@ type Query struct {
 
 // List also returns an error for each release whose record cannot be read.
 func (c *Cluster) List(ctx context.Context, q Query) (list []*Listed, unreadable []error, err error) {
+	if c.IsTarget() {
+		return c.listOnTarget(ctx, q)
+	}
 	all, unreadable, err := c.kube.List(ctx, q.Namespace)
 	// All locks are watched at once, so that the waits do not add up.
 	var reads sync.WaitGroup

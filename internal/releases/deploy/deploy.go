@@ -96,6 +96,8 @@ func (d *Deployment) optionsAt(i int) Options {
 func (d *Deployment) only() (*kube.Release, error) {
 	if len(d.Clusters) != 1 || d.Stack != nil {
 		return nil, errOneCluster
+	} else if d.Clusters[0].IsTarget() {
+		return nil, d.Clusters[0].errTarget()
 	}
 	return d.Clusters[0].kube.Release(d.Namespace, d.Name, d.optionsAt(0))
 }

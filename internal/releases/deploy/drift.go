@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
+	"github.com/lockstep-fleet/lockstep/internal/releases/remote/whole"
 )
 
 // Drift is how the members differ from their own records.
@@ -24,11 +26,7 @@ type MemberDrift struct {
 // Drift needs no source, and no home. What some of a fleet's members show comes with the errors of the others.
 func (d *Deployment) Drift(ctx context.Context) (*Drift, error) {
 	if d.Direct() {
-		rel, err := d.only()
-		if err != nil {
-			return nil, err
-		}
-		own, err := rel.Drift(ctx)
+		own, err := onLone(ctx, d, whole.Drift, whole.None{}, func(rel *kube.Release) (*ReleaseDrift, error) { return rel.Drift(ctx) })
 		if err != nil {
 			return nil, err
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
 	"github.com/lockstep-fleet/lockstep/internal/releases/member"
+	"github.com/lockstep-fleet/lockstep/internal/releases/remote/whole"
 	"github.com/lockstep-fleet/lockstep/internal/remedy"
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -21,11 +22,7 @@ type History struct {
 // History returns the last revisions, or all if most is 0.
 func (d *Deployment) History(ctx context.Context, most uint) (History, error) {
 	if d.Direct() {
-		rel, err := d.only()
-		if err != nil {
-			return History{}, err
-		}
-		records, err := rel.Revisions(ctx)
+		records, err := onLone(ctx, d, whole.History, most, func(rel *kube.Release) ([]release.Release, error) { return rel.Revisions(ctx) })
 		return History{Records: lastOf(records, most)}, err
 	}
 	f, result, err := d.look(ctx, releases.VerbRead)
@@ -102,23 +99,22 @@ func (d *Deployment) Diff(ctx context.Context, from, to int) (*Diff, error) {
 }
 
 func (d *Deployment) diffDirect(ctx context.Context, from, to int) (*Diff, error) {
-	rel, err := d.only()
-	if err != nil {
-		return nil, err
-	}
-	if to == 0 {
-		inPlace, err := rel.InPlace(ctx)
-		if err != nil {
-			return nil, err
+	own, err := onLone(ctx, d, whole.Diff, [2]int{from, to}, func(rel *kube.Release) (own whole.Difference, err error) {
+		if to == 0 {
+			inPlace, err := rel.InPlace(ctx)
+			if err != nil {
+				return own, err
+			}
+			from, to = min(from, inPlace), max(from, inPlace)
 		}
-		from, to = min(from, inPlace), max(from, inPlace)
-	}
-	own, err := rel.Diff(ctx, from, to)
+		changes, err := rel.Diff(ctx, from, to)
+		return whole.Difference{From: from, To: to, Diff: changes}, err
+	})
 	if err != nil {
 		return nil, err
 	}
-	diff := &Diff{From: from, To: to}
-	diff.add(d.member(0), own)
+	diff := &Diff{From: own.From, To: own.To}
+	diff.add(d.member(0), own.Diff)
 	return diff, nil
 }
 

@@ -14,13 +14,16 @@ type RecordName = state.RecordName
 
 // Versions gives a text for each release and stack of a namespace, or of all, that changes with its record.
 func (c *Cluster) Versions(ctx context.Context, namespace string) (map[RecordName]string, error) {
+	if c.IsTarget() {
+		return nil, c.errTarget()
+	}
 	return state.Versions(ctx, c.Client(), namespace)
 }
 
 // StackInspection follows the ledger that a cluster has of a stack, and needs no file.
 type StackInspection struct{ home *state.StackHome }
 
-// InspectStack sends no request.
+// InspectStack sends no request. It is not for a target.
 func (c *Cluster) InspectStack(namespace, name string) *StackInspection {
 	return &StackInspection{state.NewStackHome(c.Client(), namespace, name)}
 }

@@ -41,7 +41,9 @@ type MemberPlan struct {
 
 // Plan says what Apply would do, and writes nothing. One that cannot be applied comes with the error, if any member has planned.
 func (d *Deployment) Plan(ctx context.Context, c Change) (*Plan, error) {
-	if d.Direct() {
+	if d.Direct() && d.onTarget() {
+		return d.planOnTarget(ctx, c)
+	} else if d.Direct() {
 		return d.planDirect(ctx, c)
 	}
 	f, change, err := d.prepare(ctx, c, releases.VerbPlan)
@@ -91,8 +93,13 @@ func (d *Deployment) planDirect(ctx context.Context, c Change) (*Plan, error) {
 	if own == nil {
 		return nil, err
 	}
-	return &Plan{Revision: own.Revision, Quiet: own.Quiet, Members: []MemberPlan{{Member: d.member(0), Plan: own}},
-		Save: func(ctx context.Context) ([]byte, error) { return rel.Save(ctx, own) }}, err
+	plan := d.planOf(own)
+	plan.Save = func(ctx context.Context) ([]byte, error) { return rel.Save(ctx, own) }
+	return plan, err
+}
+
+func (d *Deployment) planOf(own *ReleasePlan) *Plan {
+	return &Plan{Revision: own.Revision, Quiet: own.Quiet, Members: []MemberPlan{{Member: d.member(0), Plan: own}}}
 }
 
 // plans returns those that the members have made. Given a stack's draft, it has just the members that this lists.

@@ -31,9 +31,11 @@ type Review struct {
 	Delete bool
 }
 
+var errReviewAlone = errors.New("only a fleet's rollback can be held to a review")
+
 func (c Rollback) direct(_ context.Context, _ *Deployment, rel *kube.Release) (directChange, error) {
 	if c.Reviewed != nil {
-		return directChange{}, errors.New("only a fleet's rollback can be held to a review")
+		return directChange{}, errReviewAlone
 	}
 	return directChange{
 		plan:  func(ctx context.Context) (*kube.Plan, error) { return rel.PlanRollback(ctx, c.To) },

@@ -40,6 +40,11 @@ func ReadPlan(name string, file io.Reader) (Saved, error) {
 	return saved, nil
 }
 
+// SavedOf is for a lone release's plan that has been read elsewhere.
+func SavedOf(plan *kube.SavedPlan) Saved {
+	return Saved{Release: plan.Release, Namespace: plan.Namespace, plan: plan}
+}
+
 // savedStack is what a stack's plan has beside those of its members.
 type savedStack struct {
 	// Commit is the ID of the stack's last, if there was one.

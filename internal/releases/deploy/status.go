@@ -7,6 +7,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/following"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/releases/remote/whole"
 )
 
 // Status is how a release stands.
@@ -86,6 +87,15 @@ func (d *Deployment) Status(ctx context.Context, q StatusQuery) (*Status, error)
 }
 
 func (d *Deployment) statusDirect(ctx context.Context, q StatusQuery) (*Status, error) {
+	if d.onTarget() {
+		own, err := whole.Status.Do(ctx, d.target(""), whole.StatusQuery(q))
+		if err != nil {
+			return nil, err
+		}
+		own.Status.Restored = own.Restored
+		members := []MemberStatus{{Member: d.member(0), Status: own.Status}}
+		return &Status{Attention: own.Attention, Healthy: own.Status.Healthy, Members: members}, nil
+	}
 	rel, err := d.only()
 	if err != nil {
 		return nil, err

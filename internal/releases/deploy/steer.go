@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/releases/remote/whole"
 	"github.com/lockstep-fleet/lockstep/internal/releases/rollout"
 	"github.com/lockstep-fleet/lockstep/internal/retry"
 )
@@ -172,7 +173,9 @@ func (d *Deployment) CarryOn(ctx context.Context) (*Outcome, error) {
 
 // Recover finishes or undoes a change that was cut short, and collects what a fleet's members owe. A parked rollout stays parked.
 func (d *Deployment) Recover(ctx context.Context) (*Outcome, error) {
-	if d.Direct() {
+	if d.Direct() && d.onTarget() {
+		return runOnTarget(ctx, d, whole.Recover, d.target(""), whole.None{})
+	} else if d.Direct() {
 		rel, err := d.only()
 		if err != nil {
 			return nil, err

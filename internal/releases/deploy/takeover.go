@@ -61,5 +61,8 @@ func (d *Deployment) LetGo(ctx context.Context, manager string) error {
 
 // WasHelms reports a release whose Helm records a migration has hidden in a namespace.
 func (c *Cluster) WasHelms(ctx context.Context, namespace, name string) (bool, error) {
+	if c.IsTarget() {
+		return false, c.errTarget()
+	}
 	return c.kube.WasHelms(ctx, namespace, name)
 }

@@ -26,8 +26,8 @@ type AgentOptions struct {
 	Abandon   <-chan struct{}
 }
 
-// NewAgent returns what takes a coordinator's steps on a target.
-func NewAgent(o AgentOptions) releases.Agent {
+// NewAgent returns what takes a coordinator's steps on a target. Package agent adds the calls on a lone target.
+func NewAgent(o AgentOptions) *remote.Agent {
 	return &remote.Agent{Abandon: o.Abandon, Dial: func(scope member.Scope) (member.Share, error) {
 		c, err := o.Connect()
 		if err != nil {

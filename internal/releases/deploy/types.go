@@ -8,6 +8,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/planner"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/record"
 	"github.com/lockstep-fleet/lockstep/internal/releases/member"
+	"github.com/lockstep-fleet/lockstep/internal/releases/remote/whole"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
 )
 
@@ -37,6 +38,8 @@ type (
 	HealthState = health.State
 	TestResult  = kube.TestResult
 	HelmRelease = helmstore.Name
+	Tests       = whole.Tests
+	Stored      = whole.Stored
 )
 
 // Defaults and limits of [Options].
