@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,6 +19,8 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/doctor"
 	"github.com/lockstep-fleet/lockstep/internal/hubclient/login"
 	"github.com/lockstep-fleet/lockstep/internal/prose"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+	"github.com/lockstep-fleet/lockstep/internal/releases/queue"
 	"github.com/lockstep-fleet/lockstep/internal/releases/rollout"
 	"github.com/lockstep-fleet/lockstep/internal/term"
 )
@@ -67,20 +71,53 @@ is 1 if a check failed. Warnings, and having no hub, are not failures.`,
 
 func clustersToExamine(a *command.Env, hasHub bool) (all []examined, _ error) {
 	kubeconfig, err := a.Cluster.Loader().RawConfig()
-	if err != nil {
+	if err != nil && a.Cluster.Fleet == "" && len(a.Cluster.Targets) == 0 {
 		return []examined{{Kind: "cluster", Findings: doctor.BadKubeconfig(err)}}, nil
-	} else if !a.Cluster.IsFleet() {
+	} else if !a.Cluster.IsFleet() && len(a.Cluster.Targets) == 0 {
 		name := cmp.Or(cmp.Or(a.Cluster.Contexts...), a.Cluster.HelmContext, kubeconfig.CurrentContext)
 		return []examined{clusterToExamine(name, a.Cluster, hasHub)}, nil
 	}
-	file, err := a.ReadFleet(&kubeconfig)
+	file, err := a.ReadFleet(a.KubeconfigIfNeeded())
 	if err != nil {
 		return nil, err
 	}
+	hub, noHub := a.Queue()
+	var once sync.Once
+	var targets []queue.Target
 	for _, member := range file.Clusters {
-		all = append(all, clusterToExamine(member.Context, a.Cluster.For(&kubeconfig, member), hasHub))
+		if !member.Target {
+			all = append(all, clusterToExamine(member.Context, a.Cluster.For(&kubeconfig, member), hasHub))
+			continue
+		}
+		all = append(all, examined{Kind: "target", Name: member.Context, look: func(ctx context.Context) []doctor.Finding {
+			once.Do(func() {
+				if noHub == nil {
+					targets, noHub = hub.Targets(ctx)
+				}
+			})
+			return []doctor.Finding{examineTarget(member.Context, targets, noHub)}
+		}})
 	}
 	return all, nil
+}
+
+// examineTarget has only the hub's word, as the cluster's own checks need its credentials.
+func examineTarget(name string, all []queue.Target, err error) doctor.Finding {
+	failed := func(next, format string, args ...any) doctor.Finding {
+		return doctor.Finding{Check: "worker", Result: doctor.Failed, Message: fmt.Sprintf(format, args...), Next: next}
+	}
+	switch i := slices.IndexFunc(all, func(t queue.Target) bool { return t.Name == name && t.Kubernetes }); {
+	case err != nil:
+		return failed("See the hub's findings.", "The hub's targets cannot be listed: %v", err)
+	case i < 0:
+		return failed("See `lockstep target list`.", "The hub has no such cluster on which you have a right to releases")
+	case !all[i].Online:
+		return failed("Start it, or see its log.", "Worker %s is offline", all[i].Worker)
+	case !all[i].TakesReleases || all[i].Protocol < deploy.Protocol:
+		return failed("Upgrade it, and run it without --releases=false.", "Worker %s does not take releases", all[i].Worker)
+	default:
+		return doctor.Finding{Check: "worker", Result: doctor.OK, Message: "Worker " + all[i].Worker + " is online, and takes releases"}
+	}
 }
 
 func clusterToExamine(name string, flags command.ClusterFlags, hasHub bool) examined {

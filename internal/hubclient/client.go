@@ -30,6 +30,8 @@ type Client struct {
 	hubs  []string
 	token func(context.Context) (string, error)
 	http  *http.Client
+	// tenant, if set, is named in every request.
+	tenant string
 	// current is the hub that is asked first.
 	current atomic.Int64
 }
@@ -54,6 +56,11 @@ func New(hubs []string, token func(context.Context) (string, error), client *htt
 	// A redirect could take the access token to another server.
 	c.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return c, nil
+}
+
+// InTenant returns a client for an admin who acts in another tenant. An empty name is the caller's own.
+func (c *Client) InTenant(name string) *Client {
+	return &Client{hubs: c.hubs, token: c.token, http: c.http, tenant: name}
 }
 
 // Hubs gives the addresses, in a form that can be compared.
@@ -176,6 +183,11 @@ func (c *Client) try(ctx context.Context, hub, method, path, token, contentType 
 	request, err := http.NewRequestWithContext(ctx, method, hub+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
+	}
+	if c.tenant != "" {
+		query := request.URL.Query()
+		query.Set("tenant", c.tenant)
+		request.URL.RawQuery = query.Encode()
 	}
 	request.Header.Set("Authorization", "Bearer "+token)
 	if body != nil {

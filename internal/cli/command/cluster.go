@@ -253,7 +253,7 @@ func (a *Env) ReadStack(ctx context.Context, path string, kubeconfig *api.Config
 func (a *Env) readFile(ctx context.Context, path string, kubeconfig *api.Config, needSources bool) (*stackfile.File, error) {
 	o := stackfile.Options{
 		Contexts: contextsOf(kubeconfig), BadKubeconfig: a.badKubeconfig, WithoutSources: !needSources, Getenv: os.Getenv,
-		ChosenTargets: a.Cluster.Targets, Targets: a.targetLabels, Offline: kubeconfig == nil,
+		ChosenTargets: a.Cluster.Targets, Targets: a.Targets, Offline: kubeconfig == nil,
 		Warn: func(warning string) { a.Log.Line(term.Yellow, "Warning: %s", warning) },
 	}
 	named, err := a.namedFleet(kubeconfig)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/releases/queue"
 	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
 	"github.com/lockstep-fleet/lockstep/internal/term"
 )
@@ -37,7 +37,7 @@ type Env struct {
 	running context.Context
 	// badKubeconfig is an error that KubeconfigIfNeeded has put off.
 	badKubeconfig error
-	queue         releases.Queue
+	queue         *queue.Client
 }
 
 // Exit statuses.

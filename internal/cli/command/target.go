@@ -12,8 +12,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/lockstep-fleet/lockstep/internal/prose"
-	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+	"github.com/lockstep-fleet/lockstep/internal/releases/queue"
 	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
 )
 
@@ -39,7 +39,7 @@ func (a *Env) addTargetFlags(root *cobra.Command) {
 	_ = root.RegisterFlagCompletionFunc("target", func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), CompletionTimeout)
 		defer cancel()
-		targets, _ := a.targetLabels(ctx)
+		targets, _ := a.Targets(ctx)
 		return slices.Sorted(maps.Keys(targets)), cobra.ShellCompDirectiveNoFileComp
 	})
 }
@@ -111,13 +111,36 @@ func NotDialled(target string) error {
 }
 
 // Queue returns the way to the targets of the hub that the user has logged in to. It sends no request.
-func (a *Env) Queue() (releases.Queue, error) { return nil, errors.ErrUnsupported }
+func (a *Env) Queue() (*queue.Client, error) {
+	if a.queue == nil {
+		hub, err := ConfiguredHub()
+		if err != nil {
+			return nil, err
+		}
+		a.queue = queue.NewClient(hub.InTenant(a.Cluster.Tenant))
+	}
+	return a.queue, nil
+}
 
 // ShareHub takes another run's connections to the hub, if it has any.
 func (a *Env) ShareHub(other *Env) { a.queue = other.queue }
 
-func (a *Env) targetLabels(context.Context) (map[string]stackfile.Target, error) {
-	return nil, errors.ErrUnsupported
+// Targets returns, by name, those of the hub that are clusters.
+func (a *Env) Targets(ctx context.Context) (map[string]stackfile.Target, error) {
+	hub, err := a.Queue()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := Promptly(ctx)
+	defer cancel()
+	all, err := hub.Targets(ctx)
+	targets := make(map[string]stackfile.Target, len(all))
+	for _, t := range all {
+		if t.Kubernetes {
+			targets[t.Name] = stackfile.Target{Labels: t.Labels, TakesReleases: t.TakesReleases}
+		}
+	}
+	return targets, err
 }
 
 // Open returns one cluster of a file, whether it is a context or a target. It sends no request.

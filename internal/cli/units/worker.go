@@ -18,6 +18,10 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/hub/catalog"
 	"github.com/lockstep-fleet/lockstep/internal/hubclient"
 	"github.com/lockstep-fleet/lockstep/internal/inventory/reporting"
+	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/agent"
+	"github.com/lockstep-fleet/lockstep/internal/releases/queue"
 	"github.com/lockstep-fleet/lockstep/internal/units/bridge/cluster"
 	"github.com/lockstep-fleet/lockstep/internal/units/function"
 	"github.com/lockstep-fleet/lockstep/internal/units/hub/workers"
@@ -30,7 +34,8 @@ func (u *commands) workerCommand() *cobra.Command {
 	var c worker.Connector
 	var f bridgeFlags
 	var interval time.Duration
-	cmd := command.Verb("worker NAME", "Deliver units to the clusters that this machine can reach",
+	var takesReleases bool
+	cmd := command.Verb("worker NAME", "Deliver releases and units to the clusters that this machine can reach",
 		"worker edge --context east\nworker infra --tofu cloud --oci registry=registry.example.com/config",
 		func(ctx context.Context, args []string) (err error) {
 			c.Name, c.Functions, c.Log = args[0], function.Builtins(), slog.New(slog.NewTextHandler(u.Log, nil))
@@ -47,14 +52,23 @@ func (u *commands) workerCommand() *cobra.Command {
 			} else if len(c.Bridges) == 0 {
 				c.Log.Warn("the worker has no target; give it a kubeconfig with a current context, --context, --oci or --tofu")
 			}
+			if takesReleases {
+				if err := u.serveReleases(&c); err != nil {
+					return err
+				}
+			}
 			return runReporting(ctx, &c, interval)
 		})
 	cmd.Long = `A worker dials the hub, and accepts no connection. It has a target for its current
 context, or for each --context; in a pod, for its own cluster. Its token needs
 worker.connect@NAME, and cluster.report@TARGET to tell the hub of a cluster's
-releases. Of several with one name, one works and the others stand by.`
+releases. Of several with one name, one works and the others stand by.
+
+It renders, decrypts and applies the releases of stacks and fleets that name its
+clusters as targets, with its own credentials and SOPS keys.`
 	f.add(cmd)
 	command.AddReportInterval(cmd, &interval, "each cluster's releases")
+	cmd.Flags().BoolVar(&takesReleases, "releases", true, "take releases and stacks on its clusters; with --releases=false, only units")
 	cmd.Flags().DurationVar(&c.TTL, "ttl", worker.DefaultTTL, "how long its operations wait for it if it dies")
 	cmd.Flags().IntVar(&c.Concurrency, "concurrency", worker.DefaultConcurrency, "operations at once")
 
@@ -85,7 +99,7 @@ func (u *commands) targetCommand() *cobra.Command {
 	addMeta(update, &r.MetaPatch)
 	update.Flags().Var((*patchValue)(&r.Params), "param", "set a parameter for its bridge, or with KEY- remove it (repeatable)")
 	update.Flags().Var(optionalValue{&spaces}, "spaces", `only units of these spaces may go there; "" allows all`)
-	return command.Group("target", "See where units can be delivered", update,
+	return command.Group("target", "See where releases and units can be delivered", update,
 		command.ListVerb(u.Tenant, "List targets", "/targets", "NAME WORKER STATE PROVIDERS SPACES LABELS",
 			func(t workers.ListedTarget) []string {
 				var providers []string
@@ -98,6 +112,31 @@ func (u *commands) targetCommand() *cobra.Command {
 			}))
 }
 
+// serveReleases gives each of a worker's clusters an agent.
+func (u *commands) serveReleases(c *worker.Connector) error {
+	hub, err := hubclient.New(c.Hub.Hubs, c.Hub.Token, c.Hub.HTTP)
+	if err != nil {
+		return err
+	}
+	w := &queue.Worker{Hub: hub, Name: c.Name, Agents: map[string]releases.Agent{}, Log: c.Log}
+	for name, t := range clustersOf(c) {
+		w.Agents[name] = agent.New(deploy.AgentOptions{Connect: t.Connect, Namespace: t.Namespace, Abandon: u.Abandon}, command.PlanKey{})
+	}
+	if len(w.Agents) > 0 {
+		c.ServeReleases, c.ReleaseProtocol = w.Run, deploy.Protocol
+	}
+	return nil
+}
+
+func clustersOf(c *worker.Connector) map[string]cluster.Target {
+	for _, bridge := range c.Bridges {
+		if clusters, ok := bridge.(*cluster.Bridge); ok {
+			return clusters.Targets
+		}
+	}
+	return nil
+}
+
 // runReporting runs a worker, and meanwhile tells the hub of the releases in its clusters.
 func runReporting(ctx context.Context, c *worker.Connector, interval time.Duration) error {
 	hub, err := hubclient.New(c.Hub.Hubs, c.Hub.Token, c.Hub.HTTP)
@@ -105,11 +144,9 @@ func runReporting(ctx context.Context, c *worker.Connector, interval time.Durati
 		return err
 	}
 	targets := map[string]reporting.Target{}
-	for _, bridge := range c.Bridges {
-		if clusters, ok := bridge.(*cluster.Bridge); ok && interval > 0 {
-			for name, target := range clusters.Targets {
-				targets[name] = reporting.Target{Connect: target.Connect, Namespace: target.Namespace}
-			}
+	for name, target := range clustersOf(c) {
+		if interval > 0 {
+			targets[name] = reporting.Target{Connect: target.Connect, Namespace: target.Namespace}
 		}
 	}
 	var running sync.WaitGroup

@@ -1,48 +1,23 @@
 package deploy
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
 	"github.com/lockstep-fleet/lockstep/internal/redact"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/offline"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/health"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/marks"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/record"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/wait"
-	"github.com/lockstep-fleet/lockstep/internal/releases/source"
-	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
-	"github.com/lockstep-fleet/lockstep/internal/textfile"
 )
 
 // The calls here are for those who have objects in hand, as a worker has those of a unit.
 
-// ReadManifests parses objects, which may come with the faults among them. Both are located in the file of that name.
-func ReadManifests(ctx context.Context, name string, data []byte) (*manifest.Rendered, error) {
-	src, err := source.Read(ctx, "-", bytes.NewReader(data))
-	faults, _ := errors.AsType[textfile.Faults](err)
-	for i := range faults {
-		faults[i].File = name
-	}
-	for i := 0; src != nil && i < len(src.Objects); i++ {
-		src.Objects[i].File = name
-	}
-	return src, err
-}
-
-// WriteManifests prints objects as YAML.
-func WriteManifests(objects []object.Map) ([]byte, error) {
-	encoded := make([]Object, len(objects))
-	for i, m := range objects {
-		encoded[i].JSON = object.Encode(m)
-	}
-	var text bytes.Buffer
-	err := manifest.WriteYAML(&text, encoded)
-	return text.Bytes(), err
-}
+// ReadManifests is [offline.ReadManifests], and WriteManifests [offline.WriteManifests], for the other jobs.
+var ReadManifests, WriteManifests = offline.ReadManifests, offline.WriteManifests
 
 // Unstamp removes what Lockstep has added to an object.
 func Unstamp(m object.Map) object.Map { return marks.Unstamp(m) }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/offline"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
+	"github.com/lockstep-fleet/lockstep/internal/releases/member"
 	"github.com/lockstep-fleet/lockstep/internal/releases/remote/whole"
 	"github.com/lockstep-fleet/lockstep/internal/remedy"
 )
@@ -58,4 +59,9 @@ func (d *Deployment) Get(ctx context.Context, revision int, showSecrets bool) (*
 		}
 		return offline.StoredOf(rel.SummaryOf(ctx, revision), in, showSecrets), nil
 	})
+}
+
+// Participant is for a lone cluster in a rollout whose coordinator is elsewhere.
+func (d *Deployment) Participant() member.Participant {
+	return member.Participant{Open: d.only, Cluster: d.Clusters[0].Name}
 }
