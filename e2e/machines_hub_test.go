@@ -68,6 +68,8 @@ func TestMachines_InTwoClusters(t *testing.T) {
 		}
 	})
 
+	east.subtest("a stack's rollout", func(east machineRig) { waitForStack(east, machineRig{east.t, west.rigCluster}, admin) })
+
 	east.subtest("a lease is handed off before its holder is drained", func(east machineRig) {
 		west := machineRig{east.t, west.rigCluster}
 		var evictions kubetest.Log

@@ -33,6 +33,9 @@ type Keeper struct {
 	// Margin is how long the work takes to stop: a tenure's context ends that long
 	// before the lease can. The default is a tenth of the TTL.
 	Margin time.Duration
+	// ManualHandoff keeps a tenure's context from ending at a handoff. The holder
+	// then looks for one in the tenure's standing, and chooses when to stop.
+	ManualHandoff bool
 
 	// Waiting, if set, is told why the lease is not yet acquired: a lost grant, or
 	// an error that is worth another try.

@@ -141,7 +141,7 @@ func (t *Tenure) renew(life context.Context, sent time.Time, request RenewReques
 		if grant.Pin == PinRequested || grant.Pin == Pinned {
 			s.Pin = grant.PinID
 		}
-		if grant.HandoffTo != "" {
+		if grant.HandoffTo != "" && !k.ManualHandoff {
 			t.end(fmt.Errorf("%w to %s", ErrHandoff, grant.HandoffTo))
 		}
 	}

@@ -12,6 +12,8 @@ const (
 	// GuardAnnotation, if "false" on a BerthLease, leaves out the guard. On a pod,
 	// "true" says that the pod has one.
 	GuardAnnotation = "lockstep.dev/guard"
+	// HandoffWaitsAnnotation, as "false" on a BerthLease, lets a handoff go ahead during a release.
+	HandoffWaitsAnnotation = "lockstep.dev/handoff-waits"
 	// UnguardedAnnotation lists the init containers of a pod that its guard cannot stop.
 	UnguardedAnnotation = "lockstep.dev/unguarded"
 	// GuardContainer is the init container that brings the guard to a pod.
@@ -59,6 +61,8 @@ const (
 	ConditionGuarded = "Guarded"
 	// ConditionOverlap is true while at-least-once pods run without the lease.
 	ConditionOverlap = "Overlap"
+	// ConditionHandoffWaits is there while a handoff waits for a release, or for a stack's rollout.
+	ConditionHandoffWaits = "HandoffWaits"
 )
 
 // MaxPods is the most pods that run under one BerthLease.

@@ -7,8 +7,10 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -32,6 +34,30 @@ func TestWorkloads(t *testing.T) {
 		"StatefulSet": statefulSet, "Job": job, "CronJob": cronJob, "custom resource": customResource, "longer grace": longerGrace,
 		"overlap": overlap,
 	})
+}
+
+// A lock holds up every handoff in its cluster, so this shares its rig with none.
+func TestAHandoffWaitsForARelease(t *testing.T) {
+	s := newRig(t).scene(t)
+	l := s.berthLease("apps/v1", "Deployment")
+	s.create(l, s.deployment(1, template(1)), &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: s.ns, Name: "lockstep.shop"},
+		Spec: coordinationv1.LeaseSpec{HolderIdentity: new("ada"), LeaseDurationSeconds: new(int32(3600))}})
+	before := s.awaitPods(1, "1")[0]
+	s.handOff()
+	s.awaitReason("HandoffWaits", "ReleaseInProgress")
+
+	// It can still be withdrawn, and the pod never hears of it.
+	_, err := s.hub.Handoff(s.Context(), s.ns, "app", "east", false)
+	must(t, err)
+	s.until("nothing waits", func() bool { return meta.FindStatusCondition(s.status().Conditions, "HandoffWaits") == nil })
+	s.handOff()
+	s.awaitReason("HandoffWaits", "ReleaseInProgress")
+	if now := s.awaitPods(1, "1")[0]; now.UID != before.UID || s.status().LeaseState != "held" {
+		t.Fatal("the pod was stopped in mid-release")
+	}
+	must(t, s.patch(l, `{"metadata":{"annotations":{"lockstep.dev/handoff-waits":"false"}}}`))
+	s.west()
+	s.awaitPods(0, "")
 }
 
 func noTarget(s *scene) {

@@ -12,6 +12,10 @@ rules:
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
 - {apiGroups: [lockstep.dev], resources: [berthleases], verbs: [get, list, watch]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+{{- if or $hub $operator.machines.enabled }}
+# A drain and a handoff wait for releases' locks.
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch]}
+{{- end }}
 {{- if $hub }}
 # Leases.
 - {apiGroups: [lockstep.dev], resources: [berthleases, berthleases/status], verbs: [update]}
@@ -41,8 +45,6 @@ rules:
 - {apiGroups: [lockstep.dev], resources: [machines, machines/status, machineoperations/status], verbs: [update]}
 - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
-# A drain waits for releases' locks.
-- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch]}
 {{- end }}
 {{- if $operator.seats.namespaces }}
 # Seats.

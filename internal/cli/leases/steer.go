@@ -73,7 +73,8 @@ func (a *commands) handoffCommand() *cobra.Command {
 		Short: "Move a lease to another holder",
 		Long: `Handoff asks the holder to stop and release, and waits until the one named has
 the lease. That one must be in the queue. Naming the present holder withdraws
-a handoff.
+a handoff. An operator first waits for any release or stack that is changing
+its cluster, and its BerthLease says so.
 
 --force hands it to a holder that is not in the queue, such as one that polls.
 If that holder never comes, the work has stopped for nothing, and nobody gets
@@ -96,7 +97,8 @@ the lease for one TTL.`,
 					return "", fmt.Errorf("lease %s is not with %s, and no longer on its way; it is %s", l, to, describe(now))
 				}
 			},
-			pending: to + " to take it", stuck: "the handoff stands, and one to the present holder withdraws it",
+			pending: to + " to take it",
+			stuck:   "the handoff stands, and one to the present holder withdraws it; an operator's BerthLease says if it waits for a release",
 		}
 	})
 	cmd.Flags().StringVar(&to, "to", "", "the next holder")

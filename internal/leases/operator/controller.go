@@ -1,5 +1,5 @@
 // Package operator is the controller of BerthLeases. It may import api, lease,
-// hubclient, the operator's target, and controller-runtime.
+// hubclient, the operator's target and underway, and controller-runtime.
 //
 // Pods are born gated. One is written into the status before its gate is lifted, and
 // stays there until it has ended. So the status names every pod that can be running,
@@ -31,6 +31,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/api/v1alpha1"
 	"github.com/lockstep-fleet/lockstep/internal/leases/operator/target"
+	"github.com/lockstep-fleet/lockstep/internal/operator/underway"
 	"github.com/lockstep-fleet/lockstep/lease"
 )
 
@@ -57,6 +58,7 @@ type Controller struct {
 	controller controller.Controller
 	queue      workQueue
 	kinds      sync.Map
+	locks      underway.Locks
 
 	mu      sync.Mutex
 	holders map[types.NamespacedName]*holder

@@ -60,6 +60,8 @@ type view struct {
 	err  error
 	// denied is set once a request for the lease has ended without it.
 	denied bool
+	// postponed is what a handoff waits for. Each reconcile finds that out for its own copy.
+	postponed string
 }
 
 func (h *holder) look() view {
@@ -79,6 +81,7 @@ func (h *holder) update(change func()) {
 func (h *holder) keeper(times v1alpha1.Times) *lease.Keeper {
 	k := target.Keeper(times)
 	k.Client, k.Namespace, k.Name, k.Holder, k.Record = h.hub, h.namespace, h.name, h.identity, h.record
+	k.ManualHandoff = true
 	k.Waiting = func(grant lease.Grant, err error) { h.hear(grant.Lease, err) }
 	return k
 }

@@ -135,7 +135,7 @@ func holdOf(v view, overlaps bool) (holdState, lease.Standing) {
 		return none, lease.Standing{}
 	}
 	standing, _ := v.tenure.Standing()
-	if standing.Lost || standing.Lease.HandoffTo != "" || !overlaps && v.tenure.Context().Err() != nil {
+	if standing.Lost || standing.Lease.HandoffTo != "" && v.postponed == "" || !overlaps && v.tenure.Context().Err() != nil {
 		return over, standing
 	}
 	return live, standing

@@ -75,6 +75,10 @@ func (c *Controller) reconcile(ctx context.Context, l *v1alpha1.BerthLease) erro
 
 	v := h.look()
 	hold, standing := holdOf(v, overlaps)
+	if standing.Lease.HandoffTo != "" && hold == over && !s.fatal {
+		v.postponed = c.postpone(ctx, l)
+		hold, standing = holdOf(v, overlaps)
+	}
 	next := decide(facts{
 		phase: w.Phase, hold: hold, mayStart: s.fault.reason == "", mustStop: s.fatal, overlaps: overlaps,
 		running:        len(s.pods.registered)+len(s.pods.strays) > 0,

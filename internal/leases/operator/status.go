@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lockstep-fleet/lockstep/api/v1alpha1"
+	"github.com/lockstep-fleet/lockstep/internal/operator/underway"
 	"github.com/lockstep-fleet/lockstep/lease"
 )
 
@@ -87,6 +88,12 @@ func report(l *v1alpha1.BerthLease, v view, hold holdState, s lease.Standing, un
 		setCondition(l, v1alpha1.ConditionPodsGated, metav1.ConditionTrue, gated)
 	} else {
 		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionPodsGated)
+	}
+	if v.postponed != "" && hold == live && s.Lease.HandoffTo != "" {
+		setCondition(l, v1alpha1.ConditionHandoffWaits, metav1.ConditionTrue,
+			fault{underway.Reason, fmt.Sprintf("the handoff to %s waits: %s", s.Lease.HandoffTo, v.postponed)})
+	} else {
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionHandoffWaits)
 	}
 	switch {
 	case l.Spec.Semantics != v1alpha1.AtLeastOnce || l.Spec.Target == nil:

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,6 +24,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/api/v1alpha1"
 	"github.com/lockstep-fleet/lockstep/internal/hubclient"
 	kubeclient "github.com/lockstep-fleet/lockstep/internal/k8s/client"
+	"github.com/lockstep-fleet/lockstep/internal/operator/underway"
 	"github.com/lockstep-fleet/lockstep/internal/retry"
 	"github.com/lockstep-fleet/lockstep/lease"
 )
@@ -189,7 +189,7 @@ func (c *Controller) watch(ctx context.Context) error {
 		}
 	})
 	on(&coordinationv1.Lease{}, func(name string, _ client.Object) {
-		if strings.HasPrefix(name, releasePrefix) {
+		if underway.IsLock(name) {
 			c.plans.Add("")
 		}
 	})

@@ -9,10 +9,7 @@ import (
 	"sync"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/lockstep-fleet/lockstep/api/v1alpha1"
@@ -20,14 +17,13 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/k8s/freeze"
 	"github.com/lockstep-fleet/lockstep/internal/machines"
 	"github.com/lockstep-fleet/lockstep/internal/operator/sendto"
+	"github.com/lockstep-fleet/lockstep/internal/operator/underway"
 	"github.com/lockstep-fleet/lockstep/internal/probe"
 )
 
 const (
 	reasonFrozen = "Frozen"
 	askTimeout   = 5 * time.Second
-	// releasePrefix starts the name of a release's lock.
-	releasePrefix = "lockstep."
 
 	freezeGate = "freeze"
 	alertGate  = "alerts/"
@@ -38,22 +34,16 @@ const (
 // and is shut if it cannot tell.
 type gates struct {
 	*Controller
-	api *kubeclient.Client
+	api   *kubeclient.Client
+	locks underway.Locks
 
 	mu   sync.Mutex
 	shut map[string]closure
-	// locks has each release's lock, with when its version was first seen.
-	locks map[types.UID]firstSeen
 }
 
 type closure struct {
 	why   v1alpha1.Outcome
 	until time.Time
-}
-
-type firstSeen struct {
-	version string
-	since   time.Time
 }
 
 // ask believes a shut gate for a while, and an open one never. A gate that is slow to
@@ -94,34 +84,15 @@ func (g *gates) frozen(ctx context.Context) v1alpha1.Outcome {
 	})
 }
 
-// releasing times a lock on this clock, as a release that waits for one does.
-func (g *gates) releasing(ctx context.Context) (why v1alpha1.Outcome) {
-	const reason = "ReleaseInProgress"
-	var list coordinationv1.LeaseList
-	if err := g.cache.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
-		return machines.Pending(reason, "cannot tell whether a release is in progress: %v", err)
+// releasing is shut while a release or a stack changes the cluster, or a stack's rollout needs it as its home.
+func (g *gates) releasing(ctx context.Context) (none v1alpha1.Outcome) {
+	change, err := g.locks.Change(ctx, g.cache, client.UnsafeDisableDeepCopy)
+	if err != nil {
+		return machines.Pending(underway.Reason, "%v", err)
+	} else if change != "" {
+		return machines.Pending(underway.Reason, "%s", change)
 	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	locks := map[types.UID]firstSeen{}
-	for _, lock := range list.Items {
-		release, ours := strings.CutPrefix(lock.Name, releasePrefix)
-		if !ours || ptr.Deref(lock.Spec.HolderIdentity, "") == "" {
-			continue
-		}
-		seen := g.locks[lock.UID]
-		if seen.version != lock.ResourceVersion {
-			seen = firstSeen{lock.ResourceVersion, time.Now()}
-		}
-		found := machines.Pending(reason, "release %s/%s is in progress, by %s", lock.Namespace, release, *lock.Spec.HolderIdentity)
-		locks[lock.UID] = seen
-		if time.Since(seen.since) <= time.Duration(ptr.Deref(lock.Spec.LeaseDurationSeconds, 0))*time.Second &&
-			(why.Reason == "" || found.Message < why.Message) {
-			why = found
-		}
-	}
-	g.locks = locks
-	return why
+	return none
 }
 
 func (g *gates) alerting(ctx context.Context, b *v1alpha1.MachineBudget) v1alpha1.Outcome {

@@ -196,7 +196,7 @@ func (m *Member) Lock(ctx context.Context) (err error) {
 		}
 	}
 	options := m.lockOptions()
-	options.TTL = m.lockTTL()
+	options.TTL, options.Stack = m.lockTTL(), m.stackName()
 	lock, moved, err := m.record.Lock(ctx, options)
 	m.wrote()
 	if moved || err != nil && !errors.Is(err, releases.ErrLocked) {

@@ -44,7 +44,7 @@ var annotationValues = map[string][]string{
 	health.AnnotationSuspended: nil, health.AnnotationMessage: nil, health.AnnotationGeneration: nil,
 	health.AnnotationReportsStatus: {"true", "false"},
 	AnnotationDependsOn:            nil, AnnotationToken: nil, "lockstep.dev/sandbox": nil,
-	AnnotationLease: nil, "lockstep.dev/guard": {"true", "false"},
+	AnnotationLease: nil, "lockstep.dev/guard": {"true", "false"}, "lockstep.dev/handoff-waits": {"true", "false"},
 }
 
 func CheckAnnotation(key, value string) error {

@@ -19,6 +19,8 @@ const (
 	renewalsPerTTL = 4
 	waitPoll       = 200 * time.Millisecond
 	microTime      = "2006-01-02T15:04:05.000000Z07:00"
+	// stackAnnotation tells the cluster's operator which stack it waits for.
+	stackAnnotation = "lockstep.dev/stack"
 )
 
 type leaseObject struct {
@@ -35,6 +37,7 @@ type lease struct {
 	client *client.Client
 	target client.Target
 	holder string
+	stack  string
 	ttl    time.Duration
 
 	renewing sync.Mutex
@@ -63,6 +66,9 @@ func readLease(ctx context.Context, c *client.Client, t client.Target) (found le
 func (l *lease) claim(ctx context.Context, over metadata) error {
 	sent := time.Now()
 	next := leaseObject{Metadata: metadata{Name: l.target.Name, ResourceVersion: over.ResourceVersion}}
+	if l.stack != "" || over.Annotations[stackAnnotation] != "" {
+		next.Metadata.Annotations = map[string]string{stackAnnotation: l.stack}
+	}
 	next.Spec.Holder, next.Spec.RenewTime = l.holder, sent.UTC().Format(microTime)
 	next.Spec.Seconds = int((l.ttl + time.Second - 1) / time.Second)
 	body, err := json.Marshal(next)

@@ -17,9 +17,9 @@ import (
 
 // LockOptions say how a lock is taken and held.
 type LockOptions struct {
-	// Actor is shown to those who wait.
-	Actor string
-	TTL   time.Duration
+	// Actor is shown to those who wait, and so is Stack, the NAMESPACE/NAME of one that the lock is taken for.
+	Actor, Stack string
+	TTL          time.Duration
 	// Patience is how long a failing request is retried under the lock.
 	Patience time.Duration
 	// Waiting is called with each holder that is waited for. If it is nil, a lock
@@ -93,6 +93,7 @@ func (s *Store) Lock(ctx context.Context, o LockOptions) (lock *Lock, moved bool
 func takeLease(ctx context.Context, c *client.Client, target client.Target, seen *observedLease, o LockOptions) (*Lock, error) {
 	l := &Lock{kept: make(chan struct{}), lease: &lease{
 		client: c.WithPatience(o.Patience), target: target, holder: o.Actor + " (" + strings.ToLower(rand.Text()[:8]) + ")", ttl: o.TTL,
+		stack: o.Stack,
 	}}
 	if err := l.lease.acquire(ctx, seen, o.Waiting); err != nil {
 		return nil, err

@@ -24,6 +24,7 @@ type metadata struct {
 	UID             string            `json:"uid,omitempty"`
 	ResourceVersion string            `json:"resourceVersion,omitempty"`
 	Labels          map[string]string `json:"labels,omitempty"`
+	Annotations     map[string]string `json:"annotations,omitempty"`
 	ManagedFields   []struct {
 		Manager string    `json:"manager"`
 		Time    time.Time `json:"time"`
