@@ -206,4 +206,33 @@ func TestFollow_AtARealGitea(t *testing.T) {
 	if n := strings.Count(f.does("history -o json").exits(0), `"id": "`+bad); n != 1 {
 		t.Errorf("the bad commit has %d revisions, want 1", n)
 	}
+
+	// A seat finds the failure, and proposes a cure, which a person merges.
+	seat := seatOfStack(f, remote, token)
+	seat.comesTo("stack_status", `{"stack": "platform"}`, `"status":"aborted"`, `"cluster":"west","failed":["`+f.Namespace+`/a"]`,
+		`"state":"reverted"`)
+	seat.comesTo("release_status", `{"cluster": "east", "release": "`+f.Namespace+`/a"}`, `+  v: \"3\"`)
+	seat.comesTo("read_stack_file", `{"stack": "platform"}`, `"entries":[{"path":"a","type":"folder"}]`)
+	seat.comesTo("read_stack_file", `{"stack": "platform", "path": "a/objects.yaml"}`, `data: {v: \"3\"}`)
+	const cure = `{"stack": "platform", "title": "Skip version 3", "reason": "The west refuses it.", "edits": [
+		{"path": "a/objects.yaml", "old": "{v: \"3\"}", "new": "{v: \"4\"}"}, {"path": "a/notes/why.md", "new": "3 is bad"}]}`
+	address := url + "/acme/platform/pulls/2"
+	seat.gives("propose_stack_change", cure, `"created":true`, address)
+	seat.gives("propose_stack_change", cure, `"created":false`, `"state":"open"`, address)
+	same(t, "the followed branch", bad, answered(api.GetRepoBranch("acme", "platform", "main"))(t).Commit.ID)
+	kubetest.Eventually(t, "the seat's pull request to be merged", func() bool {
+		merged, _, _ := api.MergePullRequest("acme", "platform", 2,
+			gitea.MergePullRequestOption{Style: gitea.MergeStyleMerge, DeleteBranchAfterMerge: new(true)})
+		return merged
+	})
+	seat.comesTo("query_stacks", `{}`, `"revision":4`, `"status":"committed"`)
+	f.holds("a=4", "a=4 b=2")
+	seat.gives("propose_stack_change", cure, `"created":false`, `"state":"merged"`, address)
+	seat.gives("propose_stack_change",
+		`{"stack": "platform", "title": "Tidy", "reason": "Done.", "edits": [{"path": "a/notes/why.md", "delete": true}]}`, `"number":3`)
+	if files := answered(api.ListPullRequestFiles("acme", "platform", 3, gitea.ListPullRequestFilesOptions{}))(t); len(files) != 1 ||
+		files[0].Status != "deleted" {
+		t.Errorf("want one file deleted, got %+v", files)
+	}
+	seat.admin.run("audit").exits(0, "stack.proposed", address)
 }

@@ -68,6 +68,10 @@ var rules = []struct {
 		return !mounts(from) && !usesJobs(from) && usesJobs(to)
 	}},
 	{"nothing imports what mounts it", func(from, to string) bool {
+		// Seats' tools show what clusters report. The inventory's top package has only the shapes of that.
+		if from == "internal/seats/hub/tools" && to == "internal/inventory" {
+			return false
+		}
 		return !mounts(from) && mounts(to) || jobOf(from) != "" && within(to, "internal/inventory")
 	}},
 	{"a core reaches no Kubernetes client, SQL or HTTP", func(from, to string) bool {
@@ -87,8 +91,8 @@ var rules = []struct {
 	{"only programs link the clouds' SDKs", func(from, to string) bool {
 		return to == "internal/releases/source/sops/keyservice" && !within(from, "cmd")
 	}},
-	{"only the command that follows links the forges' clients", func(from, to string) bool {
-		return to == "internal/releases/follow/forge/clients" && from != "internal/cli/follow"
+	{"only the commands that follow and that serve a hub link the forges' clients", func(from, to string) bool {
+		return to == "internal/releases/follow/forge/clients" && from != "internal/cli/follow" && from != "internal/cli/hub"
 	}},
 	{"only tests import their helpers", func(_, to string) bool { return tree()[to] != nil && helpsTests(to) }},
 }

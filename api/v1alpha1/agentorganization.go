@@ -99,10 +99,13 @@ type SeatSettings struct {
 	Limits SeatLimits `json:"limits,omitzero"`
 }
 
-// SeatEvent subscribes to a type of event in a space that the seat may read. Both may end in *.
+// SeatEvent subscribes to a type of event in a space or a cluster that the seat may read. Each may end in *.
 type SeatEvent struct {
-	Type  string `json:"type"`
-	Space string `json:"space"`
+	Type string `json:"type"`
+	// Space is for the events of units.
+	Space string `json:"space,omitempty"`
+	// Cluster is for the events of releases and stacks.
+	Cluster string `json:"cluster,omitempty"`
 }
 
 // SeatSchedule sends a message at set times.
@@ -129,9 +132,10 @@ type SeatConnection struct {
 	Name string `json:"name"`
 	// SecretRef has a webhook's signing secret, or the credential that the hub adds to a request.
 	// The Secret's annotation lockstep.dev/send-to must list webhooks:ORGANIZATION, or the server.
-	SecretRef *SecretKey         `json:"secretRef,omitempty"`
-	Webhook   *WebhookConnection `json:"webhook,omitempty"`
-	HTTP      *HTTPConnection    `json:"http,omitempty"`
+	SecretRef  *SecretKey            `json:"secretRef,omitempty"`
+	Webhook    *WebhookConnection    `json:"webhook,omitempty"`
+	HTTP       *HTTPConnection       `json:"http,omitempty"`
+	Repository *RepositoryConnection `json:"repository,omitempty"`
 }
 
 // SecretKey is a value in a Secret of the organization's namespace.
@@ -157,12 +161,28 @@ type HTTPConnection struct {
 	VerifyPath string `json:"verifyPath,omitempty"`
 }
 
+// RepositoryConnection is where the hub opens seats' pull requests for some followed stacks.
+type RepositoryConnection struct {
+	// URL is the repository's, such as https://github.com/acme/platform.
+	URL string `json:"url"`
+	// Stacks names those that follow it.
+	Stacks []string `json:"stacks"`
+	// Paths are the files and folders that seats may read and edit. A dot stands for all.
+	Paths []string `json:"paths"`
+	// Forge is github, gitlab or gitea. By default the server is asked.
+	Forge string `json:"forge,omitempty"`
+	// ForgeURL is the forge's address, if that cannot be told from the URL.
+	ForgeURL string `json:"forgeURL,omitempty"`
+	// GitHubAppID is that of an app to act as. The secret is then its private key, and otherwise a token.
+	GitHubAppID string `json:"githubAppID,omitempty"`
+}
+
 // SeatGrant gives rights.
 type SeatGrant struct {
 	// To is seat:NAME or team:NAME.
 	To      string   `json:"to"`
 	Actions []string `json:"actions"`
-	// Resource is team:NAME, connection:NAME or space:NAME. A space's may end in *.
+	// Resource is team:NAME, connection:NAME, stack:NAME, space:NAME or cluster:NAME. The last two may end in *.
 	Resource string `json:"resource"`
 }
 

@@ -84,6 +84,41 @@ spec:
                       type: object
                     name:
                       type: string
+                    repository:
+                      description: RepositoryConnection is where the hub opens seats'
+                        pull requests for some followed stacks.
+                      properties:
+                        forge:
+                          description: Forge is github, gitlab or gitea. By default
+                            the server is asked.
+                          type: string
+                        forgeURL:
+                          description: ForgeURL is the forge's address, if that cannot
+                            be told from the URL.
+                          type: string
+                        githubAppID:
+                          description: GitHubAppID is that of an app to act as. The
+                            secret is then its private key, and otherwise a token.
+                          type: string
+                        paths:
+                          description: Paths are the files and folders that seats
+                            may read and edit. A dot stands for all.
+                          items:
+                            type: string
+                          type: array
+                        stacks:
+                          description: Stacks names those that follow it.
+                          items:
+                            type: string
+                          type: array
+                        url:
+                          description: URL is the repository's, such as https://github.com/acme/platform.
+                          type: string
+                      required:
+                      - paths
+                      - stacks
+                      - url
+                      type: object
                     secretRef:
                       description: |-
                         SecretRef has a webhook's signing secret, or the credential that the hub adds to a request.
@@ -162,8 +197,8 @@ spec:
                         type: string
                       type: array
                     resource:
-                      description: Resource is team:NAME, connection:NAME or space:NAME.
-                        A space's may end in *.
+                      description: Resource is team:NAME, connection:NAME, stack:NAME,
+                        space:NAME or cluster:NAME. The last two may end in *.
                       type: string
                     to:
                       description: To is seat:NAME or team:NAME.
@@ -299,14 +334,19 @@ spec:
                       description: Events on units become messages.
                       items:
                         description: SeatEvent subscribes to a type of event in a
-                          space that the seat may read. Both may end in *.
+                          space or a cluster that the seat may read. Each may end
+                          in *.
                         properties:
+                          cluster:
+                            description: Cluster is for the events of releases and
+                              stacks.
+                            type: string
                           space:
+                            description: Space is for the events of units.
                             type: string
                           type:
                             type: string
                         required:
-                        - space
                         - type
                         type: object
                       type: array
@@ -385,14 +425,19 @@ spec:
                       description: Events on units become messages.
                       items:
                         description: SeatEvent subscribes to a type of event in a
-                          space that the seat may read. Both may end in *.
+                          space or a cluster that the seat may read. Each may end
+                          in *.
                         properties:
+                          cluster:
+                            description: Cluster is for the events of releases and
+                              stacks.
+                            type: string
                           space:
+                            description: Space is for the events of units.
                             type: string
                           type:
                             type: string
                         required:
-                        - space
                         - type
                         type: object
                       type: array

@@ -26,6 +26,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/hub/webhooks"
 	leasehub "github.com/lockstep-fleet/lockstep/internal/leases/hub"
 	machinehub "github.com/lockstep-fleet/lockstep/internal/machines/hub"
+	"github.com/lockstep-fleet/lockstep/internal/pullrequest"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	queuehub "github.com/lockstep-fleet/lockstep/internal/releases/queue/hub"
 	"github.com/lockstep-fleet/lockstep/internal/releases/rollout"
@@ -66,6 +67,8 @@ type Config struct {
 	DrainDelay time.Duration
 	// Console, if set, makes the handler of / and of all under /console/.
 	Console func(Backend) http.Handler
+	// Forges, if set, reaches the repositories where seats open pull requests.
+	Forges pullrequest.Connect
 	// Now is the catalog's clock, by default the real one. Leases have their own.
 	Now func() time.Time
 }
@@ -163,7 +166,7 @@ func (h *Hub) routes(ctx context.Context, c Config) (_ http.Handler, err error) 
 	if err := seatService.Migrate(ctx); err != nil {
 		return nil, fmt.Errorf("seal the seats' messages: %w", err)
 	}
-	seatService.Plugin = tools.New(seatService, unitService)
+	seatService.Plugin = tools.New(seatService, unitService, clusters.Reports{Catalog: stored}, c.Forges)
 	rolloutService := &rollouts.Service{Service: unitService, Coordinate: coordinate}
 	h.leader = &leader{Catalog: stored, leases: h.leases, workers: workers.New(unitService, h.leases), rollouts: rolloutService,
 		follow: &follow.Service{Service: rolloutService}, webhooks: &webhooks.Service{Catalog: stored}, seats: seatService,

@@ -1,6 +1,10 @@
 package inventory
 
-import "github.com/lockstep-fleet/lockstep/release"
+import (
+	"strings"
+
+	"github.com/lockstep-fleet/lockstep/release"
+)
 
 // Follower is how a stack's follower stands, by its Lease at the home.
 type Follower struct {
@@ -14,6 +18,15 @@ type Follower struct {
 	Target *CommitStanding `json:"target,omitempty"`
 	// Retry is the one of them that a retry would be about.
 	Retry release.Commit `json:"retry,omitzero"`
+}
+
+// Branch takes Repository apart. The branch is empty for a follower of tags.
+func (f *Follower) Branch() (url, branch string) {
+	url, followed, _ := strings.Cut(f.Repository, ", ")
+	if branch, ok := strings.CutPrefix(followed, "branch "); ok {
+		return url, strings.TrimPrefix(branch, "refs/heads/")
+	}
+	return url, ""
 }
 
 // CommitStanding is what has become of a commit.

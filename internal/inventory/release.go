@@ -64,6 +64,14 @@ type Release struct {
 // Key is NAMESPACE/NAME.
 func (r Release) Key() string { return r.Namespace + "/" + r.Name }
 
+// Failed reports a latest revision that has failed, and that no person has aborted.
+func (r Release) Failed() bool { return r.Status == "failed" && r.AbortedBy == "" }
+
+// Unhealthy reports a verdict that time alone will not mend.
+func (r Release) Unhealthy() bool {
+	return r.Health == Stuck || r.Health == Missing || r.Health == Failed
+}
+
 // Migrate fills in what the records and reports of earlier versions have only in their causes.
 func (r *Release) Migrate() {
 	r.AbortedBy = cmp.Or(r.AbortedBy, releases.AborterIn(r.Message))

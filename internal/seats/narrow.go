@@ -46,7 +46,7 @@ func (o *Organization) Narrow(other *Organization) (changed []string) {
 		}
 		before, same := *s, func(a, b string) bool { return a == b }
 		s.Rights = slices.DeleteFunc(Common(s.Rights, most.Rights, Right.Covers), func(r Right) bool {
-			return r.Action == ConnectionCall && lost[r.Resource]
+			return r.Action == ConnectionCall && lost[r.Resource] || r.Action == StackPropose && !o.keepsRepository(other, r.Resource)
 		})
 		s.Routes, s.Teams, s.Limits = Common(s.Routes, most.Routes, same), Common(s.Teams, most.Teams, same), s.Limits.within(most.Limits)
 		if !slices.Equal(s.Rights, before.Rights) || !slices.Equal(s.Routes, before.Routes) || !slices.Equal(s.Teams, before.Teams) ||
@@ -60,6 +60,16 @@ func (o *Organization) Narrow(other *Organization) (changed []string) {
 func (c Connection) covers(other Connection) bool {
 	return c.Name == other.Name && c.HTTP != nil && other.HTTP != nil && c.HTTP.BaseURL == other.HTTP.BaseURL &&
 		!slices.ContainsFunc(other.HTTP.Methods, func(method string) bool { return !slices.Contains(c.HTTP.Methods, method) })
+}
+
+// keepsRepository is false if the other has moved a stack's repository, or has taken away one of its paths.
+func (o *Organization) keepsRepository(other *Organization, stack string) bool {
+	own, wide := RepositoryOf(o.Connections, stack), RepositoryOf(other.Connections, stack)
+	if own == nil || wide == nil || own.Repository.URL != wide.Repository.URL || own.Repository.ForgeURL != wide.Repository.ForgeURL {
+		return false
+	}
+	covers := func(top, path string) bool { return top == "." || strings.HasPrefix(path+"/", top+"/") }
+	return slices.Equal(Common(own.Repository.Paths, wide.Repository.Paths, covers), own.Repository.Paths)
 }
 
 func (l Limits) within(most Limits) Limits {

@@ -6,6 +6,7 @@
 package seats
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -14,6 +15,8 @@ import (
 const (
 	MaxSeats       = 1000
 	MaxConnections = 200
+	// MaxListed is for the stacks of a repository, and for its paths.
+	MaxListed = 64
 	// MaxMessage is in bytes, for a message's text and for a reply.
 	MaxMessage = 64 << 10
 	// MaxPending is the most messages that wait in one inbox.
@@ -67,8 +70,8 @@ type Seat struct {
 // Right is an action on a resource.
 type Right struct {
 	Action string `json:"action"`
-	// Resource is the name of a team, of a connection or of a space, as the action has it.
-	// That of a space may end in *.
+	// Resource is the name of a team, a connection, a stack, a space or a cluster, as the action has it.
+	// That of a space or a cluster may end in *.
 	Resource string `json:"resource"`
 }
 
@@ -80,17 +83,25 @@ const (
 	UnitRead       = "unit.read"
 	FunctionRun    = "function.run"
 	UnitPropose    = "unit.propose"
+	ClusterRead    = "cluster.read"
+	StackPropose   = "stack.propose"
 )
 
-// Subscription picks among the hub's events on units, in a space that the seat may read.
+// Subscription picks among the hub's events, in either a space or a cluster that the seat may read.
 type Subscription struct {
-	// Type is as for a webhook, and may end in *, as may Space.
-	Type  string `json:"type"`
-	Space string `json:"space"`
+	// Type is as for a webhook. Each of these may end in *.
+	Type    string `json:"type"`
+	Space   string `json:"space,omitempty"`
+	Cluster string `json:"cluster,omitempty"`
 }
 
 // EventFamilies are the words before the dot in the types of events on units.
 func EventFamilies() []string { return []string{"apply", "destroy", "link", "operation", "unit"} }
+
+// ClusterEvents are the types of the events that come of a cluster's reports.
+func ClusterEvents() []string {
+	return []string{"release.drift", "release.failed", "release.unhealthy", "stack.failed", "stack.refused"}
+}
 
 // Schedule sends a seat a message at set times.
 type Schedule struct {
@@ -119,6 +130,33 @@ type Connection struct {
 	DeliverTo []string `json:"deliverTo,omitempty"`
 	// HTTP is set for a way out.
 	HTTP *HTTP `json:"http,omitempty"`
+	// Repository is set for a way to propose changes to stacks.
+	Repository *Repository `json:"repository,omitempty"`
+}
+
+// Repository is where the hub opens pull requests. A cluster's report only ever chooses the branch, so
+// that whoever can write one cannot lead the credential, or a seat, anywhere else.
+type Repository struct {
+	URL    string   `json:"url"`
+	Stacks []string `json:"stacks"`
+	// Paths are the files and folders that may be read and edited.
+	Paths       []string `json:"paths"`
+	Forge       string   `json:"forge,omitempty"`
+	ForgeURL    string   `json:"forgeURL,omitempty"`
+	GitHubAppID string   `json:"githubAppID,omitempty"`
+}
+
+// Server is an address at the forge that gets the credential.
+func (r *Repository) Server() string { return cmp.Or(r.ForgeURL, r.URL) }
+
+// RepositoryOf returns the connection that a stack's pull requests go through, or nil.
+func RepositoryOf(connections []Connection, stack string) *Connection {
+	for i, c := range connections {
+		if c.Repository != nil && slices.Contains(c.Repository.Stacks, stack) {
+			return &connections[i]
+		}
+	}
+	return nil
 }
 
 // HTTP is a server that seats may call through the hub.

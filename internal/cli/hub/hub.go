@@ -20,6 +20,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/hub/audit"
 	"github.com/lockstep-fleet/lockstep/internal/hubclient/login"
 	leasehub "github.com/lockstep-fleet/lockstep/internal/leases/hub"
+	"github.com/lockstep-fleet/lockstep/internal/releases/follow/forge/clients"
 	"github.com/lockstep-fleet/lockstep/internal/term"
 )
 
@@ -37,7 +38,7 @@ func Commands(env *command.Env) []*cobra.Command {
 }
 
 func (a *commands) serveCommand() *cobra.Command {
-	config := hub.Config{AuditKeep: audit.DefaultKeep}
+	config := hub.Config{AuditKeep: audit.DefaultKeep, Forges: clients.Connect}
 	issuer := &login.Browser{}
 	cmd := command.Verb("hub", "Serve leases, units, seats and the web console",
 		"hub\nhub --listen :8470 --tls-cert tls.crt --tls-key tls.key --db postgres://lockstep@db.example.com/lockstep",

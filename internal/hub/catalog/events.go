@@ -31,6 +31,8 @@ type Event struct {
 	Type      string    `json:"type"`
 	Timestamp time.Time `json:"timestamp"`
 	Data      EventData `json:"data"`
+	// Cluster is set in one that is announced.
+	Cluster string `json:"-"`
 }
 
 // EventData says who did what.
@@ -59,18 +61,27 @@ func (tx *Tx) Record(actor, action, subject, detail string) (err error) {
 			return err
 		}
 	}
-	event := Event{action, tx.Now, EventData{tx.Tenant, actor, subject, detail}}
+	event := Event{Type: action, Timestamp: tx.Now, Data: EventData{tx.Tenant, actor, subject, detail}}
 	for _, hook := range tx.hooks {
 		if len(hook.Events) == 0 || slices.ContainsFunc(hook.Events, func(pattern string) bool { return api.Matches(pattern, action) }) {
 			tx.Put(deliveriesTable, uuid.NewString(), hook.ID, tx.turn(), Encode(event))
 			tx.Ring(BellDeliveries)
 		}
 	}
+	if family, _, _ := strings.Cut(action, "."); !slices.Contains(tx.audience.Families, family) {
+		return nil
+	}
 	return tx.tell(event)
 }
 
+// Announce tells the audience of what a cluster has reported. That is for those who may read
+// the cluster, so neither the audit log nor a webhook gets it.
+func (tx *Tx) Announce(cluster, kind, subject, detail string) error {
+	return tx.tell(Event{Type: kind, Timestamp: tx.Now, Data: EventData{tx.Tenant, HubActor, subject, Brief(detail)}, Cluster: cluster})
+}
+
 func (tx *Tx) tell(e Event) (err error) {
-	if family, _, _ := strings.Cut(e.Type, "."); !slices.Contains(tx.audience.Families, family) {
+	if tx.audience.Open == nil {
 		return nil
 	} else if tx.hear == nil {
 		if tx.hear, err = tx.audience.Open(tx); err != nil {

@@ -1,7 +1,7 @@
 // Package clusters keeps what workers and operators report of the clusters that the hub
-// cannot dial. It may import inventory, and the hub's api and catalog.
+// cannot dial. It may import inventory, releases, and the hub's api and catalog.
 //
-// Nothing is decided by a report: it is only shown. Each is whole, so one that was
+// Nothing is decided by a report: it is only shown, and told to seats. Each is whole, so one that was
 // lost, or a database that was restored, is mended by the next.
 package clusters
 

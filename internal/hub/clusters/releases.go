@@ -33,7 +33,12 @@ func (s service) reportReleases(
 	}
 	list.View = inventory.View{}
 	u.content = catalog.Encode(list)
-	u.details = func(tx *catalog.Tx) ([]string, error) { return storeDetails(tx, in.Name, digests, details) }
+	u.details = func(tx *catalog.Tx) ([]string, error) {
+		if err := announce(tx, in.Name, list); err != nil {
+			return nil, err
+		}
+		return storeDetails(tx, in.Name, digests, details)
+	}
 	return s.take(ctx, tenant, u)
 }
 

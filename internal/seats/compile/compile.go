@@ -1,5 +1,5 @@
 // Package compile checks an AgentOrganization, and works out what each seat is and may do.
-// It does no I/O. It may import api and seat.
+// It does no I/O. It may import api, seat and pullrequest.
 package compile
 
 import (
@@ -47,6 +47,8 @@ type compiler struct {
 	executions  map[string]*v1alpha1.ExecutionProfile
 	sandboxes   map[string]*v1alpha1.SandboxProfile
 	connections map[string]*v1alpha1.SeatConnection
+	// stacks has the name of each one's connection.
+	stacks map[string]string
 	// rights and routes are by the party that has them.
 	rights map[string][]seats.Right
 	routes map[string][]string

@@ -67,9 +67,13 @@ func (r *Result) abilities(s *seats.Seat, catalog Catalog) (all []string) {
 		for _, c := range r.Connections {
 			if right.Action == seats.ConnectionCall && c.Name == right.Resource {
 				text += fmt.Sprintf(" (%s %s)", strings.Join(c.HTTP.Methods, ","), c.HTTP.BaseURL)
-				if ref, has := r.Secrets[c.Name]; has {
-					text += fmt.Sprintf(" with Secret %s/%s", ref.Name, ref.Key)
-				}
+			} else if right.Action == seats.StackPropose && c.Repository != nil && slices.Contains(c.Repository.Stacks, right.Resource) {
+				text += fmt.Sprintf(" (%s in %s)", strings.Join(c.Repository.Paths, ","), strings.TrimSpace(c.Repository.URL+" "+c.Repository.ForgeURL))
+			} else {
+				continue
+			}
+			if ref, has := r.Secrets[c.Name]; has {
+				text += fmt.Sprintf(" with Secret %s/%s", ref.Name, ref.Key)
 			}
 		}
 		all = append(all, text)

@@ -40,10 +40,15 @@ func (c *compiler) compileGrants() {
 			lookUp(c, path+".resource", kind, name, c.teams)
 		case kind == kindConnection && name != "":
 			if found := lookUp(c, path+".resource", kind, name, c.connections); found != nil && found.HTTP == nil {
-				c.refuse(path+".resource", "connection %s is a webhook, which no seat can call", name)
+				c.refuse(path+".resource", "connection %s is a webhook or a repository, which no seat can call", name)
 			}
-		case kind != kindSpace || !spaceForm.MatchString(name):
-			c.refuse(path+".resource", "%.60q must be team:NAME, connection:NAME or space:NAME, where a space's may end in *", grant.Resource)
+		case kind == kindStack && name != "":
+			if c.stacks[name] == "" {
+				c.refuse(path+".resource", "no connection has %.60q in repository.stacks, so there is nowhere to propose its changes", name)
+			}
+		case kind != kindSpace && kind != kindCluster || !spaceForm.MatchString(name):
+			c.refuse(path+".resource", "%.60q must be team:NAME, connection:NAME, stack:NAME, space:NAME or cluster:NAME, "+
+				"where the last two may end in *", grant.Resource)
 			kind = ""
 		}
 		if len(grant.Actions) == 0 {
@@ -70,15 +75,18 @@ func (c *compiler) compileRoutes() {
 }
 
 func (c *compiler) compileConnections(r *Result) {
+	c.stacks = map[string]string{}
 	for i, given := range c.spec.Connections {
 		path, made := at("spec.connections", i), seats.Connection{Name: given.Name}
 		if given.SecretRef != nil {
 			c.secretKey(path+".secretRef", *given.SecretRef)
 			r.Secrets[given.Name] = *given.SecretRef
 		}
-		switch hook, out := given.Webhook, given.HTTP; {
-		case (hook == nil) == (out == nil):
-			c.refuse(path, "must have one of webhook and http")
+		switch hook, out, repository := given.Webhook, given.HTTP, given.Repository; {
+		case repository != nil && hook == nil && out == nil:
+			made.Repository = c.compileRepository(path, given)
+		case repository != nil || (hook == nil) == (out == nil):
+			c.refuse(path, "must have one of webhook, http and repository")
 		case hook != nil:
 			if given.SecretRef == nil {
 				c.refuse(path+".secretRef", "is needed, to check each delivery's signature")
@@ -98,9 +106,17 @@ func (c *compiler) compileConnections(r *Result) {
 	}
 }
 
+// plainURL is nil unless the text is an HTTP address with no user, query or fragment.
+func plainURL(text string) *url.URL {
+	u, err := url.Parse(text)
+	if err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http" || u.User != nil || u.RawQuery+u.Fragment != "" {
+		return nil
+	}
+	return u
+}
+
 func (c *compiler) checkHTTP(path string, h *seats.HTTP) {
-	if u, err := url.Parse(h.BaseURL); err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http" || u.User != nil ||
-		u.RawQuery+u.Fragment != "" {
+	if plainURL(h.BaseURL) == nil {
 		c.refuse(path+".baseURL", "must be such as https://api.example.com/v1, with no user or query")
 	}
 	for i, method := range h.Methods {

@@ -48,13 +48,7 @@ func (c *compiler) checkSettings(path string, s v1alpha1.SeatSettings) {
 		lookUp(c, path+".sandbox", "sandbox profile", s.Sandbox, c.sandboxes)
 	}
 	for i, event := range s.Events {
-		if parts := eventForm.FindStringSubmatch(event.Type); parts == nil || !slices.Contains(c.Events, parts[1]) {
-			c.refuse(at(path+".events", i)+".type", "%.60q must be such as unit.drift or apply.*, and start with one of %s",
-				event.Type, strings.Join(c.Events, ", "))
-		}
-		if !spaceForm.MatchString(event.Space) {
-			c.refuse(at(path+".events", i)+".space", "%.60q must be a space's name, which may end in *", event.Space)
-		}
+		c.checkEvent(at(path+".events", i), event)
 	}
 	for i, schedule := range s.Schedules {
 		path := at(path+".schedules", i)
@@ -72,6 +66,44 @@ func (c *compiler) checkSettings(path string, s v1alpha1.SeatSettings) {
 	number(c, path+".limits.centsPerDay", l.CentsPerDay, 0, 1, most.CentsPerDay)
 	number(c, path+".limits.hops", l.Hops, 0, 1, most.Hops)
 	number(c, path+".limits.turnSeconds", l.TurnSeconds, 0, 1, most.TurnSeconds)
+}
+
+func (c *compiler) checkEvent(path string, event v1alpha1.SeatEvent) {
+	parts := eventForm.FindStringSubmatch(event.Type)
+	if parts != nil && slices.ContainsFunc(c.ClusterEvents, func(known string) bool { return covers(event.Type, known) }) {
+		if !spaceForm.MatchString(event.Cluster) || event.Space != "" {
+			c.refuse(path+".cluster", "must be a cluster's name, which may end in *; %s takes no space", event.Type)
+		}
+		return
+	}
+	if parts == nil || !slices.Contains(c.Events, parts[1]) {
+		c.refuse(path+".type", "%.60q must be such as unit.drift or apply.*, and start with one of %s; or be one of %s",
+			event.Type, strings.Join(c.Events, ", "), strings.Join(c.ClusterEvents, ", "))
+	} else if event.Cluster != "" {
+		c.refuse(path+".cluster", "is not for %s, which takes a space", event.Type)
+	}
+	if event.Cluster == "" && !spaceForm.MatchString(event.Space) {
+		c.refuse(path+".space", "%.60q must be a space's name, which may end in *", event.Space)
+	}
+}
+
+// checkNeeds refuses what a seat could not use for want of another grant.
+func (c *compiler) checkNeeds(path string, s seats.Seat) {
+	for _, event := range s.Events[:min(len(s.Events), maxList)] {
+		kind, action, name := kindSpace, seats.UnitRead, event.Space
+		if event.Cluster != "" {
+			kind, action, name = kindCluster, seats.ClusterRead, event.Cluster
+		}
+		if !slices.ContainsFunc(s.Rights, func(r seats.Right) bool { return r.Action == action && covers(r.Resource, name) }) {
+			c.refuse(path+".events", "has events in %s %.60q, where the seat has no grant of %s", kind, name, action)
+		}
+	}
+	has := func(action string) bool {
+		return slices.ContainsFunc(s.Rights, func(r seats.Right) bool { return r.Action == action })
+	}
+	if has(seats.StackPropose) && !has(seats.ClusterRead) {
+		c.refuse(path, "has %s, and so needs a grant of %s on the stack's home, which reports the branch", seats.StackPropose, seats.ClusterRead)
+	}
 }
 
 func (c *compiler) compileSeats(r *Result) {
@@ -137,11 +169,7 @@ func (c *compiler) compileSeat(path string, given *v1alpha1.Seat) (made seats.Se
 	if max(len(made.Teams), len(made.Rights), len(made.Routes), len(made.Events), len(made.Schedules), len(pod.Instructions)) > maxList {
 		c.refuse(path, "has over %d teams, rights, routes, events, schedules or instructions, with those that it inherits", maxList)
 	}
-	for _, event := range made.Events[:min(len(made.Events), maxList)] {
-		if !slices.ContainsFunc(made.Rights, func(r seats.Right) bool { return r.Action == seats.UnitRead && covers(r.Resource, event.Space) }) {
-			c.refuse(path+".events", "has events in space %.60q, where the seat has no grant of %s", event.Space, seats.UnitRead)
-		}
-	}
+	c.checkNeeds(path, made)
 	if c.harnesses[harness] == nil && harness == defaultProfile && (given.Template == "" || c.templates[given.Template] != nil) {
 		c.refuse(path+".harness", "must name a harness profile, as none is named %s", defaultProfile)
 	}

@@ -111,3 +111,16 @@ func (s *Service) answer(ctx context.Context, caller *api.Identity, tool string,
 	}
 	return out, s.record(ctx, caller, "seat.call", tool+": ok")
 }
+
+// CountPull counts a pull request that the seat is about to open, unless it has had so many in this day of UTC.
+func (c *Call) CountPull(tx *catalog.Tx, limit int64) error {
+	w, err := readRow(&tx.Reader, c.SeatID)
+	if err != nil {
+		return err
+	} else if w.Pulls.at(tx.Now, day) >= limit {
+		return catalog.Conflict("seat %s has tried to open %d pull requests today, which is the limit; wait until midnight UTC", w.Name, limit)
+	}
+	w.Pulls.add(tx.Now, day, 1)
+	w.store(tx)
+	return nil
+}

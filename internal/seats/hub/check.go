@@ -10,6 +10,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/hub/api"
 	"github.com/lockstep-fleet/lockstep/internal/hub/catalog"
 	"github.com/lockstep-fleet/lockstep/internal/hub/outbound"
+	"github.com/lockstep-fleet/lockstep/internal/pullrequest"
 	"github.com/lockstep-fleet/lockstep/internal/seats"
 	"github.com/lockstep-fleet/lockstep/internal/seats/platform"
 )
@@ -88,12 +89,39 @@ func checkConnection(field string, m *seats.Organization, c seats.Connection, se
 			return api.Invalid(field+".http.baseURL", "is not valid: %v", err)
 		}
 	}
+	if c.Repository != nil {
+		if err := checkRepository(field+".repository", c); err != nil {
+			return err
+		}
+	}
 	for _, name := range c.DeliverTo {
 		if m.Seat(name) == nil {
 			return api.Invalid(field+".deliverTo", "has %.80q, which is no seat", name)
 		}
 	}
 	return checkName(field+".name", c.Name)
+}
+
+func checkRepository(field string, c seats.Connection) error {
+	r := c.Repository
+	_, badURL := outbound.Check(r.URL, true)
+	_, badServer := outbound.Check(r.Server(), true)
+	switch {
+	case c.HTTP != nil || len(c.DeliverTo) > 0:
+		return api.Invalid(field, "cannot share a connection with http or deliverTo")
+	case badURL != nil || badServer != nil:
+		return api.Invalid(field, "has an address that is not valid: %v", cmp.Or(badURL, badServer))
+	case max(len(r.Stacks), len(r.Paths)) > seats.MaxListed:
+		return api.Invalid(field, "may have %d stacks, and as many paths", seats.MaxListed)
+	case !slices.Contains([]string{"", "github", "gitlab", "gitea"}, r.Forge):
+		return api.Invalid(field+".forge", "must be github, gitlab or gitea")
+	}
+	for _, path := range r.Paths {
+		if err := pullrequest.CheckPath(path); err != nil && path != pullrequest.Everything {
+			return api.Invalid(field+".paths", "is not valid: %v", err)
+		}
+	}
+	return catalog.CheckLine(field+".githubAppID", r.GitHubAppID, maxLine)
 }
 
 func checkSeat(field string, m *seats.Organization, s *seats.Seat, connections map[string]bool) error {
@@ -119,7 +147,14 @@ func checkSeat(field string, m *seats.Organization, s *seats.Seat, connections m
 		}
 	}
 	for _, e := range s.Events {
-		faults = append(faults, checkWord(field+".events.type", e.Type), checkPattern(field+".events.space", e.Space))
+		faults = append(faults, checkWord(field+".events.type", e.Type))
+		if e.Cluster == "" {
+			faults = append(faults, checkPattern(field+".events.space", e.Space))
+		} else if e.Space == "" {
+			faults = append(faults, checkPattern(field+".events.cluster", e.Cluster))
+		} else {
+			return api.Invalid(field+".events", "must each have either a space or a cluster")
+		}
 	}
 	for _, name := range s.Adopts {
 		if from := m.Seat(name); from != nil && !from.Retired {
@@ -139,14 +174,16 @@ func checkSeat(field string, m *seats.Organization, s *seats.Seat, connections m
 	return cmp.Or(faults...)
 }
 
-// needs is the verb that one must have to give a seat an action on a space.
-var needs = map[string]api.Verb{seats.UnitRead: api.UnitRead, seats.FunctionRun: api.UnitRead, seats.UnitPropose: api.UnitPropose}
+// needs is the verb that one must have to give a seat an action on a space or a cluster.
+var needs = map[string]api.Verb{
+	seats.UnitRead: api.UnitRead, seats.FunctionRun: api.UnitRead, seats.UnitPropose: api.UnitPropose, seats.ClusterRead: api.ClusterRead,
+}
 
 func checkRight(field string, r seats.Right, connections map[string]bool) error {
 	switch {
 	case needs[r.Action] != "":
 		return checkPattern(field+".resource", r.Resource)
-	case r.Action == seats.MemoryRead || r.Action == seats.MemoryWrite:
+	case r.Action == seats.MemoryRead || r.Action == seats.MemoryWrite || r.Action == seats.StackPropose:
 		return checkName(field+".resource", r.Resource)
 	case r.Action != seats.ConnectionCall:
 		return api.Invalid(field+".action", "is %.80q, which a seat cannot be given", r.Action)
@@ -156,7 +193,7 @@ func checkRight(field string, r seats.Right, connections map[string]bool) error 
 	return nil
 }
 
-// within refuses a seat that could do to units what the caller cannot.
+// within refuses a seat that could do to units, or see of clusters, what the caller cannot.
 func within(caller *api.Identity, s *seats.Seat) error {
 	for _, r := range s.Rights {
 		if verb := needs[r.Action]; verb != "" && !s.Retired && !caller.Can(verb, r.Resource) {

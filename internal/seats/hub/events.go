@@ -18,8 +18,9 @@ type listener struct {
 	Seat   string               `json:"seat"`
 	Actor  string               `json:"actor"`
 	Events []seats.Subscription `json:"events"`
-	// Spaces are those that it may read.
-	Spaces []string `json:"spaces"`
+	// Spaces and Clusters are those that it may read.
+	Spaces   []string `json:"spaces"`
+	Clusters []string `json:"clusters,omitempty"`
 
 	full bool
 }
@@ -32,12 +33,20 @@ func subscribe(tx *catalog.Tx, o *Organization, w *row, spec *seats.Seat) {
 	for _, r := range spec.Rights {
 		if r.Action == seats.UnitRead {
 			l.Spaces = append(l.Spaces, r.Resource)
+		} else if r.Action == seats.ClusterRead {
+			l.Clusters = append(l.Clusters, r.Resource)
 		}
 	}
 	tx.Put(subscriptionsTable, w.ID, tx.Tenant, catalog.Encode(l))
 }
 
 func (l *listener) wants(e catalog.Event) bool {
+	if e.Cluster != "" {
+		return slices.ContainsFunc(l.Clusters, func(pattern string) bool { return api.Matches(pattern, e.Cluster) }) &&
+			slices.ContainsFunc(l.Events, func(s seats.Subscription) bool {
+				return api.Matches(s.Type, e.Type) && api.Matches(s.Cluster, e.Cluster)
+			})
+	}
 	space, _, _ := strings.Cut(e.Data.Subject, "/")
 	return e.Data.Actor != l.Actor && slices.ContainsFunc(l.Spaces, func(pattern string) bool { return api.Matches(pattern, space) }) &&
 		slices.ContainsFunc(l.Events, func(s seats.Subscription) bool { return api.Matches(s.Type, e.Type) && api.Matches(s.Space, space) })
@@ -67,8 +76,11 @@ func (l *listener) hear(tx *catalog.Tx, e catalog.Event) error {
 	if err != nil {
 		return err
 	}
-	text := catalog.Encode(map[string]string{"type": e.Type, "subject": e.Data.Subject, "actor": e.Data.Actor, "detail": e.Data.Detail})
-	l.full, err = w.offer(tx, o, Letter{Kind: platform.FromEvent, From: e.Type, Text: text})
+	fields := map[string]string{"type": e.Type, "subject": e.Data.Subject, "actor": e.Data.Actor, "detail": e.Data.Detail}
+	if e.Cluster != "" {
+		fields["cluster"] = e.Cluster
+	}
+	l.full, err = w.offer(tx, o, Letter{Kind: platform.FromEvent, From: e.Type, Text: catalog.Encode(fields)})
 	return err
 }
 

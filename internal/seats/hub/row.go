@@ -46,6 +46,7 @@ type row struct {
 	Probe    platform.ProbeView `json:"probe,omitzero"`
 	Turns    meter              `json:"turns,omitzero"`
 	Cents    meter              `json:"cents,omitzero"`
+	Pulls    meter              `json:"pulls,omitzero"`
 	// Next is when each schedule is due, by its name and expression.
 	Next map[string]time.Time `json:"next,omitempty"`
 

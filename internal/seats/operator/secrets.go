@@ -32,6 +32,8 @@ func (r *OrganizationReconciler) readSecrets(ctx context.Context, org *v1alpha1.
 		err := r.Live.Get(ctx, client.ObjectKey{Namespace: org.Namespace, Name: ref.Name}, secret)
 		if err == nil && c.HTTP != nil {
 			err = sendto.Check(secret, ref.Key, c.HTTP.BaseURL)
+		} else if err == nil && c.Repository != nil {
+			err = sendto.Check(secret, ref.Key, c.Repository.Server())
 		} else if err == nil {
 			err = sendto.CheckWebhook(secret, ref.Key, org.Name)
 		}

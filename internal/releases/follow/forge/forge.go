@@ -62,8 +62,9 @@ type Pull struct {
 	Head, Ref string
 	// Author is a user's name at the forge.
 	Author string
-	// Fork is set if its branch is in another repository.
-	Fork bool
+	// Branch is its own, and Fork is set if that is in another repository.
+	Branch string
+	Fork   bool
 }
 
 // An Error is a forge's refusal.

@@ -15,6 +15,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/hub/store/storetest"
 	"github.com/lockstep-fleet/lockstep/internal/hubclient"
 	"github.com/lockstep-fleet/lockstep/internal/hubclient/login"
+	"github.com/lockstep-fleet/lockstep/internal/releases/follow/forge/clients"
 	"github.com/lockstep-fleet/lockstep/internal/seats"
 	"github.com/lockstep-fleet/lockstep/internal/seats/platform"
 	"github.com/lockstep-fleet/lockstep/lease"
@@ -43,7 +44,7 @@ type rig struct {
 }
 
 func start(t *testing.T, location string) *rig {
-	r := &rig{t: t, hub: hubtest.Start(t, hub.Config{DB: location, Key: strings.Repeat("A", 43) + "="})}
+	r := &rig{t: t, hub: hubtest.Start(t, hub.Config{DB: location, Key: strings.Repeat("A", 43) + "=", Forges: clients.Connect})}
 	r.Client = r.as(hubtest.AdminToken)
 	return r
 }

@@ -1,6 +1,6 @@
 // Package tools is what a seat has beside its inbox: memory, connections, and the tools that
-// read units and propose changes. It may import seat and its platform, worker, function, and
-// the hub's api, catalog, outbound, seal, seats and units.
+// read units, releases and stacks, and propose changes. It may import seat and its platform, worker,
+// function, inventory, pullrequest, and the hub's api, catalog, outbound, seal, seats and units.
 package tools
 
 import (
@@ -15,6 +15,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/hub/api"
 	"github.com/lockstep-fleet/lockstep/internal/hub/catalog"
+	"github.com/lockstep-fleet/lockstep/internal/pullrequest"
 	"github.com/lockstep-fleet/lockstep/internal/seats"
 	seathub "github.com/lockstep-fleet/lockstep/internal/seats/hub"
 	"github.com/lockstep-fleet/lockstep/internal/seats/platform"
@@ -26,16 +27,21 @@ const maxResult = 512 << 10
 
 // Plugin implements [seats.Plugin].
 type Plugin struct {
-	seats *seathub.Service
-	units *units.Service
+	seats   *seathub.Service
+	units   *units.Service
+	reports Reports
+	// forges may be nil.
+	forges pullrequest.Connect
 }
 
 // New gives the tools of a hub.
-func New(s *seathub.Service, u *units.Service) *Plugin { return &Plugin{seats: s, units: u} }
+func New(s *seathub.Service, u *units.Service, reports Reports, forges pullrequest.Connect) *Plugin {
+	return &Plugin{seats: s, units: u, reports: reports, forges: forges}
+}
 
 // Tools implements [seats.Plugin].
 func (p *Plugin) Tools() []seathub.Tool {
-	return slices.Concat(p.memoryTools(), p.connectionTools(), p.unitTools())
+	return slices.Concat(p.memoryTools(), p.connectionTools(), p.unitTools(), p.releaseTools(), p.stackTools(), p.pullTools())
 }
 
 type object = map[string]any
@@ -51,6 +57,8 @@ func schemaOf(parameters []parameter) (schema []byte, required []string) {
 		properties[name] = property
 		if p.kind == "array" {
 			property["items"] = object{"type": "string"}
+		} else if p.kind == editsKind {
+			property["type"], property["items"] = "array", editSchema
 		}
 		if !optional {
 			required = append(required, name)
@@ -117,7 +125,7 @@ func encode(name string, out any) (any, error) {
 	return result(text), nil
 }
 
-// require refuses a seat that has none of some actions on a team or a connection.
+// require refuses a seat that has none of some actions on a team, a connection or a stack.
 func require(c *seathub.Call, kind, name string, actions ...string) error {
 	if slices.ContainsFunc(c.Seat.Rights, func(r seats.Right) bool { return r.Resource == name && slices.Contains(actions, r.Action) }) {
 		return nil
@@ -132,4 +140,15 @@ func cut(text string, limit int) (_ string, shortened bool) {
 		return text, false
 	}
 	return strings.ToValidUTF8(text[:limit], ""), true
+}
+
+// fit returns the first items that are within a number of bytes, as JSON, and at least one.
+func fit[T any](items []T, limit int) []T {
+	size := 0
+	for i, item := range items {
+		if size += len(catalog.Encode(item)); size > limit && i > 0 {
+			return items[:i]
+		}
+	}
+	return items
 }

@@ -13,9 +13,10 @@ func TestTools_ExistByGrants(t *testing.T) {
 	r := start(t, "")
 	r.connections = api("https://api.invalid")
 	r.sync(role("bare"), role("caller", "connection.call@api"), role("proposer", "unit.propose@shop"), role("reader", "unit.read@shop"),
-		role("runner", "function.run@shop"))
+		role("runner", "function.run@shop"), role("watcher", "cluster.read@east"), role("editor", "stack.propose@platform"))
 	for name, want := range map[string]string{"bare": "", "caller": "call_connection", "proposer": "propose_change",
-		"reader": "query_units read_unit unit_status", "runner": "run_function"} {
+		"reader": "query_units read_unit unit_status", "runner": "run_function",
+		"watcher": "query_releases query_stacks release_status stack_status", "editor": "propose_stack_change read_stack_file"} {
 		var got []string
 		for _, tool := range r.run(name).tools {
 			schema, compiler := must(jsonschema.UnmarshalJSON(bytes.NewReader(tool.InputSchema))), jsonschema.NewCompiler()

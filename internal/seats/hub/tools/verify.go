@@ -31,7 +31,13 @@ func (p *Plugin) Verify(ctx context.Context, o *seathub.Organization) (map[strin
 	problems := make([]error, len(o.Connections))
 	var asking sync.WaitGroup
 	for i, c := range o.Connections {
-		asking.Go(func() { problems[i] = verify(ctx, c, o.Admin, secrets[c.Name]) })
+		asking.Go(func() {
+			if c.Repository != nil {
+				problems[i] = p.verifyRepository(ctx, c, o.Admin, secrets[c.Name])
+			} else {
+				problems[i] = verify(ctx, c, o.Admin, secrets[c.Name])
+			}
+		})
 	}
 	asking.Wait()
 	failures := map[string]string{}
@@ -65,4 +71,12 @@ func verify(ctx context.Context, c seats.Connection, admin bool, secret string) 
 		return fmt.Errorf("connection %s answered its verifyPath with status %d; check its address and its secret", c.Name, response.StatusCode)
 	}
 	return nil
+}
+
+func (p *Plugin) verifyRepository(ctx context.Context, c seats.Connection, admin bool, secret string) error {
+	repository, err := p.connect(ctx, c, admin, secret)
+	if err == nil {
+		_, err = repository.Pipeline(ctx)
+	}
+	return fromForge(c.Name, err)
 }

@@ -1,7 +1,7 @@
 // Package clients reaches GitHub, GitLab and Gitea through their own Go clients. Those are large, so only
-// the command that follows may import it.
+// the commands that follow and that serve a hub may import it.
 //
-// It may import forge, and what forge may.
+// It may import forge, what forge may, and pullrequest.
 package clients
 
 import (
@@ -27,6 +27,7 @@ const (
 
 // An api is what differs between forges. Pages count from 1.
 type api interface {
+	editor
 	setStatus(ctx context.Context, commit string, status forge.Status) error
 	commentOnCommit(ctx context.Context, commit, body string) error
 	pulls(ctx context.Context, branch string, page int) (_ []forge.Pull, more bool, _ error)

@@ -48,7 +48,7 @@ func (g giteaAPI) pulls(ctx context.Context, branch string, page int) (pulls []f
 			pulls = append(pulls, forge.Pull{
 				Number: int(p.Index), Head: p.Head.Sha, Ref: fmt.Sprintf("refs/pull/%d/head", p.Index), Author: giteaName(p.Poster),
 				// Whoever can read a repository can push a pull request to it that has no branch.
-				Fork: p.Head.RepoID != p.Base.RepoID || p.Head.Name == "",
+				Fork: p.Head.RepoID != p.Base.RepoID || p.Head.Name == "", Branch: p.Head.Name,
 			})
 		}
 	}

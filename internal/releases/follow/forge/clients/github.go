@@ -66,6 +66,7 @@ func (g githubAPI) pulls(ctx context.Context, branch string, page int) (pulls []
 		pulls = append(pulls, forge.Pull{
 			Number: p.GetNumber(), Head: p.GetHead().GetSHA(), Ref: fmt.Sprintf("refs/pull/%d/head", p.GetNumber()),
 			Author: p.GetUser().GetLogin(), Fork: p.GetHead().GetRepo().GetID() != p.GetBase().GetRepo().GetID(),
+			Branch: p.GetHead().GetRef(),
 		})
 	}
 	return pulls, response.NextPage != 0, nil

@@ -87,6 +87,7 @@ func (g gitlabAPI) pulls(ctx context.Context, branch string, page int) (pulls []
 	for _, m := range found {
 		p := forge.Pull{
 			Number: int(m.IID), Head: m.SHA, Ref: fmt.Sprintf("refs/merge-requests/%d/head", m.IID), Fork: m.SourceProjectID != m.TargetProjectID,
+			Branch: m.SourceBranch,
 		}
 		if m.Author != nil {
 			p.Author = m.Author.Username
