@@ -13,6 +13,10 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    # make lint runs go vet itself, which has the other analyzers. They would read every dependency again.
+    govet:
+      disable-all: true
+      enable: [inline]
     lll:
       line-length: 140
   exclusions:
