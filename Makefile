@@ -17,9 +17,9 @@ build: ## Build bin/lockstep
 compile: ## Compile every package and its tests into Go's cache, and link nothing
 	GOGC=400 go list -export -test ./... >/dev/null
 
-# Most tests wait for a cluster much of the time, so two at once would leave two cores idle.
+# Most tests wait for a cluster much of the time, and use about a quarter of a core.
 test: ## Run the tests, with samples of the longest
-	go test -timeout 40m -parallel 4 ./...
+	go test -timeout 40m -parallel 5 ./...
 
 slow: ## Run the tests in full: every point of failure, every seed and every format
 	LOCKSTEP_TEST_SLOW=1 go test -timeout 90m -parallel 4 ./...

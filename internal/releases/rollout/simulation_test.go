@@ -37,7 +37,7 @@ func schedules(of subject) int {
 	case testing.Short():
 		return map[subject]int{aFleet: 300, aStack: 60}[of]
 	}
-	return map[subject]int{aFleet: allSchedules, aStack: stackSchedules}[of]
+	return map[subject]int{aFleet: testenv.Sample(2000, allSchedules), aStack: stackSchedules}[of]
 }
 
 func play(t *testing.T, of subject, seed uint64, broken flaw, verbose bool) (w *world) {
