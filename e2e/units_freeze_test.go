@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"k8s.io/client-go/rest"
@@ -16,9 +17,10 @@ import (
 func TestUnits_AFreezeAdvisesAFlagThatWorks(t *testing.T) {
 	t.Parallel()
 	f, h := newFixture(t), newAdminHub(t)
+	var thawed atomic.Bool
 	// The cluster is shared, so only this worker finds it frozen.
 	frozen := kubetest.ProxyEach(t, map[string]*rest.Config{"east": f.Config}, func(_ string, r kubetest.Request) (*http.Response, error) {
-		if !strings.HasSuffix(r.URL.Path, "/configmaps/lockstep-freeze") {
+		if thawed.Load() || !strings.HasSuffix(r.URL.Path, "/configmaps/lockstep-freeze") {
 			return r.Forward()
 		}
 		const marker = `{"data": {"format": "1", "reason": "the sale", "actor": "sre", "since": "2026-01-01T00:00:00Z"}}`
@@ -39,4 +41,11 @@ func TestUnits_AFreezeAdvisesAFlagThatWorks(t *testing.T) {
 		}
 		h.run(append(words, "--override-freeze")...).exits(0)
 	}
+
+	// One that comes in the middle of a rollout halts it.
+	thawed.Store(true)
+	h.run("rollout", "start", "prod/cart", "--name=two", "--wave=all", "--approval=all").exits(0, "`lockstep rollout approve two all`")
+	thawed.Store(false)
+	h.run("rollout", "approve", "two", "--wait").exits(1, "is halted at wave all", "the sale", "`lockstep rollout resume two`")
+	h.run("rollout", "resume", "two", "--wait", "--override-freeze").exits(0, "two is committed")
 }

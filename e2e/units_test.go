@@ -127,7 +127,7 @@ func TestUnits_TheBoutiqueGoesThroughGatesToTwoClusters(t *testing.T) {
 	setImage("frontend:broken", "--unit=prod/west")
 	rollOut().exits(1, "reviewed")
 	reviewer.run("unit", "approve", "--space=prod").exits(0)
-	rollOut().exits(1, "prod/east on east is staged", "is aborted", "cannot pull")
+	rollOut().exits(1, "prod/east on east: in place", "is aborted", "cannot pull")
 	same(t, "the clusters after the second wave's failure", before, r.cluster("east").Snapshot()+r.cluster("west").Snapshot())
 
 	r.run("unit", "refresh", "--space=prod", "--wait").exits(0, "prod/east on east: RefreshAndNoDrift", "prod/west on west: RefreshAndNoDrift")

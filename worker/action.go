@@ -16,6 +16,7 @@ const (
 	ActionImport          ActionType = "Import"
 	ActionDestroy         ActionType = "Destroy"
 	ActionFinalize        ActionType = "Finalize"
+	ActionCheck           ActionType = "Check"
 	ActionInvokeFunctions ActionType = "InvokeFunctions"
 	ActionListFunctions   ActionType = "ListFunctions"
 	ActionHeartbeat       ActionType = "Heartbeat"
@@ -64,6 +65,13 @@ const (
 	ActionResultImportFailed                ActionResultType = "ImportFailed"
 	ActionResultFunctionInvocationCompleted ActionResultType = "FunctionInvocationCompleted"
 	ActionResultFunctionInvocationFailed    ActionResultType = "FunctionInvocationFailed"
+)
+
+// These results are for the steps of a rollout. A stage that fails as Frozen halts the rollout, and does not undo it. So does
+// any failure once a stage has reported Irreversible as its progress. An abort that fails with that has left the change in place.
+const (
+	ActionResultFrozen       ActionResultType = "Frozen"
+	ActionResultIrreversible ActionResultType = "Irreversible"
 )
 
 // ActionResultBaseMeta is the part of a report that holds no configuration.

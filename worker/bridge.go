@@ -65,6 +65,12 @@ type WatchableWorker interface {
 	WatchForDestroy(BridgeWorkerContext, BridgeWorkerPayload) error
 }
 
+// CheckingWorker is a bridge that runs the checks of a rollout's waves. ExtraParams has them as "checks", as the hub's
+// API shows them, with their variables as "vars". Check fails unless all pass or, with DryRun, unless it would run them all.
+type CheckingWorker interface {
+	Check(BridgeWorkerContext, BridgeWorkerPayload) error
+}
+
 // BridgeWorkerContext is a bridge's link to one operation. It is the same value in
 // a watch as in the call before it.
 type BridgeWorkerContext interface {
@@ -148,7 +154,7 @@ type StepType string
 // The steps. Each may be repeated. Stage does all that can be undone, and succeeds
 // once it is healthy; a failure stays in place. Commit does the rest. Abort undoes
 // the stage, if there was one: it is an Apply whose Data is the revision that was
-// live before, or nothing.
+// live before, or nothing. The rollout's plan is a dry run of Stage.
 const (
 	StepStage  StepType = "Stage"
 	StepCommit StepType = "Commit"

@@ -141,6 +141,11 @@ func (j *job) bridge(p BridgeWorkerPayload) error {
 	action := j.subject.Action
 	method := map[ActionType]func(BridgeWorkerContext, BridgeWorkerPayload) error{ActionApply: bridge.Apply, ActionRefresh: bridge.Refresh,
 		ActionImport: bridge.Import, ActionDestroy: bridge.Destroy, ActionFinalize: bridge.Finalize}[action]
+	if checker, ok := bridge.(CheckingWorker); ok && action == ActionCheck {
+		method = checker.Check
+	} else if action == ActionCheck {
+		return fmt.Errorf("the bridge of worker %s for provider %s runs no checks", j.session.link.Name, p.ProviderType)
+	}
 	if method == nil {
 		return fmt.Errorf("worker %s does not know the action %s; upgrade it", j.session.link.Name, action)
 	} else if err := method(j, p); err != nil || p.DryRun || action != ActionApply && action != ActionDestroy {

@@ -11,6 +11,8 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/console/overview"
 	"github.com/lockstep-fleet/lockstep/internal/console/web"
 	"github.com/lockstep-fleet/lockstep/internal/hub/catalog"
+	"github.com/lockstep-fleet/lockstep/internal/inventory"
+	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/units/hub/rollouts"
 )
 
@@ -49,7 +51,7 @@ func partRoute(p overview.UnitPart) string {
 }
 
 type unitWave struct {
-	rollouts.WaveSpec
+	inventory.WaveProgress
 	overview.Progress[overview.UnitPart]
 }
 
@@ -94,7 +96,7 @@ func findRollout(v *visit) (*rolloutView, error) {
 		MayApprove: v.Can("unit.approve", r.Spaces...), MaySteer: v.Can("unit.apply", r.Spaces...)}
 	byID := catalog.Index(units, func(u *catalog.Unit) string { return u.ID })
 	for _, own := range r.Parts {
-		p := d.PartOf(r, own, byID[own.UnitID])
+		p := d.PartOf(own, byID[own.UnitID])
 		page.parts, page.Badge = append(page.parts, p), page.Badge.Muted(p.Badge.Tone != overview.Good)
 	}
 	for _, other := range d.Rollouts {
@@ -120,7 +122,12 @@ func rolloutPage(v *visit) (any, error) {
 		byWave[p.Wave] = append(byWave[p.Wave], p)
 	}
 	for _, w := range page.Waves {
-		stage := unitWave{w, overview.NewProgress(byWave[w.Name], func(p overview.UnitPart) (overview.Badge, bool) { return p.Badge, p.Done })}
+		wave := inventory.WaveProgress{Name: w.Name, Pace: w.Pace, Checks: w.Wave().Checks}
+		if i := slices.IndexFunc(page.Approvals, func(a releases.Approval) bool { return a.Wave == w.Name }); i >= 0 {
+			wave.ApprovedBy = page.Approvals[i].Actor
+		}
+		stage := unitWave{wave,
+			overview.NewProgress(byWave[w.Name], func(p overview.UnitPart) (overview.Badge, bool) { return p.Badge, p.Done })}
 		if w.Name == page.Wave && stage.Badge.Tone < overview.Bad {
 			stage.Badge = page.Badge
 		}

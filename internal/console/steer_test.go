@@ -62,7 +62,7 @@ func TestARolloutUnderWayIsRolledBack(t *testing.T) {
 	b.Press("second")
 	b.Press("Roll back…")
 	b.Fill("[name=reason]", "errors are up\r")
-	b.Sees("It was aborted by admin: errors are up", "undone", "not started")
+	b.Sees("It was aborted by admin: errors are up", "as before")
 	r.await("second", rollouts.Aborted)
 	r.runs(1, 1)
 	b.Press("Needs you")

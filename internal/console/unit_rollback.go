@@ -33,12 +33,12 @@ func undoingOf(v *visit, r *rollouts.UnitRollout, parts []overview.UnitPart) (u 
 	var affected []overview.UnitPart
 	var state []any
 	for _, p := range parts {
-		if r.Status == rollouts.Committed && (p.Current == nil || p.Current.LiveRevisionNum != p.From) || !r.Status.Final() && p.Touched {
+		if r.Status == rollouts.Committed && (p.Current == nil || p.Current.Due() != p.From) || !r.Status.Final() && p.Touched {
 			affected, state = append(affected, p), append(state, p.Unit, p.Runs(), p.Drift())
 		}
 	}
 	overtaken := func(p overview.UnitPart) bool {
-		return r.Status == rollouts.Committed && (p.Current == nil || p.Current.LiveRevisionNum != p.To)
+		return r.Status == rollouts.Committed && (p.Current == nil || p.Current.Due() != p.To)
 	}
 	gravity := func(p overview.UnitPart) int {
 		return slices.Index([]bool{overtaken(p), p.From == 0, p.Drift() != "", true}, true)

@@ -188,8 +188,8 @@ func (h *Hub) routes(ctx context.Context, c Config) (_ http.Handler, err error) 
 	return mux, serveConsole(ctx, mux, stored, c.Console)
 }
 
-func coordinate(actor string, members ...releases.Member) releases.Coordinator {
-	return &rollout.Coordinator{Members: members, ID: uuid.NewString(), Actor: actor}
+func coordinate(f rollouts.Fleet) releases.Coordinator {
+	return &rollout.Coordinator{Members: f.Members, ClusterOf: f.ClusterOf, Checks: f.Checks, ID: uuid.NewString(), Actor: f.Actor}
 }
 
 // Failed delivers an error if the hub can no longer accept connections.

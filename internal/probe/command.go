@@ -25,11 +25,13 @@ const (
 // Command passes if a program exits with status 0.
 type Command struct {
 	// Argv is run without a shell. Only known variables are replaced in it.
-	Argv []string
+	Argv []string `json:"argv"`
 	// Dir is where it runs, and what a relative Argv[0] with a slash is under.
-	Dir string
+	Dir string `json:"-"`
 	// Env holds NAME=VALUE entries to add to Lockstep's own environment.
-	Env []string
+	Env []string `json:"-"`
+	// Foreign keeps Lockstep's own variables from it, such as a worker's token.
+	Foreign bool `json:"-"`
 }
 
 // Key depends on every variable, since the program can read them all.
@@ -50,7 +52,8 @@ func (c Command) Run(ctx context.Context, vars Vars) error {
 	var output procgroup.Tail
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = c.Dir, &output, &output, outputGrace
-	cmd.Env = slices.Concat(withVars(cmd.Environ(), vars), c.Env)
+	inherited := slices.DeleteFunc(cmd.Environ(), func(entry string) bool { return c.Foreign && strings.HasPrefix(entry, "LOCKSTEP_") })
+	cmd.Env = slices.Concat(withVars(inherited, vars), c.Env)
 	err := procgroup.Run(cmd)
 
 	// Arguments are left out of messages, as they may hold a token.

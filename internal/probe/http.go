@@ -11,16 +11,16 @@ import (
 
 // HTTP passes if a GET is answered as expected.
 type HTTP struct {
-	URL string
+	URL string `json:"url"`
 	// Status is the one status that passes; 0 stands for any from 200 to 299.
-	Status int
+	Status int `json:"status,omitzero"`
 	// Contains must be in the first 4 MiB of the body. Known variables are
 	// replaced in it.
-	Contains string
+	Contains string `json:"contains,omitzero"`
 	// Headers' values may also read the environment, with ${env.NAME}.
-	Headers map[string]string
+	Headers map[string]string `json:"headers,omitzero"`
 	// CAFile holds the authorities to trust, in place of the system's.
-	CAFile string
+	CAFile string `json:"caFile,omitzero"`
 }
 
 // Key depends on the variables that h uses.

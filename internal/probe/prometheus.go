@@ -17,15 +17,17 @@ const queryPath = "/api/v1/query"
 // Prometheus passes if every sample of an instant query is within bounds.
 type Prometheus struct {
 	// URL is the server's, with any path that comes before /api/v1/query.
-	URL, Query string
+	URL   string `json:"url"`
+	Query string `json:"query"`
 	// Min and Max are themselves within bounds. Nil is no bound.
-	Min, Max *float64
+	Min *float64 `json:"min,omitzero"`
+	Max *float64 `json:"max,omitzero"`
 	// AllowEmpty lets no data and NaN pass, as when an error ratio has no
 	// requests to divide by.
-	AllowEmpty bool
+	AllowEmpty bool `json:"allowEmpty,omitzero"`
 	// Headers and CAFile are as for [HTTP].
-	Headers map[string]string
-	CAFile  string
+	Headers map[string]string `json:"headers,omitzero"`
+	CAFile  string            `json:"caFile,omitzero"`
 }
 
 // Key depends on the variables that p uses.

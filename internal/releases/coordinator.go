@@ -32,6 +32,10 @@ type Change struct {
 	// Waves must not be empty. WaveOf gives each cluster's, by their names.
 	Waves  []Wave
 	WaveOf map[string]string
+	// These two are for a hub's units, which are many to a cluster and have waves of their own. Name is as in
+	// a [Revision]. ClusterOf and WaveOf go by the members' names.
+	Name      string
+	ClusterOf map[string]string
 	// These three are a stack's. Source is its file, and Roles goes by the members' names.
 	Source release.ReleaseSource
 	Graph  Graph

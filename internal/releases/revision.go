@@ -34,6 +34,8 @@ type Revision struct {
 	Package     release.RunesetManifest `json:"package,omitzero"`
 	StartedAt   time.Time               `json:"startedAt"`
 	FinishedAt  time.Time               `json:"finishedAt,omitzero"`
+	// Name is set for a rollout of a hub's units, whose ledger has no other revision.
+	Name string `json:"name,omitempty"`
 	// Followed marks a stack's revision that its follower has made. Commit is that one's, or that of the one which a rollback restores.
 	Followed bool           `json:"followed,omitempty"`
 	Commit   release.Commit `json:"commit,omitzero"`
@@ -118,7 +120,9 @@ type Rollout struct {
 
 // Title gives "fleet revision 4" or "stack revision 4".
 func (r *Revision) Title() string {
-	if len(r.Graph) > 0 {
+	if r.Name != "" {
+		return "rollout " + r.Name
+	} else if len(r.Graph) > 0 {
 		return fmt.Sprint("stack revision ", r.Number)
 	}
 	return fmt.Sprint("fleet revision ", r.Number)
@@ -163,15 +167,21 @@ func (r *Revision) MarkFailed(failure error) {
 // leaves out, if so.
 func (r *Revision) Tolerable() error {
 	clusters, without, remains := map[string]bool{}, map[string]map[string]bool{}, map[string]bool{}
+	// A cluster whose units are in several waves counts in the first.
+	counted := map[string]bool{}
 	for _, p := range r.Parts {
-		clusters[p.ClusterName()] = true
+		if r.Name == "" || p.Cluster != "" {
+			clusters[p.ClusterName()] = true
+		}
 		if p.LeftOut == "" {
 			remains[p.Wave] = true
+			continue
+		} else if counted[p.ClusterName()] {
 			continue
 		} else if without[p.Wave] == nil {
 			without[p.Wave] = map[string]bool{}
 		}
-		without[p.Wave][p.ClusterName()] = true
+		without[p.Wave][p.ClusterName()], counted[p.ClusterName()] = true, true
 	}
 	waves, leftOut, beyond, over := r.Rollout.Waves, 0, 0, ""
 	for _, own := range without {

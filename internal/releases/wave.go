@@ -31,15 +31,21 @@ func (w Wave) Proves() bool { return w.Soak > 0 || len(w.Checks) > 0 }
 
 // Pace is what a hub's API and a cluster's reports say of a wave, beside its name.
 type Pace struct {
-	SoakSeconds int  `json:"soakSeconds,omitzero"`
-	MaxParallel int  `json:"maxParallel,omitzero"`
-	Approval    bool `json:"approval,omitzero"`
+	SoakSeconds         int             `json:"soakSeconds,omitzero"`
+	MaxParallel         int             `json:"maxParallel,omitzero"`
+	Lag                 int             `json:"lag,omitzero"`
+	Approval            bool            `json:"approval,omitzero"`
+	PreventSelfApproval bool            `json:"preventSelfApproval,omitzero"`
+	Window              window.Schedule `json:"window,omitempty"`
 }
 
 // Pace rounds the soak down.
-func (w Wave) Pace() Pace { return Pace{int(w.Soak.Seconds()), w.MaxParallel, w.Approval} }
+func (w Wave) Pace() Pace {
+	return Pace{int(w.Soak.Seconds()), w.MaxParallel, w.Lag, w.Approval, w.PreventSelfApproval, w.Window}
+}
 
 // Wave returns one of this pace.
 func (p Pace) Wave(name string) Wave {
-	return Wave{Name: name, Soak: time.Duration(p.SoakSeconds) * time.Second, MaxParallel: p.MaxParallel, Approval: p.Approval}
+	return Wave{Name: name, Soak: time.Duration(p.SoakSeconds) * time.Second, MaxParallel: p.MaxParallel, Lag: p.Lag,
+		Approval: p.Approval, PreventSelfApproval: p.PreventSelfApproval, Window: p.Window}
 }

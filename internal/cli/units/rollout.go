@@ -3,6 +3,7 @@ package units
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -12,9 +13,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lockstep-fleet/lockstep/internal/cli/command"
+	"github.com/lockstep-fleet/lockstep/internal/prose"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/term"
+	"github.com/lockstep-fleet/lockstep/internal/textfile"
 	"github.com/lockstep-fleet/lockstep/internal/units/hub/rollouts"
+	"github.com/lockstep-fleet/lockstep/internal/wholefile"
 )
 
 const rolloutPoll = 250 * time.Millisecond
@@ -22,6 +26,9 @@ const rolloutPoll = 250 * time.Millisecond
 type waveFlags struct {
 	waves, approvals []string
 	soak, parallel   int
+	tolerate         uint16
+	file             string
+	atomic           bool
 }
 
 func (f *waveFlags) add(cmd *cobra.Command) {
@@ -29,23 +36,39 @@ func (f *waveFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.approvals, "approval", nil, "this wave waits for an approval (repeatable)")
 	cmd.Flags().Var((*secondsValue)(&f.soak), "soak", "how long each named wave must stay healthy")
 	cmd.Flags().IntVar(&f.parallel, "max-parallel", 0, "units of a named wave that change at once")
+	cmd.Flags().StringVar(&f.file, "wave-file", "", "a file with waves as a stack has them, which select targets by their labels")
+	cmd.Flags().Uint16Var(&f.tolerate, "tolerate", 0, "go on without up to this many targets whose workers are offline")
+	cmd.Flags().BoolVar(&f.atomic, "atomic", true, "undo all if one fails; with --atomic=false a failure halts the rollout")
 }
 
-func (f *waveFlags) parse() (waves []rollouts.WaveSpec, _ error) {
+func (f *waveFlags) parse() (p rollouts.Pacing, _ error) {
+	p.Tolerate, p.Hold = int(f.tolerate), !f.atomic
 	if len(f.waves) == 0 && f.soak+f.parallel != 0 {
 		f.waves = []string{"all"}
 	}
 	for _, text := range f.waves {
 		name, where, _ := strings.Cut(text, ":")
-		waves = append(waves, rollouts.WaveSpec{Name: name, Where: where,
+		p.Waves = append(p.Waves, rollouts.WaveSpec{Name: name, Where: where,
 			Pace: releases.Pace{SoakSeconds: f.soak, MaxParallel: f.parallel, Approval: slices.Contains(f.approvals, name)}})
 	}
+	if f.file != "" && len(f.waves)+len(f.approvals) > 0 {
+		return p, errors.New("--wave-file has all the waves, so it takes no --wave, --approval, --soak or --max-parallel")
+	}
 	for _, name := range f.approvals {
-		if !slices.ContainsFunc(waves, func(w rollouts.WaveSpec) bool { return w.Name == name }) {
-			return nil, fmt.Errorf("--approval names %.60q, which is no --wave", name)
+		if !slices.ContainsFunc(p.Waves, func(w rollouts.WaveSpec) bool { return w.Name == name }) {
+			return p, fmt.Errorf("--approval names %.60q, which is no --wave", name)
 		}
 	}
-	return waves, nil
+	if f.file == "" {
+		return p, nil
+	}
+	raw, err := wholefile.Read(f.file, rollouts.MaxWaveFile)
+	if err != nil {
+		return p, fmt.Errorf("--wave-file %s: %w", f.file, textfile.WithoutPath(err))
+	}
+	text, err := textfile.Decode(f.file, raw)
+	p.WaveFile = &rollouts.WaveFile{Name: f.file, Text: string(text)}
+	return p, err
 }
 
 func rolloutPath(name string) string { return "/rollouts/" + url.PathEscape(name) }
@@ -56,7 +79,7 @@ func (u *commands) rolloutCommand() *cobra.Command {
 		r, err := command.Call[*rollouts.UnitRollout](ctx, u.Tenant, "GET "+rolloutPath(args[0]), nil)
 		return u.showRollout(ctx, r, wait, rollouts.Committed, err)
 	})
-	status.Flags().BoolVar(&wait, "wait", false, "wait until it ends or needs someone, and fail if it is aborted")
+	status.Flags().BoolVar(&wait, "wait", false, "wait until it ends or needs someone, and fail if it is aborted or halted")
 	return command.Group("rollout", "Deliver many units in waves: all of them, or none", u.startRolloutCommand(), status,
 		command.ListVerb(u.Tenant, "List the latest rollouts", "/rollouts", "NAME STATUS UNITS BY STARTED MESSAGE",
 			func(r rollouts.UnitRollout) []string {
@@ -64,7 +87,8 @@ func (u *commands) rolloutCommand() *cobra.Command {
 					term.Shorten(firstLine(r.Message), 80)}
 			}),
 		u.orderCommand("approve NAME [WAVE]", "Let a wave start"), u.orderCommand("pause NAME", "Start no more units"),
-		u.orderCommand("resume NAME", "Lift a pause"), u.orderCommand("abort NAME", "Undo a rollout that is under way"),
+		u.orderCommand("resume NAME", "Lift a pause, or try again after a halt"),
+		u.orderCommand("abort NAME", "Undo a rollout that is under way"),
 		u.orderCommand("rollback NAME", "Undo a committed rollout, by another"))
 }
 
@@ -74,7 +98,7 @@ func (u *commands) startRolloutCommand() *cobra.Command {
 	var wait bool
 	cmd := command.Verb("start [SPACE/UNIT…]", "Make the heads of units live, and undo them all if one fails",
 		`rollout start --space 'prod*' --wave "canary:target = 'east'" --soak 5m`, func(ctx context.Context, args []string) (err error) {
-			if r.Waves, err = waves.parse(); err != nil {
+			if r.Pacing, err = waves.parse(); err != nil {
 				return err
 			}
 			r.Units = args
@@ -114,6 +138,8 @@ func (u *commands) orderCommand(use, short string) *cobra.Command {
 	case "rollback":
 		cmd.Flags().BoolVar(&order.Adopt, "adopt", false, "take over objects that exist and are not the units'")
 		cmd.Flags().BoolVar(&order.OverrideFreeze, "override-freeze", false, "change clusters that are frozen")
+	case "resume":
+		cmd.Flags().BoolVar(&order.OverrideFreeze, "override-freeze", false, "change clusters that are frozen")
 	case "abort":
 		hoped = rollouts.Aborted
 		cmd.Flags().BoolVar(&order.WriteOff, "write-off", false, "end one that is decided, and leave the units that cannot follow as they are")
@@ -134,11 +160,15 @@ func (u *commands) showRollout(ctx context.Context, r *rollouts.UnitRollout, wai
 		u.PrintJSON(r)
 	} else {
 		command.PrintList(u.Env, r.Parts, strings.Fields("WAVE UNIT TARGET FROM TO STATE"), func(p *rollouts.Part) []string {
-			return []string{p.Wave, p.Unit, p.Target, revisionText(p.From), revisionText(p.To), command.Dash(string(p.Phase))}
+			return []string{p.Wave, p.Unit, p.Target, revisionText(p.From), revisionText(p.To), command.Dash(stateOf(p))}
 		})
 	}
 	outcome := strings.TrimSpace(fmt.Sprintf("%s is %s. %s", r.Name, strings.ToLower(string(r.Status)), r.Message))
-	if wait && r.Status.Final() && (r.Status != hoped || len(r.HookFailed) > 0) {
+	if r.Status == rollouts.Waiting {
+		outcome += nextStep(r)
+	}
+	halted := r.Status == rollouts.Waiting && r.Awaits == releases.StepHalted
+	if wait && (halted || r.Status.Final() && (r.Status != hoped || len(r.HookFailed) > 0)) {
 		return fmt.Errorf("rollout %s", outcome)
 	} else if !u.WantsJSON() {
 		u.Out.Line(term.Bold, "Rollout %s", outcome)
@@ -146,8 +176,21 @@ func (u *commands) showRollout(ctx context.Context, r *rollouts.UnitRollout, wai
 	return nil
 }
 
+// stateOf falls back on the phase, which is all that an older hub gives.
+func stateOf(p *rollouts.Part) string { return cmp.Or(string(p.State), string(p.Phase)) }
+
+func nextStep(r *rollouts.UnitRollout) string {
+	order := "resume " + r.Name
+	if r.Awaits == releases.StepWindow {
+		return ""
+	} else if r.Awaits == releases.StepApproval {
+		order = "approve " + r.Name + " " + prose.ShellWord(r.Wave)
+	}
+	return fmt.Sprintf("\n`lockstep rollout %s` carries it on, and `lockstep rollout abort %s` undoes it.", order, r.Name)
+}
+
 func (u *commands) followRollout(ctx context.Context, r *rollouts.UnitRollout) (*rollouts.UnitRollout, error) {
-	phases := map[string]string{}
+	states := map[string]string{}
 	err := u.outlast(ctx, func(heard func()) error {
 		for !r.Status.Final() && r.Status != rollouts.Waiting {
 			time.Sleep(rolloutPoll + time.Duration(len(r.Parts))*100*time.Microsecond)
@@ -157,9 +200,9 @@ func (u *commands) followRollout(ctx context.Context, r *rollouts.UnitRollout) (
 			}
 			heard()
 			for _, p := range now.Parts {
-				if phase := string(p.Phase); phase != phases[p.Unit] {
-					phases[p.Unit] = phase
-					u.Log.Line(term.Plain, "%s: %s on %s is %s", p.Wave, p.Unit, p.Target, phase)
+				if state := stateOf(p); state != states[p.Unit] && p.State != releases.PartWaiting {
+					states[p.Unit] = state
+					u.Log.Line(term.Plain, "%s: %s on %s: %s", p.Wave, p.Unit, p.Target, state)
 				}
 			}
 			r = now

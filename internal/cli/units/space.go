@@ -59,7 +59,7 @@ func (u *commands) followCommand() *cobra.Command {
 			route := spacePath(args[0]) + "/follow"
 			if len(args) == 1 {
 				return u.showFollow(command.Call[follow.Status](ctx, u.Tenant, "GET "+route, nil))
-			} else if r.Waves, err = waves.parse(); err != nil {
+			} else if r.Pacing, err = waves.parse(); err != nil {
 				return err
 			}
 			r.URL, r.Password = args[1], os.Getenv("LOCKSTEP_GIT_PASSWORD")

@@ -16,6 +16,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/cli/command"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+	"github.com/lockstep-fleet/lockstep/internal/units/bridge"
 	"github.com/lockstep-fleet/lockstep/internal/units/bridge/cluster"
 	"github.com/lockstep-fleet/lockstep/internal/units/bridge/oci"
 	"github.com/lockstep-fleet/lockstep/internal/units/bridge/tofu"
@@ -29,6 +30,7 @@ type bridgeFlags struct {
 	allContexts            bool
 	registries             map[string]string
 	tofu                   tofu.Bridge
+	checks                 bridge.Checks
 }
 
 func (f *bridgeFlags) add(cmd *cobra.Command) {
@@ -39,6 +41,8 @@ func (f *bridgeFlags) add(cmd *cobra.Command) {
 	flags.BoolVar(&f.allContexts, "all-contexts", false, "offer every context of the kubeconfig as a target, not only the current one")
 	flags.StringToStringVar(&f.registries, "oci", nil, "add a target that publishes to a registry, as NAME=REGISTRY/PATH (repeatable)")
 	flags.StringArrayVar(&f.tofu.Targets, "tofu", nil, "add a target of this name that runs OpenTofu (repeatable)")
+	flags.StringArrayVar((*[]string)(&f.checks.Allowed), "allow-check", nil,
+		"let the checks of rollouts use this origin, program, CA file or env.NAME (repeatable)")
 	flags.StringVar(&f.tofu.Dir, "state-dir", "", "where OpenTofu works (default: in the user's cache)")
 }
 
@@ -50,27 +54,30 @@ func (u *commands) bridges(name string, f *bridgeFlags) ([]worker.BridgeWorker, 
 		return nil, errors.New("--grace must be above zero")
 	} else if f.badSettle != nil {
 		return nil, f.badSettle
+	} else if err := f.checks.Allowed.Validate(); err != nil {
+		return nil, fmt.Errorf("--allow-check: %w", err)
 	}
 	var bridges []worker.BridgeWorker
 	clusters, err := u.clusterTargets(name, f.allContexts)
 	if err != nil {
 		return nil, err
 	} else if len(clusters) > 0 {
-		bridges = append(bridges, &cluster.Bridge{Targets: clusters, Actor: "worker " + name,
+		bridges = append(bridges, &cluster.Bridge{Targets: clusters, Actor: "worker " + name, Checks: f.checks,
 			LockTTL: f.lockTTL, Grace: f.grace, Settle: f.settle, Abandon: u.Abandon})
 	}
 	if len(f.registries) > 0 {
 		publisher, err := oci.New(f.registries)
-		bridges = append(bridges, publisher)
 		if err != nil {
 			return nil, fmt.Errorf("--oci: %w", err)
 		}
+		publisher.Checks, bridges = f.checks, append(bridges, publisher)
 	}
 	if len(f.tofu.Targets) > 0 {
 		cache, err := os.UserCacheDir()
 		if err != nil && f.tofu.Dir == "" {
 			return nil, errors.New("--tofu needs --state-dir, as this user has no cache folder")
 		}
+		f.tofu.Checks = f.checks
 		f.tofu.Dir, bridges = cmp.Or(f.tofu.Dir, filepath.Join(cache, "lockstep", "tofu")), append(bridges, &f.tofu)
 	}
 	return bridges, nil

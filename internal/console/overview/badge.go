@@ -98,6 +98,8 @@ func UnitBadge(u *catalog.Unit) Badge {
 	switch state := u.State(); {
 	case u.Rollout != "":
 		return Badge{Busy, "in a rollout"}
+	case u.Behind != nil:
+		return Badge{Warn, state}
 	case operationFailed(u.Last):
 		return Badge{Bad, state}
 	case u.Last != nil && !u.Last.Status.Final():

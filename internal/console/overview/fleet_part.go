@@ -51,37 +51,27 @@ func (p *FleetPart) stage(r *inventory.FleetRevision, w inventory.WaveProgress) 
 	if p.Here != nil && p.Here.Fleet != nil && p.Here.Fleet.ID == r.ID {
 		own = *p.Here.Fleet
 	}
-	committed := r.Status == releases.StatusCommitted
+	state := releases.PartFacts{Status: r.Status, Running: r.Running, Owes: p.Owes, Failed: p.Failed, LeftOut: p.LeftOut, Quiet: p.Quiet,
+		Held: own.ID != "" && p.Held(), Begun: own.Begun, Staged: w.Passed || own.Staged}.State()
 	switch {
-	case p.Owes != "" && r.Running:
-		return Badge{Busy, map[string]string{"commit": "committing", "revert": "undoing"}[p.Owes]}
-	case p.Owes != "":
-		return Badge{Bad, "owes its " + p.Owes}
-	case p.Failed:
-		return Badge{Bad, "failed"}
-	case p.LeftOut:
-		return Badge{Warn, "left out"}
+	case p.Owes != "" || p.Failed || p.LeftOut:
 	case r.Step == "" && p.Here != nil && p.Here.Fleet == nil && p.Revision > 0 && p.Here.Deployed > p.Revision:
 		return Badge{idle, "changed alone"}
-	case p.Quiet:
-		return Badge{Good, "nothing to change"}
-	case committed:
-		return Badge{Good, "committed"}
-	case r.Step == "" && own.ID != "" && p.Held():
-		return Badge{Bad, "held"}
-	case r.Step == "":
-		return Badge{idle, "as before"}
-	case w.Passed || own.Staged:
-		return Badge{Good, "in place"}
-	case own.Begun && r.Running:
-		return Badge{Busy, "applying"}
-	case own.Begun:
-		return Badge{Warn, "partly in place"}
-	case p.Here == nil && w.Name == r.Wave && r.Step != releases.StepApproval:
+	case state == releases.PartWaiting && p.Here == nil && w.Name == r.Wave && r.Step != releases.StepApproval:
 		return Badge{idle, "out of sight"}
 	}
-	return Badge{idle, "waiting"}
+	return PartBadge(state)
 }
+
+var partTones = map[releases.PartState]Tone{
+	releases.PartWaiting: idle, releases.PartAsBefore: idle,
+	releases.PartApplying: Busy, releases.PartCommitting: Busy, releases.PartUndoing: Busy,
+	releases.PartBegun: Warn, releases.PartLeftOut: Warn, releases.PartBehind: Warn,
+	releases.PartFailed: Bad, releases.PartOwesCommit: Bad, releases.PartOwesRevert: Bad, releases.PartHeld: Bad,
+}
+
+// PartBadge is for a cluster, a stack's release and a unit alike.
+func PartBadge(state releases.PartState) Badge { return Badge{partTones[state], string(state)} }
 
 // IsHome also knows the home by a second context of the same cluster.
 func (p FleetPart) IsHome(home *Instance) bool {

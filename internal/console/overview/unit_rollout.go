@@ -3,7 +3,6 @@ package overview
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/lockstep-fleet/lockstep/internal/hub/catalog"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
@@ -48,37 +47,15 @@ func RevisionName(number int64) string {
 	return fmt.Sprint("revision ", number)
 }
 
-func partBadge(r *rollouts.UnitRollout, p *rollouts.Part) Badge {
-	switch {
-	case p.Phase == releases.Committed:
-		return Badge{Good, "live"}
-	case p.Phase == releases.Aborted && p.Message != "":
-		return Badge{Bad, "not undone"}
-	case slices.Contains(r.Failed, p.Unit):
-		return Badge{Bad, "failed"}
-	case p.Phase == releases.Aborted && p.Touched:
-		return Badge{Warn, "undone"}
-	case r.Status == rollouts.Reverting && p.Touched:
-		return Badge{Busy, "undoing"}
-	case r.Status.Final() && p.Touched:
-		return Badge{Bad, "written off"}
-	case r.Status.Final() || r.Status == rollouts.Reverting:
-		return Badge{idle, "not started"}
-	case p.Phase == releases.Staged:
-		return Badge{Good, "in place"}
-	case p.Touched:
-		return Badge{Busy, "applying"}
-	}
-	return Badge{idle, "waiting"}
-}
-
 // PartOf lets what is known of a unit now outweigh what the rollout has done with it.
-func (d *Delivery) PartOf(r *rollouts.UnitRollout, own *rollouts.Part, u *catalog.Unit) UnitPart {
-	p := UnitPart{Part: own, Badge: partBadge(r, own), Why: own.Message}
+func (d *Delivery) PartOf(own *rollouts.Part, u *catalog.Unit) UnitPart {
+	p := UnitPart{Part: own, Badge: PartBadge(own.State), Why: own.Message}
 	if u != nil && u.Target == own.Target {
 		p.Current = u
 	}
 	switch {
+	case own.State == releases.PartBehind || own.State == releases.PartLeftOut:
+		p.Why = own.LeftOut
 	case own.Phase != releases.Committed, p.Current != nil && u.LiveRevisionNum == own.To:
 	case p.Current != nil && u.LiveRevisionNum == own.From:
 		p.Badge = Badge{idle, "rolled back"}

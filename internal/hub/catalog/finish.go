@@ -58,6 +58,9 @@ func (tx *Tx) leave(o *Operation, u *Unit) error {
 	if u.Last != nil && u.Last.ID == o.ID {
 		u.Last = new(o.Outcome)
 	}
+	if u.Behind != nil && u.Behind.Operation == o.ID {
+		u.Behind = nil
+	}
 	tx.SaveUnit(u)
 	if o.Action == worker.ActionFinalize && !o.DryRun {
 		// However it has ended, the next target must not get this one's state.

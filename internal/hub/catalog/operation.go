@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/lockstep-fleet/lockstep/internal/probe"
 	"github.com/lockstep-fleet/lockstep/worker"
 )
 
@@ -36,6 +37,9 @@ type Operation struct {
 
 	Apply  worker.ApplyParams  `json:"apply,omitzero"`
 	Import worker.ImportParams `json:"import,omitzero"`
+	Check  probe.Checking      `json:"check,omitzero"`
+	// CatchUp marks what a committed rollout has left for a worker that was away.
+	CatchUp bool `json:"catchUp,omitzero"`
 	// Trigger is the ID of the one whose verdict it seeks.
 	Trigger string `json:"trigger,omitempty"`
 	// Routine marks what the hub repeats by itself. It goes last, and is soon forgotten.
@@ -104,6 +108,11 @@ func (tx *Tx) Enqueue(o *Operation, u *Unit, t *Target) {
 
 // Await holds an operation back until another has completed.
 func (tx *Tx) Await(o *Operation, earlier string) { tx.Put(waitsTable, o.ID, earlier) }
+
+// AwaitInstead has those that wait for one operation wait for another.
+func (tx *Tx) AwaitInstead(old, next string) error {
+	return tx.Exec([]string{`UPDATE operation_waits SET after_id = $2 WHERE after_id = $1`}, old, next)
+}
 
 // SaveOperation wakes those who wait on its batch.
 func (tx *Tx) SaveOperation(o *Operation) {

@@ -50,6 +50,8 @@ type Unit struct {
 	DriftDue time.Time `json:"driftDue,omitzero"`
 	// Rollout names the one that has the unit to itself.
 	Rollout string `json:"rollout,omitempty"`
+	// Behind is set from the commit of a rollout that has gone on without it, until its worker has tried to catch up.
+	Behind *CatchUp `json:"behind,omitempty"`
 	// Imported lets the next apply adopt what exists.
 	Imported bool `json:"imported,omitzero"`
 	// Delivered is set while a bridge may have records of it.
@@ -71,6 +73,21 @@ type Upstream struct {
 	RevisionNum int64  `json:"revisionNum"`
 }
 
+// CatchUp is the operation that brings a unit to a committed revision, or destroys it for 0.
+type CatchUp struct {
+	Rollout     string `json:"rollout"`
+	RevisionNum int64  `json:"revisionNum"`
+	Operation   string `json:"operation"`
+}
+
+// Due is the revision that is live, or will be once the unit has caught up.
+func (u *Unit) Due() int64 {
+	if u.Behind != nil {
+		return u.Behind.RevisionNum
+	}
+	return u.LiveRevisionNum
+}
+
 // Proposal is an edit that waits for someone who may make it.
 type Proposal struct {
 	Number       int64     `json:"number"`
@@ -89,6 +106,8 @@ func (u *Unit) State() string {
 	switch last := u.Last; {
 	case u.Rollout != "":
 		return "in rollout " + u.Rollout
+	case u.Behind != nil:
+		return "behind"
 	case last != nil && last.Status != worker.ActionStatusCompleted:
 		return strings.ToLower(fmt.Sprint(last.Action, " ", last.Status))
 	case u.Drift != "":
@@ -121,6 +140,7 @@ func (u *Unit) HeadIsLive() bool {
 // Forget clears what is known of the unit's stay on its target.
 func (u *Unit) Forget() {
 	u.LastAppliedRevisionNum, u.LiveRevisionNum, u.Last, u.Drift, u.Imported, u.Delivered = 0, 0, nil, "", false, false
+	u.Behind = nil
 }
 
 var (

@@ -124,6 +124,9 @@ func (r *Release) refuseUnmet(ctx context.Context) error {
 	})
 }
 
+// RefuseFrozen is for a change that is planned in one process, and made in another.
+func (r *Release) RefuseFrozen(ctx context.Context) error { return r.refuseFrozen(ctx) }
+
 func (r *Release) refuseFrozen(ctx context.Context) error {
 	if r.OverrideFreeze {
 		return nil

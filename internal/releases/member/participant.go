@@ -8,8 +8,10 @@ import (
 	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
+	"github.com/lockstep-fleet/lockstep/internal/probe"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
+	"github.com/lockstep-fleet/lockstep/internal/releases/kube/health"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/record"
 	"github.com/lockstep-fleet/lockstep/internal/retry"
 	"github.com/lockstep-fleet/lockstep/release"
@@ -175,4 +177,22 @@ func (p participant) decide(ctx context.Context, verdict releases.Verdict) error
 		return err
 	}
 	return p.Settle(ctx, verdict)
+}
+
+// Expect runs a wave's CEL check. Its error is not redacted.
+func (d Participant) Expect(ctx context.Context, check probe.CEL, timeout time.Duration) error {
+	rel, err := d.Open()
+	if err != nil {
+		return err
+	}
+	return rel.AsMember(d.Cluster).Expect(ctx, health.Expectation(check), timeout)
+}
+
+// RefuseFrozen fails if a freeze would stop Stage.
+func (d Participant) RefuseFrozen(ctx context.Context) error {
+	rel, err := d.Open()
+	if err != nil {
+		return err
+	}
+	return rel.RefuseFrozen(ctx)
 }

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"hash/fnv"
 	"math/rand/v2"
@@ -24,6 +25,8 @@ type Coordinator struct {
 	// Members starts with the home, unless there is a Stack.
 	Members []releases.Member
 	Stack   *Stack
+	// ClusterOf, if set, makes those of a fleet's members one cluster to which it gives the same.
+	ClusterOf map[string]string
 	// ID is unique to this coordinator.
 	ID    string
 	Actor string
@@ -86,7 +89,7 @@ func (c *Coordinator) start() *run {
 	_, _ = seed.Write([]byte(c.ID))
 	r := &run{Coordinator: c, latest: &releases.Ledger{}, jitter: rand.New(rand.NewPCG(seed.Sum64(), 0))}
 	for _, m := range c.Members {
-		r.members = append(r.members, &member{Member: m, cluster: m.Name()})
+		r.members = append(r.members, &member{Member: m, cluster: cmp.Or(c.ClusterOf[m.Name()], m.Name())})
 	}
 	r.homes, r.all = r.members, r.members
 	if c.Stack != nil {

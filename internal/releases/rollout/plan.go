@@ -119,7 +119,7 @@ func (r *run) draft(change releases.Change) *releases.Revision {
 		number = max(number, r.former.Number()+1)
 	}
 	draft := &releases.Revision{Number: number, ID: fmt.Sprint(r.ID, "-", number), Status: releases.StatusPending,
-		Actor: r.Actor, User: r.author, StartedAt: time.Now().UTC(), Unlisted: change.Unlisted,
+		Actor: r.Actor, User: r.author, StartedAt: time.Now().UTC(), Unlisted: change.Unlisted, Name: change.Name,
 		Rollout: &releases.Rollout{Owner: r.ID, Runner: r.Actor, Waves: slices.Clone(change.Waves),
 			Tolerate: change.Tolerate, Hold: change.Hold}}
 	if r.CatchUp != nil {
@@ -134,6 +134,9 @@ func (r *run) draft(change releases.Change) *releases.Revision {
 	for _, m := range r.members {
 		part := releases.Part{ID: m.State().ID, Name: m.Name(), Wave: change.WaveOf[m.cluster]}
 		part.Wanted = cmp.Or(change.Wanted[m.Name()], wanted[m.Name()])
+		if cluster := change.ClusterOf[m.Name()]; cluster != "" {
+			part.Cluster, part.Wave = cluster, change.WaveOf[m.Name()]
+		}
 		if m.lost != nil {
 			part.LeftOut = releases.Brief(m.lost.Error())
 		} else if m.proposal != nil {

@@ -60,6 +60,9 @@ func (r *reader) checks(list field, selected []member) []Check {
 		if name, ok := r.word(m.get("name")); ok {
 			c.Name = name
 		}
+		if err := c.ForWorker().Storable(); r.forWorkers && err != nil {
+			r.refuse(m.Node, "check %.80s: %v", c.Name, err)
+		}
 		r.claimName(c.Name, list.Content[i], "check", nameLines)
 		checks = append(checks, c)
 	}

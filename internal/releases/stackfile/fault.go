@@ -15,6 +15,8 @@ import (
 type reader struct {
 	path, dir string
 	options   Options
+	// forWorkers is set if the paths are those of other machines. With sparse, a wave may select no cluster.
+	forWorkers, sparse bool
 
 	faults textfile.Faults
 	// seen keeps a fault under an anchor from being listed for each alias.

@@ -52,8 +52,8 @@ func (r *reader) join(written string) string {
 // local returns the path of something that must exist.
 func (r *reader) local(f field, what string, mayBeFolder bool) string {
 	written, ok := r.word(f)
-	if !ok {
-		return ""
+	if !ok || r.forWorkers {
+		return written
 	}
 	return r.locate(f, written, what, mayBeFolder)
 }

@@ -77,7 +77,7 @@ func (r *reader) mapping(f field, s shape) (_ mapping, ok bool) {
 		switch key := at.Value; {
 		case slices.Contains(s.keys, key):
 			m.values[key] = value
-		case s.name == fileShape.name && strings.HasPrefix(key, anchorPrefix):
+		case (s.name == fileShape.name || s.name == wavesFileShape.name) && strings.HasPrefix(key, anchorPrefix):
 		case isNull(value) && f.Style&yaml.FlowStyle != 0:
 			r.refuse(at, `unknown %s in %s; put a space after each colon, and quotes around a value with a comma`, keyName(key), s.name)
 		default:

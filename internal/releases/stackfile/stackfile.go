@@ -200,9 +200,13 @@ func (o Options) Read(ctx context.Context, path string) (*File, error) {
 // Parse is [Options.Read] for a file that would have raw in it.
 func (o Options) Parse(ctx context.Context, path string, raw []byte) (*File, error) {
 	r := newReader(path, o)
+	return r.parse(raw, func(root *yaml.Node) *File { return r.file(ctx, root) })
+}
+
+func (r *reader) parse(raw []byte, read func(root *yaml.Node) *File) (*File, error) {
 	var file *File
 	if root := r.document(raw); root != nil {
-		file = r.file(ctx, root)
+		file = read(root)
 	}
 	if r.failure != nil {
 		return nil, r.failure
@@ -227,6 +231,8 @@ func (r *reader) document(raw []byte) *yaml.Node {
 		return documents[0].Root
 	case len(documents) > 1:
 		r.refuse(documents[1].Root, `a second document starts here, but the file may have only one; remove the "---" above, or split the file`)
+	case err == nil && r.forWorkers:
+		r.refuseLine(1, `the file is empty; list its waves, as in "waves: [{name: all}]"`)
 	case err == nil:
 		r.refuseLine(1, `the file is empty; list its clusters, as in "clusters: [{context: east}]"`)
 	}

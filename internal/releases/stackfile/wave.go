@@ -47,10 +47,10 @@ func (r *reader) waves(list field, members []member) (waves []releases.Wave, wav
 		w, own := r.wave(m, selected)
 		checks[w.Name] = own
 		r.claimName(w.Name, m.get("name").Node, "wave", nameLines)
-		if w.Lag > 0 && labelsKnown && !r.discovers && len(selected) == 1 && selected[0].Context == members[0].Context {
+		if w.Lag > 0 && labelsKnown && !r.forWorkers && !r.discovers && len(selected) == 1 && selected[0].Context == members[0].Context {
 			r.refuse(m.get("lag").Node, "wave %q has only the home, which cannot lag; remove lag, or name another home", w.Name)
 		}
-		if known && labelsKnown && len(selected) == 0 {
+		if known && labelsKnown && !r.sparse && len(selected) == 0 {
 			if r.awaitsTarget(selector) {
 				continue
 			}

@@ -81,7 +81,7 @@ func (p *fleetProgress) event(e deploy.Event) {
 	}
 	switch e.Kind {
 	case rollout.EventParked:
-		p.line(term.Yellow, "%s %s.", p.board.name(e.Revision), standingOf(e.Revision.Rollout))
+		p.line(term.Yellow, "%s %s.", p.board.name(e.Revision), e.Revision.Rollout.Standing(time.Now()))
 		p.line(term.Plain, "%s", p.printer.whileWaiting(e.Revision))
 	case rollout.EventDecided:
 		if e.Revision.Status == releases.StatusAborted {

@@ -64,7 +64,7 @@ func (p *Printer) report(o *deploy.Outcome, err error) report {
 		p.reportAbort(&r, o)
 	}
 	if pending != nil && (revision == nil || revision.Status != releases.StatusOvertaken) {
-		r.say(term.Yellow, "%s %s.", capital(p.revision(pending.Number)), standingOf(pending.Rollout))
+		r.say(term.Yellow, "%s %s.", capital(p.revision(pending.Number)), pending.Rollout.Standing(time.Now()))
 		r.say(term.Plain, "%s", p.nextStep(pending))
 	}
 	if names := deploy.Behind(revision); len(names) > 0 && (o.Quiet || revision.Status == releases.StatusCommitted) {
@@ -179,17 +179,4 @@ func (p *Printer) reportDebts(r *report) {
 	} else if len(debts.Texts) > 0 || p.fleet.Unrecorded {
 		r.say(term.Plain, "%s collects what is owed.", p.collecting())
 	}
-}
-
-// standingOf completes the sentence "Fleet revision 4 …".
-func standingOf(waves *releases.Rollout) string {
-	switch step := waves.Next(time.Now()); {
-	case !waves.Parked:
-		return step.Text
-	case step.Kind == releases.StepHalted && step.Wave != "":
-		return "is halted at wave " + step.Wave + ", and held as it is"
-	case step.Waits():
-		return "is parked: it " + step.Text
-	}
-	return "is parked, and can go on"
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/cli/command"
 	"github.com/lockstep-fleet/lockstep/internal/inventory/read"
@@ -152,11 +153,11 @@ func (p *Printer) printRollout(r *releases.Revision, running, irreversible bool)
 	switch rollout := r.Rollout; {
 	case rollout == nil:
 	case rollout.Parked:
-		p.field(term.Yellow, "Rollout", "it %s", standingOf(rollout))
+		p.field(term.Yellow, "Rollout", "it %s", rollout.Standing(time.Now()))
 		p.optional(term.Red, "Cause", rollout.Halted)
 		p.field(term.Plain, "Next", "%s", p.nextStep(r))
 	case running:
-		p.field(term.Yellow, "Rollout", "it %s, run by %s", standingOf(rollout), rollout.Runner)
+		p.field(term.Yellow, "Rollout", "it %s, run by %s", rollout.Standing(time.Now()), rollout.Runner)
 	case p.followerRuns(r):
 		p.field(term.Yellow, "Rollout", "its process, of %s, has stopped; the follower's leader carries it on", rollout.Runner)
 	default:

@@ -35,7 +35,7 @@ func (op *operation) apply(ctx context.Context) (report worker.ActionResult, err
 	}
 	change := deploy.Rendered{Input: in}
 	if op.payload.DryRun {
-		plan, err := op.deployment().Plan(ctx, change)
+		plan, err := op.plan(ctx, change)
 		return bridge.Outcome(worker.ActionResultApplyCompleted, "%s", preview(plan)), err
 	}
 

@@ -25,6 +25,7 @@ type Target struct {
 // release engine's defaults.
 type Bridge struct {
 	Targets map[string]Target
+	Checks  bridge.Checks
 	// Actor is recorded as the author of each release's revisions.
 	Actor                  string
 	LockTTL, Grace, Settle time.Duration
@@ -67,6 +68,11 @@ func (b *Bridge) Import(c worker.BridgeWorkerContext, p worker.BridgeWorkerPaylo
 
 func (b *Bridge) Finalize(c worker.BridgeWorkerContext, p worker.BridgeWorkerPayload) error {
 	return b.run(c, p, worker.ActionResultNone, (*operation).finalize)
+}
+
+// Check implements [worker.CheckingWorker].
+func (b *Bridge) Check(c worker.BridgeWorkerContext, p worker.BridgeWorkerPayload) error {
+	return b.run(c, p, worker.ActionResultNone, (*operation).check)
 }
 
 type action func(*operation, context.Context) (worker.ActionResult, error)

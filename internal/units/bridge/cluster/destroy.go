@@ -30,7 +30,7 @@ func (op *operation) destroy(ctx context.Context) (report worker.ActionResult, e
 	var plan *deploy.Plan
 	var outcome *deploy.Outcome
 	if op.payload.DryRun {
-		plan, err = op.deployment().Plan(ctx, deploy.Uninstall{})
+		plan, err = op.plan(ctx, deploy.Uninstall{})
 	} else {
 		outcome, err = op.deployment().Apply(ctx, deploy.Uninstall{})
 	}

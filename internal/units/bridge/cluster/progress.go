@@ -210,6 +210,13 @@ func (p *progress) send(report worker.ActionResult) error {
 	return bridge.Progress(p.to, report)
 }
 
+// tell reports a result that the hub is to find among the operation's, whatever its last is.
+func (p *progress) tell(result worker.ActionResultType) error {
+	p.sending.Lock()
+	defer p.sending.Unlock()
+	return bridge.Progress(p.to, bridge.Outcome(result, ""))
+}
+
 func (p *progress) stop() {
 	p.sending.Lock()
 	defer p.sending.Unlock()

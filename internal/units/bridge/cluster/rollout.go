@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
 	"github.com/lockstep-fleet/lockstep/internal/units/bridge"
 	"github.com/lockstep-fleet/lockstep/release"
@@ -19,13 +20,28 @@ func (op *operation) change() release.FleetChange {
 	return release.FleetChange{ID: step.ID, Home: step.Home, HomeName: "the hub", Rollout: cmp.Or(step.Name, step.ID)}
 }
 
+// plan refuses a rollout that a freeze would only halt at its first step. Any other dry run warns of the freeze.
+func (op *operation) plan(ctx context.Context, change deploy.Change) (*deploy.Plan, error) {
+	plan, err := op.deployment().Plan(ctx, change)
+	if err == nil && op.params.Rollout != nil && !plan.Quiet {
+		err = op.deployment().Participant().RefuseFrozen(ctx)
+	}
+	return plan, err
+}
+
 func (op *operation) stage(ctx context.Context, in *deploy.Input) (report worker.ActionResult, err error) {
 	step := op.params.Rollout
 	if step.Step != worker.StepStage {
 		return report, fmt.Errorf("this worker knows no such step as %.40q here; upgrade it", step.Step)
 	}
 	part, err := op.deployment().Participant().Stage(ctx, op.change(), in)
-	if err != nil {
+	if part.Record.Undecided() && !part.Record.Revertible() {
+		err = cmp.Or(err, op.progress.tell(worker.ActionResultIrreversible))
+	}
+	if errors.Is(err, releases.ErrFrozen) {
+		op.failed = worker.ActionResultFrozen
+		return report, err
+	} else if err != nil {
 		op.noteWaitFailure(err)
 		return report, err
 	}
@@ -82,6 +98,7 @@ func (op *operation) abort(ctx context.Context) (report worker.ActionResult, err
 	case !part.Joined:
 		return bridge.Outcome(worker.ActionResultApplyCompleted, "Rollout %s had changed nothing here.", step.Name), nil
 	case part.Record.Held:
+		op.failed = worker.ActionResultIrreversible
 		return report, errors.New("the change " + held)
 	}
 	report = bridge.Outcome(worker.ActionResultApplyCompleted, "%s",
@@ -93,4 +110,11 @@ func (op *operation) abort(ctx context.Context) (report worker.ActionResult, err
 		}
 	}
 	return report, nil
+}
+
+func (op *operation) check(ctx context.Context) (report worker.ActionResult, err error) {
+	// The data only says what to hide.
+	_, _ = op.input(ctx, op.payload.Data)
+	cluster := bridge.Cluster{Namespace: op.state.Namespace, Expect: op.deployment().Participant().Expect}
+	return report, op.Checks.RunChecks(ctx, op.payload, cluster)
 }

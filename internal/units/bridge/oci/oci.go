@@ -27,6 +27,7 @@ const (
 
 // Bridge publishes each unit as PREFIX/SPACE/UNIT.
 type Bridge struct {
+	bridge.Checks
 	prefixes map[string]string
 	client   *auth.Client
 }
@@ -38,7 +39,8 @@ func New(prefixes map[string]string) (*Bridge, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the registry credentials: %w", err)
 	}
-	b := &Bridge{prefixes, &auth.Client{Client: retry.DefaultClient, Cache: auth.NewCache(), Credential: credentials.Credential(store)}}
+	b := &Bridge{prefixes: prefixes,
+		client: &auth.Client{Client: retry.DefaultClient, Cache: auth.NewCache(), Credential: credentials.Credential(store)}}
 	for name := range prefixes {
 		if _, err := b.open(worker.BridgeWorkerPayload{TargetSlug: name, SpaceSlug: "space", UnitSlug: "unit"}); err != nil {
 			return nil, fmt.Errorf("target %s must be such as registry.example.com/config", name)

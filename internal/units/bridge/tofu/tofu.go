@@ -19,6 +19,7 @@ const noUndo = "What OpenTofu changes cannot be undone: a failure or an aborted 
 
 // Bridge runs the tofu that is on PATH, with the worker's environment.
 type Bridge struct {
+	bridge.Checks
 	Targets []string
 	// Dir holds a folder for each unit.
 	Dir string

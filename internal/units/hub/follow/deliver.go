@@ -24,7 +24,7 @@ func (s *Service) deliver(ctx context.Context, tenant string, f *stored) error {
 		return nil
 	}
 	view, done := s.View(ctx, tenant), *f
-	request := rollouts.Request{Waves: f.Waves, SkipEmptyWaves: true, Reason: "commit " + f.Commit[:12],
+	request := rollouts.Request{Pacing: f.Pacing, SkipEmptyWaves: true, Reason: "commit " + f.Commit[:12],
 		Name: fmt.Sprintf("git-%.7s-%.6s", f.Commit, f.Version)}
 	var err error
 	if request.Heads, done.Sent, err = f.unlanded(view); err != nil {

@@ -32,13 +32,13 @@ type Service struct{ *rollouts.Service }
 
 // Source says what to follow, and how.
 type Source struct {
-	URL             string              `json:"url"`
-	Branch          string              `json:"branch,omitempty" doc:"By default, the repository's own."`
-	Path            string              `json:"path,omitempty" doc:"The folder to read."`
-	IntervalSeconds int                 `json:"intervalSeconds,omitzero"`
-	Target          string              `json:"target,omitempty" doc:"For new units."`
-	Rollout         bool                `json:"rollout,omitzero" doc:"Roll out each commit, once its gates are open."`
-	Waves           []rollouts.WaveSpec `json:"waves,omitempty"`
+	URL             string `json:"url"`
+	Branch          string `json:"branch,omitempty" doc:"By default, the repository's own."`
+	Path            string `json:"path,omitempty" doc:"The folder to read."`
+	IntervalSeconds int    `json:"intervalSeconds,omitzero"`
+	Target          string `json:"target,omitempty" doc:"For new units."`
+	Rollout         bool   `json:"rollout,omitzero" doc:"Roll out each commit, once its gates are open."`
+	rollouts.Pacing
 }
 
 type Request struct {
@@ -139,11 +139,11 @@ func (r *Request) check(caller *api.Identity) error {
 		return api.Invalid("branch", "is not the name of a branch")
 	} else if r.IntervalSeconds < 1 || r.IntervalSeconds > 86_400 {
 		return api.Invalid("intervalSeconds", "must be from 1 to 86400")
-	} else if len(r.Waves) > 0 && !r.Rollout {
+	} else if r.Given() && !r.Rollout {
 		return api.Invalid("waves", "are only for rollouts")
 	}
 	return cmp.Or(catalog.CheckLine("url", r.URL, 2000), catalog.CheckLine("path", r.Path, 500),
-		catalog.CheckLine("password", r.Password, 4000))
+		catalog.CheckLine("password", r.Password, 4000), r.Validate())
 }
 
 func (s *Service) start(ctx context.Context, caller *api.Identity, in *catalog.SentTo[Request]) (Status, error) {

@@ -3,6 +3,7 @@ package rollouts
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,30 +23,35 @@ var ledgerJSON = jsonv1.DefaultOptionsV1()
 // leader's term is the lock of them all.
 type idle struct{}
 
-func (idle) Look(context.Context) error                     { return nil }
-func (idle) Lock(context.Context) error                     { return nil }
-func (idle) Unlock(bool)                                    {}
-func (idle) Stage(context.Context) error                    { return nil }
-func (idle) Check(context.Context) error                    { return nil }
-func (idle) Settle(context.Context, releases.Verdict) error { return nil }
+func (idle) Look(context.Context) error                        { return nil }
+func (idle) Lock(context.Context) error                        { return nil }
+func (idle) Unlock(bool)                                       {}
+func (idle) Enlist(context.Context, release.FleetChange) error { return nil }
+func (idle) Stage(context.Context) error                       { return nil }
+func (idle) Check(context.Context) error                       { return nil }
+func (idle) Settle(context.Context, releases.Verdict) error    { return nil }
 
 // home is the hub as a member, and the store of the ledger.
 type home struct {
 	idle
 	*run
-	// actor, action and reason, if set, are recorded with a swap.
-	actor, action, reason string
+	user string
+	// actor, action and order, if set, are recorded with a swap.
+	actor, action string
+	order         Order
 }
 
 func (h *home) Name() string          { return "the hub" }
 func (h *home) State() releases.State { return releases.State{ID: h.service.ID} }
 func (h *home) Home() releases.Home   { return h }
 
+// Plan has the revision made even if every unit is left out of it, so that they catch up.
 func (h *home) Plan(context.Context) (releases.Proposal, error) {
-	return releases.Proposal{Quiet: true}, nil
+	return releases.Proposal{Quiet: h.rollout.tolerance() == 0}, nil
 }
 
-func (h *home) Enlist(context.Context, release.FleetChange) error { return nil }
+// User is the rollout's actor for all who may be the same person.
+func (h *home) User(context.Context) (string, error) { return h.user, nil }
 
 func (h *home) Load(_ context.Context, known *releases.Ledger) (ledger *releases.Ledger, err error) {
 	err = h.persist(func() (err error) {
@@ -73,7 +79,7 @@ func (h *home) Swap(_ context.Context, ledger *releases.Ledger) error {
 		if err != nil {
 			return err
 		}
-		return follow(tx, r, ledger.Last())
+		return h.follow(tx, r, ledger.Last())
 	})
 }
 
@@ -83,40 +89,55 @@ func (h *home) record(tx *catalog.Tx, r *UnitRollout, revision *releases.Revisio
 	if given := revision.Approvals; h.action == "rollout.approve" && len(given) > 0 {
 		wave = given[len(given)-1].Wave
 	}
-	return tx.Record(h.actor, h.action, r.Name, withReason("wave "+wave, h.reason))
+	if h.action == "rollout.resume" && h.order.OverrideFreeze {
+		r.OverrideFreeze, wave = true, wave+", overriding freezes"
+	}
+	return tx.Record(h.actor, h.action, r.Name, withReason("wave "+wave, h.order.Reason))
 }
 
 func withReason(detail, reason string) string { return strings.TrimSuffix(detail+": "+reason, ": ") }
 
-func follow(tx *catalog.Tx, r *UnitRollout, revision *releases.Revision) error {
-	owed := len((&releases.Ledger{Revisions: []*releases.Revision{revision}}).Debts()) > 0
-	before := r.Status
-	r.Wave, r.Awaits, r.Failed, r.AbortedBy = "", "", nil, cmp.Or(revision.AbortedBy, r.AbortedBy)
+func (h *home) follow(tx *catalog.Tx, r *UnitRollout, revision *releases.Revision) error {
+	before, committed, owed := r.Status, revision.Status == releases.StatusCommitted, false
+	r.Wave, r.Awaits, r.Failed, r.LeftOut = "", "", nil, nil
+	r.AbortedBy, r.Approvals = cmp.Or(revision.AbortedBy, r.AbortedBy), revision.Approvals
 	for _, p := range revision.Parts {
 		if p.Failed {
 			r.Failed = append(r.Failed, p.Name)
 		}
-	}
-	switch committed := revision.Status == releases.StatusCommitted; {
-	case revision.Rollout != nil:
-		step := revision.Rollout.Next(tx.Now)
-		r.Status, r.Message = Running, "It is at wave "+step.Wave+"."
-		if step.Kind != releases.StepWave {
-			r.Message = "It " + step.Text + "."
-		} else if revision.Rollout.SoakEnds.After(tx.Now) {
-			r.Message = "Wave " + step.Wave + " soaks until " + revision.Rollout.SoakEnds.Format(time.RFC3339) + "."
+		if p.LeftOut != "" {
+			r.LeftOut = append(r.LeftOut, p.Cluster)
 		}
-		r.Wave = step.Wave
+		// After a commit, the queue has the debt of a unit that is left out.
+		owed = owed || p.Owes && (p.LeftOut == "" || !committed)
+	}
+	r.LeftOut = slices.Compact(slices.Sorted(slices.Values(r.LeftOut)))
+	note := ""
+	if committed && len(r.LeftOut) > 0 {
+		note = "It went on without " + prose.Names(r.LeftOut, 10) + ", whose units are behind until their workers return."
+	}
+	if note != "" && before != Committing {
+		if err := h.catchUp(tx, r, revision); err != nil {
+			return err
+		}
+	}
+	switch {
+	case revision.Rollout != nil:
+		// The time that a soak has left is added to each answer.
+		pending, now := *revision.Rollout, time.Now()
+		pending.SoakEnds = time.Time{}
+		step := pending.Next(now)
+		r.Status, r.Message, r.Wave = Running, sentence(&pending, now), step.Wave
 		if step.Waits() {
 			r.Awaits = step.Kind
 		}
-		if step.Waits() && revision.Rollout.Parked {
+		if step.Waits() && pending.Parked {
 			r.Status = Waiting
 		}
 	case committed && owed:
-		r.Status, r.Message = Committing, ""
+		r.Status, r.Message = Committing, note
 	case committed:
-		return end(tx, r, Committed, "")
+		return end(tx, r, Committed, note)
 	case owed:
 		r.Status, r.Message = Reverting, revision.Cause
 	default:

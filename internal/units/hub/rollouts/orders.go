@@ -16,7 +16,7 @@ type Order struct {
 	Wave           string `json:"wave,omitempty" doc:"To approve. By default, the one that the rollout has reached."`
 	Reason         string `json:"reason,omitempty"`
 	Adopt          bool   `json:"adopt,omitzero" doc:"To roll back."`
-	OverrideFreeze bool   `json:"overrideFreeze,omitzero" doc:"To roll back."`
+	OverrideFreeze bool   `json:"overrideFreeze,omitzero" doc:"To roll back, or to resume."`
 	// WriteOff is for a unit that can never follow the decision.
 	WriteOff bool `json:"writeOff,omitzero" doc:"To abort: end a rollout that is decided, and leave its unsettled units as they are."`
 }
@@ -35,8 +35,11 @@ func (s *Service) steer(
 		return nil, catalog.Conflict("rollout %s is still being planned; try again in a moment", r.Name)
 	}
 	h := &home{run: &run{service: s, life: ctx, tenant: caller.Tenant, rollout: r}, actor: caller.Name, action: action,
-		reason: in.Body.Reason}
-	_, err = give(s.Coordinate(caller.Name, h), ctx)
+		order: in.Body, user: caller.Name}
+	if caller.Is(r.Actor, r.Person) {
+		h.user = r.Actor
+	}
+	_, err = give(s.Coordinate(Fleet{Actor: caller.Name, Members: []releases.Member{h}}), ctx)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	} else if errors.Is(err, releases.ErrNoRollout) {
@@ -131,17 +134,18 @@ func (s *Service) rollback(ctx context.Context, caller *api.Identity, in *orderR
 	}
 	var picks []units.Pick
 	for _, p := range parts {
-		if u := found[p.UnitID]; u == nil || u.Deleted || u.Target != p.Target || u.LiveRevisionNum != p.To && u.LiveRevisionNum != p.From {
+		if u := found[p.UnitID]; u == nil || u.Deleted || u.Target != p.Target || u.Due() != p.To && u.Due() != p.From {
 			return nil, catalog.Conflict("%s has changed since rollout %s, so nothing was rolled back; roll back the later change first, "+
 				"or apply a revision with --revision", p.Unit, old.Name)
-		} else if u.LiveRevisionNum != p.From {
+		} else if u.Due() != p.From {
 			picks = append(picks, units.Pick{Unit: u, Space: spaces[u.Space], Revision: p.From})
 		}
 	}
 	if len(picks) == 0 {
 		return nil, catalog.Conflict("rollout %s has been rolled back already", old.Name)
 	}
-	return r, s.store(ctx, caller, r, picks, []WaveSpec{{Name: "all"}}, nil, false, func(tx *catalog.Tx) error {
+	waves := division{Pacing: Pacing{Waves: []WaveSpec{{Name: "all"}}, Tolerate: old.tolerance()}}
+	return r, s.store(ctx, caller, r, picks, waves, false, func(tx *catalog.Tx) error {
 		return tx.Record(caller.Name, "rollout.rollback", old.Name, withReason("by rollout "+r.Name, r.Reason))
 	})
 }

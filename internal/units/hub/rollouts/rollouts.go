@@ -1,10 +1,11 @@
 // Package rollouts delivers sets of units in waves, all or nothing, by the coordinator
-// of releases. It may import units, releases, worker, and the hub's api and catalog.
+// of releases. It may import units, releases, deploy, worker, and the hub's api and catalog.
 //
 // The hub is the fleet's home, and its first member, which has no work of its own.
 // Each unit is another member, whose steps are operations for its worker. Both the
 // ledger and the members' records are rows of the hub's database, so the leader's
-// term fences them all, and any later leader can carry a rollout on.
+// term fences them all, and any later leader can carry a rollout on. The hub runs no
+// check itself: each is an operation too.
 package rollouts
 
 import (
@@ -26,8 +27,16 @@ import (
 // Service is safe for concurrent use.
 type Service struct {
 	*units.Service
-	// Coordinate gives a new coordinator of some members, the first of which is the home.
-	Coordinate func(actor string, members ...releases.Member) releases.Coordinator
+	// Coordinate gives a new coordinator.
+	Coordinate func(Fleet) releases.Coordinator
+}
+
+// Fleet is what a coordinator works on, under the names that it has for each.
+type Fleet struct {
+	Actor     string
+	Members   []releases.Member
+	ClusterOf map[string]string
+	Checks    map[string][]releases.Check
 }
 
 // Status is how far a rollout has come.
@@ -50,13 +59,19 @@ func (s Status) Final() bool { return s == Committed || s == Aborted }
 
 // UnitRollout is one change to many units.
 type UnitRollout struct {
-	ID     string     `json:"id"`
-	Name   string     `json:"name"`
-	Actor  string     `json:"actor"`
+	ID    string `json:"id"`
+	Name  string `json:"name"`
+	Actor string `json:"actor"`
+	// Person is who is behind the actor, for preventSelfApproval.
+	Person string     `json:"person,omitempty"`
 	Reason string     `json:"reason,omitempty"`
 	Spaces []string   `json:"spaces"`
 	Units  int        `json:"units"`
 	Waves  []WaveSpec `json:"waves"`
+	// WaveFile names the file of the waves, if they are a file's. They are then waves of targets, and not of units.
+	WaveFile string `json:"waveFile,omitempty"`
+	Tolerate int    `json:"tolerate,omitzero"`
+	Hold     bool   `json:"hold,omitzero"`
 
 	Adopt          bool `json:"adopt,omitzero"`
 	OverrideFreeze bool `json:"overrideFreeze,omitzero"`
@@ -68,11 +83,14 @@ type UnitRollout struct {
 
 	Status  Status `json:"status" enum:"Planning,Running,Waiting,Committing,Reverting,Committed,Aborted"`
 	Message string `json:"message,omitempty"`
-	// Failed names the units whose failure has halted or aborted it.
+	// Failed names the units, or whole targets, whose failure has halted or aborted it.
 	Failed []string `json:"failed,omitempty"`
+	// LeftOut names the targets that it goes on without.
+	LeftOut   []string            `json:"leftOut,omitempty"`
+	Approvals []releases.Approval `json:"approvals,omitempty"`
 	// Wave is the one that it has reached, until it is decided. Awaits says what holds it there.
 	Wave     string            `json:"wave,omitempty"`
-	Awaits   releases.StepKind `json:"awaits,omitempty" enum:"approval,paused,halted"`
+	Awaits   releases.StepKind `json:"awaits,omitempty" enum:"approval,paused,halted,window"`
 	Warnings []string          `json:"warnings,omitempty"`
 	// HookFailed names the units in which a hook failed once they were destroyed. That undoes nothing.
 	HookFailed []string  `json:"hookFailed,omitempty"`
@@ -80,13 +98,6 @@ type UnitRollout struct {
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
 	// Parts is filled in only for an answer on one rollout.
 	Parts []*Part `json:"parts,omitempty"`
-}
-
-// WaveSpec selects the units of a wave, and sets its pace.
-type WaveSpec struct {
-	Name  string `json:"name"`
-	Where string `json:"where,omitempty" doc:"Which of the units that no earlier wave has taken. By default, all."`
-	releases.Pace
 }
 
 // Part is one unit's share.
@@ -102,13 +113,22 @@ type Part struct {
 	Undo worker.UndoType `json:"undo,omitempty"`
 	// Linked is set if it needs another unit of the rollout, without which it cannot be planned.
 	Linked bool `json:"linked,omitzero"`
+	// Needs has the IDs of the units that go before it, in the rollout or not.
+	Needs []string `json:"needs,omitempty"`
 
-	Phase releases.Phase `json:"phase,omitempty"`
+	// State is worked out for each answer.
+	State releases.PartState `json:"state,omitempty"`
+	Phase releases.Phase     `json:"phase,omitempty"`
 	// Operation is the last that was queued for it, for the step Step.
 	Step      string `json:"step,omitempty"`
 	Operation string `json:"operation,omitempty"`
 	// Touched is set once a worker may have begun to change it.
-	Touched bool   `json:"touched,omitzero"`
+	Touched bool `json:"touched,omitzero"`
+	// Tried is set if one has, in a stage that is over. Irreversible is set if no abort would undo that.
+	Tried        bool `json:"tried,omitzero"`
+	Irreversible bool `json:"irreversible,omitzero"`
+	// LeftOut says why the rollout has committed without it.
+	LeftOut string `json:"leftOut,omitempty"`
 	Message string `json:"message,omitempty"`
 }
 
@@ -180,7 +200,7 @@ func (s *Service) Routes(a *api.API) {
 	catalog.Route(r, "get-rollout", "GET "+one, "Get a rollout, with its units", s.get)
 	catalog.Route(r, "approve-rollout", "POST "+one+"/approve", "Let a wave start", s.approve)
 	catalog.Route(r, "pause-rollout", "POST "+one+"/pause", "Start no more units", s.pause)
-	catalog.Route(r, "resume-rollout", "POST "+one+"/resume", "Lift a pause", s.resume)
+	catalog.Route(r, "resume-rollout", "POST "+one+"/resume", "Lift a pause, or try again after a halt", s.resume)
 	catalog.Route(r, "abort-rollout", "POST "+one+"/abort", "Undo a rollout that is under way", s.abort)
 	catalog.Route(r, "rollback-rollout", "POST "+one+"/rollback", "Undo a committed rollout, by another", s.rollback)
 }
@@ -215,10 +235,10 @@ func (s *Service) open(ctx context.Context, caller *api.Identity, name string, v
 
 func (s *Service) get(ctx context.Context, caller *api.Identity, in *catalog.Named) (*UnitRollout, error) {
 	r, err := s.open(ctx, caller, in.Name, api.UnitRead)
-	if err == nil {
-		r.Parts, err = readParts(s.View(ctx, caller.Tenant), r)
+	if err != nil {
+		return nil, err
 	}
-	return r, err
+	return r, r.complete(s.View(ctx, caller.Tenant))
 }
 
 // maxListed is how many of a tenant's latest rollouts a list looks through.

@@ -6,14 +6,17 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/lockstep-fleet/lockstep/internal/hub"
 	"github.com/lockstep-fleet/lockstep/internal/hub/hubtest"
 	"github.com/lockstep-fleet/lockstep/internal/hubclient"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/units/bridge"
 	"github.com/lockstep-fleet/lockstep/internal/units/hub/rollouts"
 	"github.com/lockstep-fleet/lockstep/internal/units/hub/workertest"
+	"github.com/lockstep-fleet/lockstep/lease"
 	"github.com/lockstep-fleet/lockstep/worker"
 )
 
@@ -25,20 +28,34 @@ type rig struct {
 	client *hubclient.Client
 	// target has the data of each unit that the worker has applied.
 	target sync.Map
+	// applied has each UNIT DATA that was ever applied, with its number in their order.
+	applied sync.Map
+	count   atomic.Int64
+	// lenient lets bad data through.
+	lenient atomic.Bool
+	config  lease.Config
 }
 
 func newRig(t *testing.T) *rig {
 	t.Parallel()
-	r, config := &rig{T: t}, workertest.Hub(hubtest.Start(t, hub.Config{}).URL, hubtest.AdminToken)
-	r.client, _ = hubclient.New(config.Hubs, config.Token, nil)
-	workertest.Start(t, &worker.Connector{Name: "edge", Hub: config, Log: slog.New(slog.DiscardHandler),
-		Bridges: []worker.BridgeWorker{&workertest.Bridge{Target: "edge", Do: r.deliver}}})
+	r := &rig{T: t, config: workertest.Hub(hubtest.Start(t, hub.Config{}).URL, hubtest.AdminToken)}
+	r.client, _ = hubclient.New(r.config.Hubs, r.config.Token, nil)
+	r.work("edge")
 	r.do("POST /spaces", object{"name": "a"})
-	for _, name := range []string{"app", "db"} {
-		unit := object{"name": name, "format": "env", "data": "V=1", "target": "edge"}
-		workertest.Until(t, func() bool { return r.try("POST /spaces/a/units", unit, nil) == nil })
-	}
+	r.create("app", "edge")
+	r.create("db", "edge")
 	return r
+}
+
+// work starts a worker with one target, of the same name.
+func (r *rig) work(name string, allowed ...string) (stop func()) {
+	return workertest.Start(r, &worker.Connector{Name: name, Hub: r.config, Log: slog.New(slog.DiscardHandler),
+		Bridges: []worker.BridgeWorker{&workertest.Bridge{Target: name, Do: r.deliver, Checks: bridge.Checks{Allowed: allowed}}}})
+}
+
+func (r *rig) create(name, target string) {
+	unit := object{"name": name, "format": "env", "data": "V=1", "target": target}
+	workertest.Until(r, func() bool { return r.try("POST /spaces/a/units", unit, nil) == nil })
 }
 
 func (r *rig) deliver(action worker.ActionType, _ workertest.Link, p workertest.Payload) error {
@@ -46,10 +63,11 @@ func (r *rig) deliver(action worker.ActionType, _ workertest.Link, p workertest.
 	case p.DryRun:
 	case action == worker.ActionDestroy:
 		r.target.Delete(p.UnitSlug)
-	case strings.Contains(string(p.Data), "bad"):
+	case strings.Contains(string(p.Data), "bad") && !r.lenient.Load():
 		return errors.New("it is refused")
 	case action == worker.ActionApply:
 		r.target.Store(p.UnitSlug, strings.TrimSpace(string(p.Data)))
+		r.applied.Store(p.UnitSlug+" "+strings.TrimSpace(string(p.Data)), r.count.Add(1))
 	}
 	return nil
 }

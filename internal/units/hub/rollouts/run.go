@@ -15,6 +15,9 @@ import (
 // retryPause spaces the tries at a database that does not answer.
 const retryPause = 500 * time.Millisecond
 
+// maxSteps bounds the operations that one rollout waits for at once.
+const maxSteps = 1000
+
 // backoff spaces the runs of a rollout that a unit still owes.
 var backoff = retry.Backoff{First: time.Second, Max: time.Minute}
 
@@ -26,6 +29,8 @@ type run struct {
 	life    context.Context
 	tenant  string
 	rollout *UnitRollout
+	// steps has a value for each step that is under way.
+	steps chan struct{}
 }
 
 // persist outlasts the database's outages, which are no reason to undo a rollout.
@@ -33,7 +38,7 @@ func (r *run) persist(do func() error) error {
 	for {
 		err := do()
 		if err == nil || catalog.Refusal(err) || errors.Is(err, releases.ErrConflict) || errors.Is(err, errEnded) ||
-			errors.Is(err, catalog.ErrDeposed) {
+			errors.Is(err, catalog.ErrDeposed) || errors.Is(err, releases.ErrUnavailable) {
 			return err
 		}
 		if err := retry.Sleep(r.life, retryPause); err != nil {
@@ -58,7 +63,8 @@ func (r *run) update(do func(*catalog.Tx, *UnitRollout) error) error {
 }
 
 func (r *run) drive() error {
-	h := &home{run: r}
+	r.steps = make(chan struct{}, maxSteps)
+	h := &home{run: r, user: r.rollout.Actor}
 	var parts []*Part
 	var ledger *releases.Ledger
 	// In a transaction, so that the last leader's has ended.
@@ -70,18 +76,11 @@ func (r *run) drive() error {
 	}); err != nil {
 		return err
 	}
-	members := []releases.Member{h}
-	change := releases.Change{Description: "rollout", WaveOf: map[string]string{}}
-	for _, p := range parts {
-		members, change.WaveOf[p.Unit] = append(members, newMember(h, p, ledger.Last())), p.Wave
-	}
-	coordinator := r.service.Coordinate(r.rollout.Actor, members...)
+	fleet, change := h.fleet(parts, ledger.Last())
+	coordinator := r.service.Coordinate(fleet)
 	if ledger.Last() != nil {
 		_, err := coordinator.Continue(r.life)
 		return err
-	}
-	for _, w := range r.rollout.Waves {
-		change.Waves = append(change.Waves, w.Wave(w.Name))
 	}
 	_, failure := coordinator.Apply(r.life, change)
 	return errors.Join(failure, r.update(func(tx *catalog.Tx, now *UnitRollout) error {
@@ -91,6 +90,11 @@ func (r *run) drive() error {
 		now.Failed = releases.FailedMembers(failure)
 		return end(tx, now, Aborted, "Nothing was changed, because the plan failed on "+failure.Error())
 	}))
+}
+
+func (r *run) parked() bool {
+	now, err := read(r.service.View(r.life, r.tenant), r.rollout.Name)
+	return err == nil && now.Status == Waiting
 }
 
 // Runner runs rollouts for as long as this hub leads.
@@ -121,7 +125,7 @@ func (x *Runner) Tick(ctx context.Context) error {
 	turns := map[string]turn{}
 	for _, row := range open {
 		t, id := x.turns[row.Row.ID], row.Row.ID
-		if !t.busy && row.Row.Status != Waiting && !time.Now().Before(t.next) {
+		if !t.busy && row.Row.canGoOn(time.Now()) && !time.Now().Before(t.next) {
 			t.busy = true
 			x.runs.Go(func() { x.take(&run{service: x.Service, life: ctx, tenant: row.Tenant, rollout: row.Row}) })
 		}
@@ -133,6 +137,10 @@ func (x *Runner) Tick(ctx context.Context) error {
 
 func (x *Runner) take(r *run) {
 	err := r.drive()
+	if err != nil && r.parked() {
+		// A halt is no reason to keep a resume waiting.
+		err = nil
+	}
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	t := turn{}

@@ -12,14 +12,13 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/hub/api"
 	"github.com/lockstep-fleet/lockstep/internal/hub/catalog"
+	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/units"
 	"github.com/lockstep-fleet/lockstep/worker"
 )
 
 const (
 	maxUnits       = 10_000
-	maxWaves       = 100
-	maxSoak        = 7 * 86_400
 	maxRollouts    = 1_000_000
 	defaultTimeout = 300
 )
@@ -28,12 +27,12 @@ const (
 type Request struct {
 	Name string `json:"name,omitempty"`
 	units.Selection
-	Waves          []WaveSpec `json:"waves,omitempty" doc:"The units that none of these takes go last."`
-	Reason         string     `json:"reason,omitempty"`
-	Adopt          bool       `json:"adopt,omitzero"`
-	OverrideFreeze bool       `json:"overrideFreeze,omitzero"`
-	TimeoutSeconds int        `json:"timeoutSeconds,omitzero" doc:"For each unit, and for a worker that is offline."`
-	DryRun         bool       `json:"dryRun,omitzero" doc:"Only say which units would go in which wave."`
+	Pacing
+	Reason         string `json:"reason,omitempty"`
+	Adopt          bool   `json:"adopt,omitzero"`
+	OverrideFreeze bool   `json:"overrideFreeze,omitzero"`
+	TimeoutSeconds int    `json:"timeoutSeconds,omitzero" doc:"For each unit, and for a worker that is offline."`
+	DryRun         bool   `json:"dryRun,omitzero" doc:"Only say which units would go in which wave."`
 	// SkipEmptyWaves is for waves that are set once, for all of a branch's commits.
 	SkipEmptyWaves bool `json:"-"`
 }
@@ -41,22 +40,12 @@ type Request struct {
 func (r *Request) rollout(caller *api.Identity) (*UnitRollout, error) {
 	rollout := &UnitRollout{ID: uuid.NewString(), Name: cmp.Or(r.Name, "rollout-"+strings.ToLower(rand.Text()[:6])), Actor: caller.Name,
 		Reason: r.Reason, Adopt: r.Adopt, OverrideFreeze: r.OverrideFreeze, TimeoutSeconds: cmp.Or(r.TimeoutSeconds, defaultTimeout),
-		Status: Planning}
+		Status: Planning, Person: caller.Person}
 	err := cmp.Or(api.CheckName("name", rollout.Name, catalog.MaxName), catalog.CheckLine("reason", r.Reason, 500))
 	if rollout.TimeoutSeconds < 1 || rollout.TimeoutSeconds > units.MaxTimeoutSeconds {
 		return nil, api.Invalid("timeoutSeconds", "must be from 1 to %d", units.MaxTimeoutSeconds)
-	} else if len(r.Waves) > maxWaves {
-		return nil, api.Invalid("waves", "may be at most %d", maxWaves)
 	}
-	for i, w := range r.Waves {
-		err = cmp.Or(err, catalog.CheckLine("a wave's name", cmp.Or(w.Name, "\x00"), 253))
-		if w.SoakSeconds < 0 || w.SoakSeconds > maxSoak || w.MaxParallel < 0 {
-			return nil, api.Invalid("waves", "may soak for up to %d seconds, and have no number below 0", maxSoak)
-		} else if slices.ContainsFunc(r.Waves[:i], func(other WaveSpec) bool { return other.Name == w.Name }) {
-			return nil, api.Invalid("waves", "have the name %q twice", w.Name)
-		}
-	}
-	return rollout, err
+	return rollout, cmp.Or(err, r.Validate())
 }
 
 // Start checks the gates, and stores a rollout for the leading hub to run. It returns
@@ -72,15 +61,7 @@ func (s *Service) Start(ctx context.Context, caller *api.Identity, request Reque
 	if err != nil {
 		return nil, err
 	}
-	waves := slices.Clone(request.Waves)
-	if len(waves) == 0 || waves[len(waves)-1].Where != "" {
-		waves = append(waves, WaveSpec{Name: restName(waves)})
-	}
-	named := len(request.Waves)
-	if request.SkipEmptyWaves {
-		named = 0
-	}
-	waveOf, err := s.assign(s.View(ctx, caller.Tenant), picks, waves, named)
+	waves, err := s.assign(s.View(ctx, caller.Tenant), caller, picks, request.Pacing, request.SkipEmptyWaves)
 	if err != nil {
 		return nil, err
 	}
@@ -96,50 +77,13 @@ func (s *Service) Start(ctx context.Context, caller *api.Identity, request Reque
 			picks[i].Revision = 0
 		}
 	}
-	return r, s.store(ctx, caller, r, picks, waves, waveOf, request.DryRun, also)
-}
-
-func restName(waves []WaveSpec) string {
-	if len(waves) == 0 {
-		return "all"
-	}
-	name := "rest"
-	for slices.ContainsFunc(waves, func(w WaveSpec) bool { return w.Name == name }) {
-		name += "+"
-	}
-	return name
-}
-
-// assign gives each unit the first wave that takes it. A named wave that takes none
-// is refused: a canary with a typing mistake would otherwise prove nothing.
-func (s *Service) assign(view *catalog.Reader, picks []units.Pick, waves []WaveSpec, named int) (map[string]int, error) {
-	waveOf := map[string]int{}
-	for i, wave := range waves {
-		filter, err := s.NewFilter(view, fmt.Sprintf("waves[%d].where", i), wave.Where)
-		if err != nil {
-			return nil, err
-		}
-		before := len(waveOf)
-		for _, p := range picks {
-			if _, taken := waveOf[p.Unit.ID]; taken {
-				continue
-			} else if match, err := filter.Match(p); err != nil {
-				return nil, err
-			} else if match {
-				waveOf[p.Unit.ID] = i
-			}
-		}
-		if len(waveOf) == before && i < named {
-			return nil, api.Faulty("waves", fmt.Errorf("wave %q matches none of the units that are left; check its condition", wave.Name))
-		}
-	}
-	return waveOf, nil
+	return r, s.store(ctx, caller, r, picks, waves, request.DryRun, also)
 }
 
 var errPreview = catalog.Conflict("a dry run")
 
-func (s *Service) store(ctx context.Context, caller *api.Identity, r *UnitRollout, picks []units.Pick, waves []WaveSpec,
-	waveOf map[string]int, dryRun bool, also func(*catalog.Tx) error) error {
+func (s *Service) store(ctx context.Context, caller *api.Identity, r *UnitRollout, picks []units.Pick, waves division,
+	dryRun bool, also func(*catalog.Tx) error) error {
 	if len(picks) > maxUnits {
 		return api.Invalid("units", "are %d, and a rollout may have %d", len(picks), maxUnits)
 	}
@@ -156,7 +100,7 @@ func (s *Service) store(ctx context.Context, caller *api.Identity, r *UnitRollou
 			return err
 		} else if err := units.Reread(tx, picks); err != nil {
 			return err
-		} else if parts, err = divide(tx, caller, r, picks, waves, waveOf); err != nil {
+		} else if parts, err = divide(tx, caller, r, picks, waves); err != nil {
 			return err
 		} else if dryRun {
 			return errPreview
@@ -168,16 +112,17 @@ func (s *Service) store(ctx context.Context, caller *api.Identity, r *UnitRollou
 		return tx.Record(r.Actor, "rollout.start", r.Name, fmt.Sprintf("%d units in %d waves. %s", r.Units, len(r.Waves), r.Reason))
 	})
 	r.Parts = parts
+	for _, p := range parts {
+		p.State = releases.PartWaiting
+	}
 	if err == errPreview { //nolint:errorlint // It is never wrapped.
 		return nil
 	}
 	return err
 }
 
-// divide reserves the units, and splits each wave so that linked units go one after
-// the other.
-func divide(tx *catalog.Tx, caller *api.Identity, r *UnitRollout, picks []units.Pick, waves []WaveSpec,
-	waveOf map[string]int) (parts []*Part, _ error) {
+// divide reserves the units, and gives each its part.
+func divide(tx *catalog.Tx, caller *api.Identity, r *UnitRollout, picks []units.Pick, d division) (parts []*Part, _ error) {
 	targets, err := units.Targets(&tx.Reader, caller, picks, (*catalog.Target).Admit)
 	if err != nil {
 		return nil, err
@@ -185,36 +130,40 @@ func divide(tx *catalog.Tx, caller *api.Identity, r *UnitRollout, picks []units.
 	if err := units.CheckMoves(&tx.Reader, picks, true); err != nil {
 		return nil, err
 	}
-	links, err := order(tx, picks, waveOf)
+	links, behind, err := order(tx, picks, d.waveOf)
 	if err != nil {
 		return nil, err
 	}
-	for i, wave := range waves {
-		mine := slices.DeleteFunc(slices.Clone(picks), func(p units.Pick) bool { return waveOf[p.Unit.ID] != i })
-		depths, last := links.Sort(mine), -1
+	r.Tolerate, r.Hold, r.WaveFile = d.Tolerate, d.Hold, cmp.Or(d.WaveFile, &WaveFile{}).Name
+	for i, wave := range d.Waves {
+		mine := slices.DeleteFunc(slices.Clone(picks), func(p units.Pick) bool { return d.waveOf[p.Unit.ID] != i })
+		if len(mine) == 0 && len(parts) < len(picks) && (wave.Approval || len(wave.Window) > 0) {
+			// As in a stack, it has nothing to prove, and still guards the waves after it.
+			wave.SoakSeconds, wave.Checks = 0, nil
+			r.Waves = append(r.Waves, wave)
+		}
+		depths := links.Sort(mine)
+		var busy [][]string
+		for _, p := range mine {
+			if depths[p.Unit.ID] == len(busy) {
+				busy = append(busy, nil)
+			}
+			busy[len(busy)-1] = append(busy[len(busy)-1], p.Unit.Target)
+		}
+		own := steps(wave, busy)
+		r.Waves = append(r.Waves, own...)
 		for _, p := range mine {
 			u := p.Unit
-			if depth := depths[u.ID]; depth != last {
-				step := wave
-				step.SoakSeconds, step.Approval = 0, wave.Approval && depth == 0
-				last = depth
-				if depth > 0 {
-					step.Name = fmt.Sprintf("%s (step %d)", wave.Name, depth+1)
-				}
-				r.Waves = append(r.Waves, step)
-			}
 			bridge, _ := targets[u.Target].Bridge(u)
-			parts = append(parts, &Part{Position: len(parts), Unit: u.Path(), UnitID: u.ID, Target: u.Target, Wave: r.Waves[len(r.Waves)-1].Name,
-				From: u.LiveRevisionNum, To: p.Revision, Undo: bridge.Undo, Linked: len(links[u.ID]) > 0})
+			needs := slices.Concat(links[u.ID], behind[u.ID])
+			parts = append(parts, &Part{Position: len(parts), Unit: u.Path(), UnitID: u.ID, Target: u.Target, Wave: own[depths[u.ID]].Name,
+				From: u.Due(), To: p.Revision, Undo: bridge.Undo, Linked: len(needs) > 0, Needs: needs})
 			if bridge.Undo == worker.UndoNever && len(r.Warnings) < 10 {
 				r.Warnings = append(r.Warnings, fmt.Sprintf("%s cannot be undone, so it stays as it is if the rollout fails", u.Path()))
 			}
 			if err := reserve(tx, r, u); err != nil {
 				return nil, err
 			}
-		}
-		if len(mine) > 0 {
-			r.Waves[len(r.Waves)-1].SoakSeconds = wave.SoakSeconds
 		}
 	}
 	r.Units, r.Spaces = len(parts), slices.Compact(slices.Sorted(slices.Values(r.Spaces)))
@@ -226,7 +175,7 @@ func reserve(tx *catalog.Tx, r *UnitRollout, u *catalog.Unit) error {
 	if err = cmp.Or(err, units.Free(u)); err != nil {
 		return err
 	} else if i := slices.IndexFunc(queue, func(o *catalog.Operation) bool {
-		return !o.DryRun && o.Action != worker.ActionInvokeFunctions
+		return !o.DryRun && !o.CatchUp && o.Action != worker.ActionInvokeFunctions && o.Action != worker.ActionCheck
 	}); i >= 0 {
 		return catalog.Conflict("%s has an unfinished %s; wait for it, or run `lockstep operation cancel %s`",
 			u.Path(), queue[i].Action, queue[i].ID)
@@ -236,17 +185,18 @@ func reserve(tx *catalog.Tx, r *UnitRollout, u *catalog.Unit) error {
 	return nil
 }
 
-// order returns the links among the units, turned around for those that are to be
-// destroyed. It refuses waves that go against them, and a need that is not live.
-func order(tx *catalog.Tx, picks []units.Pick, waveOf map[string]int) (units.Links, error) {
+// order returns the links among the units, turned around for those that are to be destroyed, and those to
+// other units that have yet to catch up. It refuses waves that go against them, and a need that is not live.
+func order(tx *catalog.Tx, picks []units.Pick, waveOf map[string]int) (links, behind units.Links, _ error) {
 	all, err := units.ReadLinks(&tx.Reader)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	byID, reversed, links := map[string]units.Pick{}, all.Reversed(), units.Links{}
+	byID, reversed := map[string]units.Pick{}, all.Reversed()
 	for _, p := range picks {
 		byID[p.Unit.ID] = p
 	}
+	links, behind = units.Links{}, units.Links{}
 	for _, p := range picks {
 		action, first := worker.ActionApply, all[p.Unit.ID]
 		if p.Revision == 0 {
@@ -254,15 +204,30 @@ func order(tx *catalog.Tx, picks []units.Pick, waveOf map[string]int) (units.Lin
 		}
 		for _, id := range first {
 			if other, inside := byID[id]; !inside {
-				if pending, err := units.Awaited(tx, action, p.Unit, id); err != nil || pending != "" {
-					return nil, cmp.Or(err, catalog.Conflict("%s is linked to a unit that is changing; wait for operation %s", p.Unit.Path(), pending))
+				if lags, err := awaitsCatchUp(tx, action, p.Unit, id); err != nil {
+					return nil, nil, err
+				} else if lags {
+					behind[p.Unit.ID] = append(behind[p.Unit.ID], id)
 				}
 			} else if waveOf[id] > waveOf[p.Unit.ID] {
-				return nil, catalog.Conflict("%s is linked to %s, which is in a later wave", p.Unit.Path(), other.Unit.Path())
+				return nil, nil, catalog.Conflict("%s is linked to %s, which is in a later wave", p.Unit.Path(), other.Unit.Path())
 			} else if p.Revision == 0 || other.Revision != 0 {
 				links[p.Unit.ID] = append(links[p.Unit.ID], id)
 			}
 		}
 	}
-	return links, nil
+	return links, behind, nil
+}
+
+// awaitsCatchUp refuses a linked unit that is changing in any other way.
+func awaitsCatchUp(tx *catalog.Tx, action worker.ActionType, u *catalog.Unit, otherID string) (bool, error) {
+	pending, err := units.Awaited(tx, action, u, otherID)
+	if err != nil || pending == "" {
+		return false, err
+	}
+	o, err := tx.Operation(pending)
+	if err == nil && !o.CatchUp {
+		err = catalog.Conflict("%s is linked to a unit that is changing; wait for operation %s", u.Path(), pending)
+	}
+	return true, err
 }

@@ -114,6 +114,8 @@ func bridgePayload(
 			params.TakeFrom = append(params.TakeFrom, idOf(u.Peers[i]))
 		}
 		extra = params
+	case worker.ActionCheck:
+		extra = o.Check
 	case worker.ActionImport:
 		extra = o.Import
 	case worker.ActionRefresh:

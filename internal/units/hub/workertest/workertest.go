@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lockstep-fleet/lockstep/internal/units/bridge"
 	"github.com/lockstep-fleet/lockstep/lease"
 	"github.com/lockstep-fleet/lockstep/worker"
 )
@@ -46,6 +47,7 @@ func Until(t testing.TB, holds func() bool) {
 
 // Bridge serves one target, and gives every call to Do.
 type Bridge struct {
+	bridge.Checks
 	Target string
 	// Format is by default that of env files.
 	Format worker.ToolchainType

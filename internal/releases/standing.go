@@ -1,0 +1,86 @@
+package releases
+
+import "time"
+
+// Standing completes the sentence "Fleet revision 4 …", or "Rollout NAME …".
+func (r *Rollout) Standing(now time.Time) string {
+	switch step := r.Next(now); {
+	case !r.Parked:
+		return step.Text
+	case step.Kind == StepHalted && step.Wave != "":
+		return "is halted at wave " + step.Wave + ", and held as it is"
+	case step.Waits():
+		return "is parked: it " + step.Text
+	}
+	return "is parked, and can go on"
+}
+
+// PartState says how far a member has come in a rollout, whether it is a cluster, a stack's release or a unit.
+type PartState string
+
+// The states of a part.
+const (
+	PartWaiting    PartState = "waiting"
+	PartApplying   PartState = "applying"
+	PartBegun      PartState = "partly in place"
+	PartInPlace    PartState = "in place"
+	PartQuiet      PartState = "nothing to change"
+	PartFailed     PartState = "failed"
+	PartLeftOut    PartState = "left out"
+	PartBehind     PartState = "behind"
+	PartCommitting PartState = "committing"
+	PartOwesCommit PartState = "owes its commit"
+	PartCommitted  PartState = "committed"
+	PartUndoing    PartState = "undoing"
+	PartOwesRevert PartState = "owes its revert"
+	PartAsBefore   PartState = "as before"
+	PartHeld       PartState = "held"
+)
+
+// PartFacts is what is known of a part.
+type PartFacts struct {
+	// Status is the revision's. Running is set while something works on the part, or will soon.
+	Status  Status
+	Running bool
+	// Owes is as in a [Debt].
+	Owes                   string
+	Failed, LeftOut, Quiet bool
+	// Behind is set if it was left out, and is to catch up. Held is set if an aborted change has stayed.
+	Behind, Held  bool
+	Begun, Staged bool
+}
+
+// State lets what needs a person come first.
+func (f PartFacts) State() PartState {
+	switch {
+	case f.Owes == "commit" && f.Running:
+		return PartCommitting
+	case f.Owes == "commit":
+		return PartOwesCommit
+	case f.Owes != "" && f.Running:
+		return PartUndoing
+	case f.Owes != "":
+		return PartOwesRevert
+	case f.Failed:
+		return PartFailed
+	case f.Behind:
+		return PartBehind
+	case f.LeftOut:
+		return PartLeftOut
+	case f.Quiet:
+		return PartQuiet
+	case f.Status == StatusCommitted:
+		return PartCommitted
+	case f.Status != StatusPending && f.Held:
+		return PartHeld
+	case f.Status != StatusPending:
+		return PartAsBefore
+	case f.Staged:
+		return PartInPlace
+	case f.Begun && f.Running:
+		return PartApplying
+	case f.Begun:
+		return PartBegun
+	}
+	return PartWaiting
+}
