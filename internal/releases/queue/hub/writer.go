@@ -130,7 +130,8 @@ func (g *group) commit(posts []*post) error {
 }
 
 // present is the condition for a mailbox m of a session, or of a tenure that has not ended.
-const present = `(m.worker_id = '' OR EXISTS (SELECT 1 FROM workers w WHERE w.id = m.worker_id AND w.online = 1 AND w.token = m.token))`
+// With EXISTS, PostgreSQL may read all workers to answer for a few.
+const present = `(m.worker_id = '' OR m.token = coalesce((SELECT token FROM workers w WHERE w.id = m.worker_id AND w.online = 1), 0))`
 
 func (g *group) load(posts []*post) error {
 	var mailboxes, conns []string
