@@ -190,5 +190,5 @@ func TestPulls_OnlyAnAdminsOrganizationReachesAPrivateForge(t *testing.T) {
 	made := r.do("POST /tokens", object{"name": "operator", "rights": []object{{"scope": org, "verbs": []string{"org.sync"}}}})
 	must(r.as(made["token"].(string)).Sync(t.Context(), platform.SyncRequest{Cluster: cluster, Secrets: r.secrets,
 		Organization: seats.Organization{Name: org, Digest: "2", Seats: []seats.Seat{}, Connections: r.connections}}))
-	has(t, must(r.Verify(t.Context(), org)).Failures, "only an admin may name")
+	has(t, must(r.Verify(t.Context(), org)).Failures, "connection git is refused: only an admin may name")
 }
