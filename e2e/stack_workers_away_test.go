@@ -1,0 +1,166 @@
+//go:build unix
+
+package e2e
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/lockstep-fleet/lockstep/internal/k8s/kubetest"
+	"github.com/lockstep-fleet/lockstep/internal/releases"
+)
+
+// In edges, one of west and north may lag.
+const edges = "clusters: [{context: east, labels: {tier: core}}, {target: west, labels: {tier: edge}}, " +
+	"{target: north, labels: {tier: edge}}]\nwaves: [{name: core, selector: tier=core}, {name: edge, selector: tier=edge, lag: 1}]\n"
+
+// watchWrites returns what gives the versions that a cluster's ConfigMaps have been written at since.
+func (r *workerRig) watchWrites(cluster string) func() string {
+	var mu sync.Mutex
+	var versions []string
+	r.at(func(context string, request kubetest.Request) bool {
+		_, rest, found := strings.Cut(string(request.Sent()), `"v":"`)
+		if context == cluster && found && request.Writes() && !request.OfState() {
+			mu.Lock()
+			defer mu.Unlock()
+			versions = append(versions, rest[:strings.Index(rest, `"`)])
+		}
+		return false
+	}, nil)
+	return func() string {
+		mu.Lock()
+		defer mu.Unlock()
+		return strings.Join(slices.Compact(slices.Sorted(slices.Values(versions))), " ")
+	}
+}
+
+func TestStack_AWorkerThatIsAwayCatchesUpToTheCommit(t *testing.T) {
+	r := newWorkerRig(newStackFolder(t), nil)
+	r.connect("west", "north")
+	r.leave("west")
+	r.lists(edges, "a", "b, needs: [a]")
+	r.sets("a=1 b=1")
+	r.does("apply").exits(0, "west")
+	r.does("status").await("behind")
+	r.holds("a=1 b=1", "", "a=1 b=1")
+	r.connect("west")
+	r.awaitLevel(t)
+	r.holds("a=1 b=1", "a=1 b=1", "a=1 b=1")
+
+	// It misses a commit, one that is about another release, and a change that is reverted.
+	r.leave("west")
+	r.lists(edges, "a", "c, needs: [a]")
+	r.sets("a=2 c=2")
+	r.does("apply --yes").exits(0)
+	r.sets("a=unselected c=3")
+	r.does("apply --only c").exits(0)
+	r.sets("a=4 c=4")
+	r.refuses("north", "c", "4")
+	r.does("apply").exits(1, "failed on c@north")
+	written := r.watchWrites("west")
+	r.connect("west")
+	r.awaitLevel(t)
+	r.holds("a=2 c=3", "a=2 c=3", "a=2 c=3")
+	same(t, "the versions that west has had since", "2 3", written())
+
+	// It misses two commits, and the rollback to the first.
+	r.leave("west")
+	r.sets("a=5 c=5")
+	r.does("apply").exits(0)
+	r.lists(edges, "a", "c, needs: [a]", "d")
+	r.sets("a=6 c=6 d=6")
+	r.does("apply").exits(0)
+	r.does("rollback --yes").exits(0)
+	r.leave("north")
+	r.does("apply").exits(1, "wave edge lets 1 of its clusters lag, and not 2")
+	written = r.watchWrites("west")
+	r.connect("west", "north")
+	r.lists(edges, "a", "c, needs: [a]")
+	r.awaitLevel(t)
+	r.holds("a=5 c=5", "a=5 c=5", "a=5 c=5")
+	same(t, "the versions that west has had since", "5", written())
+
+	// A change that is only for the cluster that is away is committed all the same, and once.
+	r.leave("west")
+	r.sets("a=5 c=5 e=7")
+	r.lists(strings.Replace(edges, "west, labels: {", "west, labels: {own: it, ", 1), "a", "c, needs: [a]", "e, selector: own")
+	r.does("apply").exits(0)
+	last := r.ledger().Last().ID
+	r.does("apply").exits(0)
+	same(t, "the last revision", last, r.ledger().Last().ID)
+	r.connect("west")
+	r.awaitLevel(t)
+	r.holds("a=5 c=5", "a=5 c=5 e=7", "a=5 c=5")
+}
+
+func TestStack_AWorkerThatIsCutOffLearnsTheDecision(t *testing.T) {
+	r := newWorkerRig(newStackFolder(t), nil)
+	r.connect("east", "west")
+	targets := strings.Replace(mixed, "context: east", "target: east", 1)
+	r.lists(targets, "a", "b, needs: [a]")
+	r.sets("a=1 b=1")
+	r.does("apply").exits(0)
+	// A short timeout also shortens the wait for a worker that has gone.
+	const apply = "apply --timeout=5s " + shortLock
+	cutOff := func() bool {
+		r.stop("west", syscall.SIGKILL)
+		return false
+	}
+	settled := func(status releases.Status) {
+		t.Helper()
+		if debts := r.ledger().Debts(); len(debts) == 0 || r.ledger().Last().Status != status {
+			t.Fatalf("the last revision is %s, with the debts %v", r.ledger().Last().Status, debts)
+		}
+		r.connect("west")
+		// No command runs meanwhile: the home's own worker records it.
+		kubetest.Eventually(t, "no debts", func() bool { return len(r.ledger().Debts()) == 0 })
+	}
+
+	r.sets("a=2 b=2")
+	r.at(func(context string, q kubetest.Request) bool { return context == "west" && q.WritesTo("/configmaps/b") }, cutOff)
+	r.does(apply).exits(1)
+	r.holds("a=1 b=1", "a=2 b=1")
+	settled(releases.StatusAborted)
+	r.holds("a=1 b=1", "a=1 b=1")
+
+	r.lists(targets, "a")
+	r.at(atTheCommit(), func() bool { return !cutOff() })
+	_ = r.does(apply + " --yes").Wait()
+	r.holds("a=2", "a=2 b=1")
+	settled(releases.StatusCommitted)
+	r.holds("a=2", "a=2")
+
+	// A worker that only restarts, as one does that the stack upgrades, fails no rollout.
+	r.sets("a=3")
+	r.at(func(context string, q kubetest.Request) bool { return context == "east" && q.WritesTo("/configmaps/a") }, func() bool {
+		r.stop("west", syscall.SIGTERM)
+		r.restart("west")
+		return true
+	})
+	r.does("apply " + shortLock).exits(0)
+	r.holds("a=3", "a=3")
+	r.decided("committed aborted committed committed")
+}
+
+func TestFleet_ATargetLagsAndCatchesUp(t *testing.T) {
+	r := newWorkerRig(newStackFolder(t), nil)
+	r.connect("west", "north")
+	r.write("fleet.yaml", edges)
+	fleet := " --fleet fleet.yaml -n " + r.Namespace
+	r.sets("app=1")
+	r.does("apply app ./app" + fleet).exits(0)
+	r.leave("west")
+	r.sets("app=2")
+	r.does("apply app ./app" + fleet).exits(0)
+	r.holds("app=2", "app=1", "app=2")
+	r.connect("west")
+	kubetest.Eventually(t, "a fleet that is level", func() bool {
+		return strings.Count(r.does("status app -o json"+fleet).exits(0), `"state": "current"`) == 3
+	})
+	r.holds("app=2", "app=2", "app=2")
+	r.does("rollback app" + fleet).exits(0)
+	r.holds("app=1", "app=1", "app=1")
+}
