@@ -31,6 +31,7 @@ var parts = []part{
 	{"stack", "releases -part stack", "-releases 4", 120 * time.Second},
 	{"platform", "releases -part platform", "-releases 4 -endpoints 2,20", 200 * time.Second},
 	{"follow", "releases -part follow", "-releases 4 -commits 5", 600 * time.Second},
+	{"workers", "workers", "-workers 2 -releases 2 -only sqlite", 500 * time.Second},
 	{"cycles", "leases -part cycles", "-runs 1 -duration 200ms", 50 * time.Second},
 	{"holding", "leases -part hold", "-leases 1500 -hold 11s", 350 * time.Second},
 	{"units", "units -part hub", "-stored 100 -workers 20", 75 * time.Second},

@@ -73,7 +73,7 @@ func measure(s *stage.Stage, name string, o options) (lines [][]string, err erro
 		if err != nil {
 			return nil, err
 		}
-		defer func() { _ = server.Stop() }()
+		defer func() { _ = server.Close() }()
 		db = server.URL()
 	}
 	_, _ = rand.Read(key)
@@ -82,7 +82,7 @@ func measure(s *stage.Stage, name string, o options) (lines [][]string, err erro
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = hub.Stop() }()
+	defer hub.Kill()
 	s.Env = []string{"LOCKSTEP_HUB=" + hub.URL, "LOCKSTEP_TOKEN=" + hub.Token}
 	fleet, err := connect(s, hub, o)
 	if err != nil {
@@ -96,10 +96,10 @@ func measure(s *stage.Stage, name string, o options) (lines [][]string, err erro
 		if err := writeStack(s.Dir, o, step.version); err != nil {
 			return lines, err
 		}
-		hubBefore, ownBefore := stage.OwnSeconds(hub.Pid()), stage.SelfSeconds()
+		hubBefore, ownBefore := stage.OwnSeconds(hub.PID()), stage.SelfSeconds()
 		took, _, err := s.Time(s.Lockstep, "apply")
-		line := []string{titles[name], step.name, markdown.Number(took.Seconds(), 1), markdown.Number(stage.MiB(hub.Pid(), "VmHWM"), 0),
-			markdown.Number(stage.OwnSeconds(hub.Pid())-hubBefore, 1), markdown.Number(stage.SelfSeconds()-ownBefore, 1)}
+		line := []string{titles[name], step.name, markdown.Number(took.Seconds(), 1), markdown.Number(stage.MiB(hub.PID(), stage.Peak), 0),
+			markdown.Number(stage.OwnSeconds(hub.PID())-hubBefore, 1), markdown.Number(stage.SelfSeconds()-ownBefore, 1)}
 		if err != nil {
 			return lines, err
 		}
