@@ -43,8 +43,8 @@ func TestStack_AWorkerThatIsAwayCatchesUpToTheCommit(t *testing.T) {
 	r.leave("west")
 	r.lists(edges, "a", "b, needs: [a]")
 	r.sets("a=1 b=1")
-	r.does("apply").exits(0, "west")
-	r.does("status").await("behind")
+	r.does("apply").exits(0, "Left out, and behind: west. A target catches up when its worker is back.")
+	r.does("status").exits(0, "a, b in west: behind: worker west of target west is offline; it catches up when its worker is back")
 	r.holds("a=1 b=1", "", "a=1 b=1")
 	r.connect("west")
 	r.awaitLevel(t)
@@ -94,6 +94,15 @@ func TestStack_AWorkerThatIsAwayCatchesUpToTheCommit(t *testing.T) {
 	r.connect("west")
 	r.awaitLevel(t)
 	r.holds("a=5 c=5", "a=5 c=5 e=7", "a=5 c=5")
+
+	// A catch-up that fails is undone as a whole, and said.
+	r.leave("west")
+	r.sets("a=8 c=8")
+	r.refuses("west", "c", "8")
+	r.does("apply").exits(0)
+	r.connect("west")
+	kubetest.Eventually(t, "the failure", func() bool { return strings.Contains(r.does("status").exits(0), "could not catch up") })
+	r.holds("a=8 c=8", "a=5 c=5 e=7", "a=8 c=8")
 }
 
 func TestStack_AWorkerThatIsCutOffLearnsTheDecision(t *testing.T) {

@@ -14,6 +14,9 @@ type Report struct {
 	// CaughtUp is the ID of the committed revision that the cluster now has, and Parts are its share in that.
 	CaughtUp string `json:"caughtUp,omitempty"`
 	Parts    []Part `json:"parts,omitempty"`
+	// Failed is the ID of the revision that it could not catch up to, and Cause says why.
+	Failed string `json:"failed,omitempty"`
+	Cause  string `json:"cause,omitempty"`
 }
 
 // With returns a copy of the ledger that has what the reports say, or the ledger itself if it has all that already.

@@ -33,6 +33,8 @@ type fleet struct {
 	shares []member.Share
 	hub    *remote.Operation
 	packer *pack.Packer
+	// untold is set if the hub has missed a decision.
+	untold bool
 	// stack is nil for the fleet of one release.
 	stack       *stack
 	warnings    []string

@@ -20,6 +20,8 @@ type Fleet struct {
 	OwedElsewhere bool
 	// Unrecorded is set when the home has missed what is said here.
 	Unrecorded bool
+	// Told names the targets that are away, and whose workers will settle or catch up by themselves.
+	Told []string
 	// Departed names the members of the last commit that the fleet no longer has.
 	Departed []string
 	// NamedBy is how the author of the last change named the fleet, and Larger is set if that had more clusters.
@@ -37,7 +39,7 @@ func (f *fleet) standing(ctx context.Context, result *releases.Result) *Fleet {
 		Owed: ledger.Debts(), Unrecorded: result.Unrecorded, Departed: result.Departed}
 	has := f.roster()
 	s.OwedElsewhere = slices.ContainsFunc(s.Owed, func(debt releases.Debt) bool { return !has(debt.ID, debt.Cluster) })
-	s.Warnings = slices.Clone(f.warnings)
+	s.Warnings, s.Told = slices.Clone(f.warnings), f.told(result)
 	if f.stack != nil {
 		if home := f.departedHome(); home != "" {
 			s.Departed = append(s.Departed, home)

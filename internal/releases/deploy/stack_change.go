@@ -274,8 +274,8 @@ func (f *fleet) rollBackStack(ctx context.Context, change releases.Change, targe
 // removals lists the members whose plans uninstall them, beyond those that are agreed.
 func (f *fleet) removals(agreed map[Member]bool) (removed []Member) {
 	for i, m := range f.members {
-		// A worker that is away has no plan, and uninstalls when it is back.
-		later := m.remote && m.Planned() == nil && m.task.Action == member.Remove
+		// A worker that is away has no plan, and uninstalls when it is back. An earlier commit may have said so already.
+		later := m.remote && m.Planned() == nil && m.task.Action == member.Remove && f.stack.belongs[m.State().ID].Role != releases.RoleRemoved
 		if f.stack != nil && (m.Planned().Uninstalls() || later) && !agreed[f.places[i]] {
 			removed = append(removed, f.places[i])
 		}

@@ -3,6 +3,7 @@ package deploy
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
@@ -17,6 +18,8 @@ type MemberStatus struct {
 	FleetRevision int            `json:"fleetRevision,omitempty"`
 	Status        *ReleaseStatus `json:"status,omitempty"`
 	Error         string         `json:"error,omitempty"`
+	// CatchUp says what becomes of a target's member that is behind, if not that the next apply catches it up.
+	CatchUp string `json:"catchUp,omitempty"`
 	// Leaving marks a stack's member that its file no longer has.
 	Leaving bool `json:"leaving,omitempty"`
 }
@@ -56,11 +59,16 @@ func (f *fleet) judgeMembers(ctx context.Context, status *Status, result *releas
 	for _, debt := range status.Fleet.Owed {
 		debts[debt.ID], debts[debt.Cluster] = debt, debt
 	}
-	committed, leftOut := 0, map[string]bool{}
+	committed, leftOut, failed := 0, map[string]bool{}, map[string]string{}
 	if last := status.Fleet.Committed; last != nil {
 		committed = last.Number
 		for _, p := range last.Parts {
 			leftOut[p.Name] = p.LeftOut != "" && p.Role == ""
+		}
+		for _, report := range f.coordinator.Reports {
+			if report.Failed == last.ID {
+				failed[report.Cluster] = "its worker could not catch up, and the next apply tries again: " + report.Cause
+			}
 		}
 	}
 	for i, m := range f.members {
@@ -83,7 +91,11 @@ func (f *fleet) judgeMembers(ctx context.Context, status *Status, result *releas
 		case owes:
 			c.State = "owes its " + debt.Owes
 		case behind && !state.Undecided():
-			c.State = StateBehind
+			c.State, c.CatchUp = StateBehind, failed[c.Cluster]
+			status.Attention = status.Attention || c.CatchUp != ""
+			if m.remote && c.CatchUp == "" && errors.Is(errs[i], releases.ErrUnavailable) {
+				c.CatchUp = "it catches up when its worker is back"
+			}
 		case errs[i] != nil:
 			c.State = "unknown"
 		case c.Status != nil && c.Status.Damage != "":

@@ -3,7 +3,9 @@ package deploy
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
@@ -110,7 +112,18 @@ func (f *fleet) conclude(ctx context.Context, result *releases.Result) {
 		return
 	}
 	if err := f.hub.Conclude(ctx, result, home.State().ID); err != nil {
+		f.untold = true
 		f.warnings = append(f.warnings, "the hub has not heard the decision, so a worker that is away waits for the next recovery "+
 			"or change: "+err.Error())
 	}
+}
+
+// told names the targets that are away, unless the hub has missed the decision.
+func (f *fleet) told(result *releases.Result) (names []string) {
+	for _, lost := range result.Lost {
+		if i := f.byName[lost.Cluster]; f.members[i].remote && !f.untold && errors.Is(lost.Err, releases.ErrUnavailable) {
+			names = append(names, f.places[i].Cluster)
+		}
+	}
+	return slices.Compact(names)
 }

@@ -84,18 +84,18 @@ func (a *Agent) CatchUp(
 		return nil, nil
 	}
 	o := merge(orders)
-	if err := a.clear(ctx, subject, o, missed); err != nil {
-		return nil, err
-	} else if now := time.Now(); !o.Window.Open(now) {
-		return nil, fmt.Errorf("it waits for the window of its wave, which opens at %s%.0w",
-			o.Window.Next(now).Format(time.RFC3339), releases.ErrFrozen)
+	report := releases.Report{CaughtUp: o.Change.ID}
+	err := a.clear(ctx, subject, o, missed)
+	if now := time.Now(); err == nil && !o.Window.Open(now) {
+		err = fmt.Errorf("it waits for the window of its wave, which opens at %s%.0w", o.Window.Next(now).Format(time.RFC3339), releases.ErrFrozen)
+	} else if err == nil {
+		report.Parts, err = a.redo(sops.Renew(ctx), subject, o, blobs)
 	}
-	parts, err := a.redo(sops.Renew(ctx), subject, o, blobs)
-	if parts == nil {
-		return nil, err
+	if report.Parts == nil {
+		report = releases.Report{Failed: o.Change.ID, Cause: releases.Brief(fmt.Sprint(err))}
 	}
-	report, _ := json.Marshal(releases.Report{CaughtUp: o.Change.ID, Parts: parts})
-	return report, err
+	text, _ := json.Marshal(report)
+	return text, err
 }
 
 // clear reverts what is left of the missed revisions, and refuses a cluster that has gone past them.
@@ -123,7 +123,7 @@ func (a *Agent) clear(ctx context.Context, subject string, o order, missed *rele
 // redo returns the cluster's parts, if it has committed them.
 func (a *Agent) redo(ctx context.Context, subject string, o order, blobs releases.Blobs) (parts []releases.Part, _ error) {
 	before := &releases.Revision{ID: "before", Number: o.Change.Revision - 1, Status: releases.StatusCommitted, Graph: o.Graph}
-	change := releases.Change{Waves: []releases.Wave{{Name: "catch-up"}}, WaveOf: map[string]string{o.Scope.Cluster: "catch-up"},
+	change := releases.Change{Waves: []releases.Wave{{Name: o.Wave}}, WaveOf: map[string]string{o.Scope.Cluster: o.Wave},
 		Graph: o.Graph, Roles: map[string]releases.Role{}, History: 2}
 	tasks := make([]member.Task, len(o.Members))
 	for i, m := range o.Members {

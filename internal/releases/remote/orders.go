@@ -27,7 +27,8 @@ type order struct {
 	// Owed has the revisions whose verdicts the cluster owes, with only its own parts.
 	Owed *releases.Ledger `json:"owed,omitempty"`
 
-	// The rest is for a catch-up. Window is that of the cluster's wave.
+	// The rest is for a catch-up. Wave is the cluster's, and Window that wave's.
+	Wave       string          `json:"wave,omitempty"`
 	Graph      releases.Graph  `json:"graph,omitempty"`
 	RollbackTo int             `json:"rollbackTo,omitempty"`
 	Window     window.Schedule `json:"window,omitempty"`
@@ -61,7 +62,7 @@ func (o *Operation) Hold(
 	for _, s := range o.shares {
 		own, sent := o.order(s, named)
 		wave := waves[change.WaveOf[s.scope.Cluster]]
-		own.Graph, own.RollbackTo, own.Window = change.Graph, r.RollbackTo, wave.Window
+		own.Graph, own.RollbackTo, own.Wave, own.Window = change.Graph, r.RollbackTo, wave.Name, wave.Window
 		for i := 0; wave.Lag+r.Rollout.Tolerate > 0 && !own.IsHome && i < len(s.members); i++ {
 			m := s.members[i]
 			ordered := orderedMember{Definition: m.definition, Task: m.task, Role: change.Roles[m.Name()]}

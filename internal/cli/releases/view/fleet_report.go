@@ -68,7 +68,8 @@ func (p *Printer) report(o *deploy.Outcome, err error) report {
 		r.say(term.Plain, "%s", p.nextStep(pending))
 	}
 	if names := deploy.Behind(revision); len(names) > 0 && (o.Quiet || revision.Status == releases.StatusCommitted) {
-		r.say(term.Yellow, "Left out, and behind: %s. The next apply catches up.", few(names))
+		r.say(term.Yellow, "Left out, and behind: %s. %s", few(names),
+			p.whoMends(names, "A target catches up when its worker is back.", "The next apply catches up."))
 	} else if revision == nil && err == nil && len(o.Lost) > 0 {
 		r.say(term.Yellow, "Not reached: %v", o.Lost)
 	}
@@ -161,7 +162,9 @@ func (p *Printer) reportLeftovers(r *report, o *deploy.Outcome) {
 
 func (p *Printer) reportDebts(r *report) {
 	var debts command.SharedText
+	var owing []string
 	for _, debt := range p.fleet.Owed {
+		owing = append(owing, debt.Cluster)
 		debts.Add(debt.Member, fmt.Sprintf("%s of %s", debt.Owes, p.revision(debt.Revision)))
 	}
 	for _, what := range debts.Texts {
@@ -176,7 +179,28 @@ func (p *Printer) reportDebts(r *report) {
 	}
 	if p.isStack() && p.fleet.OwedElsewhere {
 		r.say(term.Plain, "%s collects what is owed, once the stack's file lists those clusters again.", p.command("recover"))
-	} else if len(debts.Texts) > 0 || p.fleet.Unrecorded {
+	} else if p.fleet.Unrecorded {
 		r.say(term.Plain, "%s collects what is owed.", p.collecting())
+	} else if len(owing) > 0 {
+		r.say(term.Plain, "%s", p.whoMends(owing, "A worker that was cut off settles when it is back.", p.collecting()+" collects what is owed."))
 	}
+}
+
+// whoMends says what becomes of some clusters: the first of the targets among them, and the second of the others.
+func (p *Printer) whoMends(names []string, byWorker, byUser string) string {
+	lost, targets := map[string]bool{}, 0
+	for _, name := range names {
+		lost[name] = true
+	}
+	for _, name := range p.fleet.Told {
+		if lost[name] {
+			targets++
+		}
+	}
+	if targets == 0 {
+		return byUser
+	} else if targets == len(lost) {
+		return byWorker
+	}
+	return byWorker + " " + byUser
 }

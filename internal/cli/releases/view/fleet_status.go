@@ -204,6 +204,9 @@ func judge(c deploy.MemberStatus) (style term.Style, healthText, reason string) 
 			healthText += fmt.Sprintf(", %d unverified", unverified)
 		}
 	}
+	if c.CatchUp != "" {
+		style, reason = term.Yellow, term.Shorten(strings.TrimPrefix(c.Error+"; "+c.CatchUp, "; "), causeLimit)
+	}
 	if c.State == deploy.StateHeld {
 		style, reason = term.Red, cmp.Or(reason, "a failed change was not reverted; apply a fix, or roll back")
 	}

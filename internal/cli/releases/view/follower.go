@@ -26,7 +26,7 @@ type followerStatus struct {
 
 // FindFollower fits the advice that comes next to a stack's follower. It reports whether one is alive.
 func (p *Printer) FindFollower(ctx context.Context) bool {
-	if p.isStack() {
+	if p.isStack() && !p.Deployment.Clusters[0].IsTarget() {
 		// Advice is not worth a failure.
 		found, _ := p.Deployment.Follower().Read(ctx)
 		p.follower = read.Follower(found)

@@ -65,6 +65,8 @@ func markOf(m deploy.MemberStatus) (_ mark, reason string) {
 	style, _, reason := judge(m)
 	state, settled := stateMarks[m.State]
 	switch {
+	case m.CatchUp != "":
+		return newMark(state.glyph, m.State, term.Yellow, 2), reason
 	case m.Error != "":
 		return newMark('?', "unreachable", term.Red, 5), reason
 	case strings.HasPrefix(m.State, "owes") || m.State == deploy.StateDamaged || m.State == deploy.StateHeld:
