@@ -85,9 +85,11 @@ func (s *Standing) Check(target string, protocol int) error {
 	switch {
 	case s.Refusal != "":
 		return errors.New(s.Refusal)
-	case s.Protocol < max(protocol, 1):
+	case s.Protocol == 0:
+		return fmt.Errorf("worker %s of target %s is too old for releases, or has them turned off; upgrade it, or turn them on", s.Worker, target)
+	case s.Protocol < protocol:
 		return fmt.Errorf("worker %s of target %s is too old: it speaks protocol %d for releases, and this needs %d; upgrade it",
-			s.Worker, target, s.Protocol, max(protocol, 1))
+			s.Worker, target, s.Protocol, protocol)
 	case !s.Online:
 		return unavailable("worker %s of target %s is offline", s.Worker, target)
 	}
