@@ -140,7 +140,7 @@ func (a *commands) renderStack(ctx context.Context, f *renderFlags) error {
 }
 
 // errValidateTarget keeps in the cluster what a chart's lookup could read there.
-var errValidateTarget = errors.New("--validate reads the cluster's Secrets, which never leave a target; leave it out, or use `lockstep plan`")
+var errValidateTarget = errors.New("--validate reads Secrets, which never leave a target; leave it out, or use `lockstep plan`")
 
 // renderedCluster returns the one that the flags choose, or else the file's only one.
 func (a *commands) renderedCluster(file *stackfile.File) (stackfile.Cluster, error) {

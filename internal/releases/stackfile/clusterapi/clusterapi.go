@@ -62,7 +62,9 @@ func List(ctx context.Context, config *rest.Config, namespace, selector string, 
 	return found, nil
 }
 
-func clusterObjects(ctx context.Context, client dynamic.Interface, namespace, selector string, limit int) ([]unstructured.Unstructured, error) {
+func clusterObjects(
+	ctx context.Context, client dynamic.Interface, namespace, selector string, limit int,
+) ([]unstructured.Unstructured, error) {
 	for _, version := range []string{"v1beta2", "v1beta1"} {
 		clusters := client.Resource(schema.GroupVersionResource{Group: "cluster.x-k8s.io", Version: version, Resource: "clusters"})
 		list, err := clusters.Namespace(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector, Limit: int64(limit)})
