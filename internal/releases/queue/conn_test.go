@@ -330,7 +330,8 @@ func TestAWorkerGetsOnlyItsOwn(t *testing.T) {
 	s, blob := r.begin(releases.VerbApply, "east"), []byte("private")
 	must(0, s.Store(t.Context(), map[string][]byte{queue.Digest(blob): blob}))
 	must(0, s.Tell(t.Context(), map[string]releases.Order{"east": {Body: blob, Blobs: []string{queue.Digest(blob)}}}))
-	if got := call(t, dial(t, r.begin(releases.VerbApply, "west"), "west"), "blob "+queue.Digest(blob)); !strings.Contains(got, "no operation") {
+	west := dial(t, r.begin(releases.VerbApply, "west"), "west")
+	if got := call(t, west, "blob "+queue.Digest(blob)); !strings.Contains(got, "no operation") {
 		t.Errorf("another worker fetched %q", got)
 	}
 	const topic = `{"target": "east", "subject": "` + subject + `"}`

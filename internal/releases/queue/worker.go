@@ -107,7 +107,7 @@ func (t *tenure) serve(c *conn, data []byte) error {
 		return err
 	}
 	if access := o.Intent.Verb.Access(); access == releases.AccessPlan || access == releases.AccessChange {
-		leave, err := t.enter(c.life, Topic{Target: o.Intent.Targets[0], Subject: o.Intent.Subject})
+		leave, err := t.enter(Topic{Target: o.Intent.Targets[0], Subject: o.Intent.Subject})
 		if err != nil {
 			return err
 		}

@@ -48,12 +48,12 @@ func (t *tenure) unuse(topic Topic) {
 }
 
 // await takes the gate once no connection is open, or once mayJoin says that they need not end first.
-func (t *tenure) await(ctx context.Context, u *turn, mayJoin func() bool) (alone bool, _ error) {
-	for {
+func (t *tenure) await(u *turn, mayJoin func() bool) (alone bool, _ error) {
+	for life := t.link.life; ; {
 		select {
 		case u.gate <- struct{}{}:
-		case <-ctx.Done():
-			return false, context.Cause(ctx)
+		case <-life.Done():
+			return false, context.Cause(life)
 		}
 		t.mu.Lock()
 		open, idle := u.open, u.idle
@@ -64,20 +64,20 @@ func (t *tenure) await(ctx context.Context, u *turn, mayJoin func() bool) (alone
 		<-u.gate
 		select {
 		case <-idle:
-		case <-ctx.Done():
-			return false, context.Cause(ctx)
+		case <-life.Done():
+			return false, context.Cause(life)
 		}
 	}
 }
 
 // enter admits a connection after the orders that are due. It does not wait for one that has been tried and must be
 // repeated, since the connection may be what frees the lock, or overrides the freeze.
-func (t *tenure) enter(ctx context.Context, topic Topic) (leave func(), _ error) {
+func (t *tenure) enter(topic Topic) (leave func(), _ error) {
 	t.mu.Lock()
 	u := t.use(topic)
 	t.mu.Unlock()
-	alone, err := t.await(ctx, u, func() bool {
-		claim, err := t.claim(ctx, topic)
+	alone, err := t.await(u, func() bool {
+		claim, err := t.claim(topic)
 		return err == nil && (len(claim.Orders) == 0 || claim.last() == u.deferred)
 	})
 	if err == nil {
@@ -136,7 +136,7 @@ func (t *tenure) attend(topic Topic) {
 func (t *tenure) repeatOrders(topic Topic, u *turn) {
 	life := t.link.life
 	for failures := 1; life.Err() == nil; failures++ {
-		if _, err := t.await(life, u, func() bool { return false }); err != nil {
+		if _, err := t.await(u, func() bool { return false }); err != nil {
 			return
 		}
 		err := t.runOrders(topic, u)
@@ -157,21 +157,21 @@ func (t *tenure) repeatOrders(topic Topic, u *turn) {
 
 func (c *Claim) last() string { return c.Orders[len(c.Orders)-1].ID }
 
-func (t *tenure) post(ctx context.Context, path string, in, out any) error {
-	return ask(ctx, MaxOrder, hubclient.Refused, func(ctx context.Context) error {
+func (t *tenure) post(path string, in, out any) error {
+	return ask(t.link.life, MaxOrder, hubclient.Refused, func(ctx context.Context) error {
 		return t.worker.Hub.Do(ctx, http.MethodPost, t.path(path), in, out)
 	})
 }
 
-func (t *tenure) claim(ctx context.Context, topic Topic) (*Claim, error) {
+func (t *tenure) claim(topic Topic) (*Claim, error) {
 	var claim Claim
-	return &claim, t.post(ctx, "/claim", topic, &claim)
+	return &claim, t.post("/claim", topic, &claim)
 }
 
 // runOrders needs the gate. It goes on until none is due, or one is deferred.
 func (t *tenure) runOrders(topic Topic, u *turn) error {
 	for life := t.link.life; ; {
-		claim, err := t.claim(life, topic)
+		claim, err := t.claim(topic)
 		if err != nil {
 			return err
 		} else if len(claim.Orders) == 0 {
@@ -204,7 +204,7 @@ func (t *tenure) runOrders(topic Topic, u *turn) error {
 		for _, o := range claim.Orders {
 			outcome.IDs = append(outcome.IDs, o.ID)
 		}
-		if err := t.post(life, "/outcome", outcome, nil); err != nil {
+		if err := t.post("/outcome", outcome, nil); err != nil {
 			return err
 		}
 	}
