@@ -80,10 +80,11 @@ func FlagsOf(clusters ...stackfile.Cluster) string {
 	return strings.Join(words, " ")
 }
 
-// FlagFor gives the flag that names a cluster. One that the deployment lacks is taken for a context.
+// FlagFor gives the flag that names a cluster. A ledger does not say which kind one is, so one that the deployment lacks
+// is taken to be like the first.
 func FlagFor(d *deploy.Deployment, name string) string {
-	isIt := func(c *deploy.Cluster) bool { return c.Name == name && c.IsTarget() }
-	return FlagsOf(stackfile.Cluster{Context: name, Target: slices.ContainsFunc(d.Clusters, isIt)})
+	i := max(0, slices.IndexFunc(d.Clusters, func(c *deploy.Cluster) bool { return c.Name == name }))
+	return FlagsOf(stackfile.Cluster{Context: name, Target: i < len(d.Clusters) && d.Clusters[i].IsTarget()})
 }
 
 func (a *Env) namedFleet(kubeconfig *api.Config) (*stackfile.File, error) {
