@@ -58,6 +58,9 @@ type Change struct {
 	Supersede bool
 	// History is how many revisions the ledger keeps.
 	History int
+	// Setup is kept in the revision. SettingsOf has each [Part.Settings], by the members' names.
+	Setup      *Setup
+	SettingsOf map[string]int
 	// Admit, if set, may refuse what the members have planned. It is given the last commit, or nil.
 	Admit func(current *Revision) error
 	// Wanted has the [Part.Wanted] of the members that get a new one, by their names.

@@ -54,6 +54,8 @@ type Revision struct {
 	Graph Graph `json:"releases,omitempty"`
 	// Unlisted is set if the stack's file names no cluster, so that a command on it must.
 	Unlisted bool `json:"unlisted,omitempty"`
+	// Setup is nil in a revision of an earlier Lockstep.
+	Setup *Setup `json:"setup,omitempty"`
 	// Rollout is set while the revision is pending.
 	Rollout *Rollout `json:"rollout,omitempty"`
 }
@@ -75,6 +77,8 @@ type Part struct {
 	Owes bool `json:"owes,omitempty"`
 	// Failed marks a member whose failure has halted or aborted the revision.
 	Failed bool `json:"failed,omitempty"`
+	// Settings is an index into those of the revision's Setup.
+	Settings int `json:"settings,omitempty"`
 
 	// Wanted is a digest of what a target's member was last told to run, whether or not its worker was there.
 	Wanted string `json:"wanted,omitempty"`

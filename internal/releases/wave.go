@@ -29,6 +29,9 @@ type Wave struct {
 // Proves reports a wave that the change must pass before it goes on.
 func (w Wave) Proves() bool { return w.Soak > 0 || len(w.Checks) > 0 }
 
+// Ungated returns a wave that keeps the pace, and waits for nothing.
+func (w Wave) Ungated() Wave { return Wave{Name: w.Name, MaxParallel: w.MaxParallel, Lag: w.Lag} }
+
 // Pace is what a hub's API and a cluster's reports say of a wave, beside its name.
 type Pace struct {
 	SoakSeconds         int             `json:"soakSeconds,omitzero"`

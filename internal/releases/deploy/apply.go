@@ -88,6 +88,7 @@ func (d *Deployment) prepare(ctx context.Context, c Change, verb releases.Verb) 
 	if err != nil {
 		return f, change, err
 	}
+	f.keepSetup(&change)
 	// All members have one description, and its secrets are known once they have planned.
 	var redacted sync.Map
 	redact := func(text string) string {

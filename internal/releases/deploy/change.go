@@ -49,7 +49,7 @@ func (f *fleet) ungated(operation release.Operation) releases.Change {
 	change := f.change("")
 	change.Operation = operation
 	for i, wave := range change.Waves {
-		change.Waves[i] = releases.Wave{Name: wave.Name, MaxParallel: wave.MaxParallel, Lag: wave.Lag}
+		change.Waves[i] = wave.Ungated()
 	}
 	return change
 }

@@ -47,6 +47,7 @@ type fleet struct {
 type slot struct {
 	member.Member
 	task member.Task
+	pace releases.Settings
 	// outside marks a release that a stack's ledger does not count as a member, and remote one that a worker reaches.
 	outside, remote bool
 }
@@ -106,7 +107,7 @@ func (f *fleet) add(cluster int, place Member, d member.Definition) error {
 		return err
 	}
 	f.byName[place.Name] = len(f.members)
-	f.members = append(f.members, &slot{Member: m, outside: d.Outside, remote: f.Clusters[cluster].IsTarget()})
+	f.members = append(f.members, &slot{Member: m, pace: paceOf(d.Options), outside: d.Outside, remote: f.Clusters[cluster].IsTarget()})
 	f.places, f.coordinator.Members = append(f.places, place), append(f.coordinator.Members, m)
 	return nil
 }

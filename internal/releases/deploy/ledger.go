@@ -67,11 +67,12 @@ func (f *fleet) shown(ctx context.Context, result *releases.Result, revision *re
 		return nil
 	}
 	r := *revision
-	r.Parts = slices.Clone(r.Parts)
+	r.Parts, r.Setup = slices.Clone(r.Parts), nil
 	uid, _, _ := strings.Cut(result.Ledger.Version, " ")
 	own := map[string]int{}
 	for i, p := range r.Parts {
 		r.Parts[i].Digest, r.Parts[i].Wanted, own[p.ID] = record.KeyedDigest(uid, p.Digest), "", p.Revision
+		r.Parts[i].Settings = 0
 	}
 	cause := &r.Cause
 	if r.Rollout != nil {

@@ -109,7 +109,7 @@ func (f *fleet) plans(draft *releases.Revision) (plans []MemberPlan) {
 		own := MemberPlan{Member: f.places[i], Plan: m.Planned()}
 		if part := parts[m.State().ID]; f.stack != nil && part != nil {
 			own.Part, own.Joins, own.Installs = *part, f.joins(part), part.Changes() && !m.Record().Installed
-			own.Part.Digest, own.Part.Wanted = "", ""
+			own.Part.Digest, own.Part.Wanted, own.Part.Settings = "", "", 0
 		} else if f.stack != nil && draft != nil {
 			continue
 		}

@@ -119,7 +119,7 @@ func (r *run) draft(change releases.Change) *releases.Revision {
 		number = max(number, r.former.Number()+1)
 	}
 	draft := &releases.Revision{Number: number, ID: fmt.Sprint(r.ID, "-", number), Status: releases.StatusPending,
-		Actor: r.Actor, User: r.author, StartedAt: time.Now().UTC(), Unlisted: change.Unlisted, Name: change.Name,
+		Actor: r.Actor, User: r.author, StartedAt: time.Now().UTC(), Unlisted: change.Unlisted, Name: change.Name, Setup: change.Setup,
 		Rollout: &releases.Rollout{Owner: r.ID, Runner: r.Actor, Waves: slices.Clone(change.Waves),
 			Tolerate: change.Tolerate, Hold: change.Hold}}
 	if r.CatchUp != nil {
@@ -132,7 +132,7 @@ func (r *run) draft(change releases.Change) *releases.Revision {
 		members = r.history().Members()
 	}
 	for _, m := range r.members {
-		part := releases.Part{ID: m.State().ID, Name: m.Name(), Wave: change.WaveOf[m.cluster]}
+		part := releases.Part{ID: m.State().ID, Name: m.Name(), Wave: change.WaveOf[m.cluster], Settings: change.SettingsOf[m.Name()]}
 		part.Wanted = cmp.Or(change.Wanted[m.Name()], wanted[m.Name()])
 		if cluster := change.ClusterOf[m.Name()]; cluster != "" {
 			part.Cluster, part.Wave = cluster, change.WaveOf[m.Name()]

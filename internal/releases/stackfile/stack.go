@@ -1,7 +1,6 @@
 package stackfile
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
@@ -58,25 +57,5 @@ type Placement struct {
 	DefaultRules int
 }
 
-// Settings are the options of a change that a release may have for itself. Nil leaves one to the caller.
-type Settings struct {
-	// A Settle of 0 believes the first good verdict.
-	Timeout, Grace, Settle *time.Duration
-	History, Concurrency   *int
-
-	Adopt, PruneFirst, NoHooks, Detach, AllowEmpty, CreateNamespace *bool
-	// NamespaceMetadata is JSON with labels and annotations, or empty.
-	NamespaceMetadata string
-}
-
-// Over returns the settings, with those that they lack taken from base.
-func (s Settings) Over(base Settings) Settings {
-	return Settings{
-		Timeout: cmp.Or(s.Timeout, base.Timeout), Grace: cmp.Or(s.Grace, base.Grace), Settle: cmp.Or(s.Settle, base.Settle),
-		History: cmp.Or(s.History, base.History), Concurrency: cmp.Or(s.Concurrency, base.Concurrency),
-		Adopt: cmp.Or(s.Adopt, base.Adopt), PruneFirst: cmp.Or(s.PruneFirst, base.PruneFirst), NoHooks: cmp.Or(s.NoHooks, base.NoHooks),
-		Detach: cmp.Or(s.Detach, base.Detach), AllowEmpty: cmp.Or(s.AllowEmpty, base.AllowEmpty),
-		CreateNamespace:   cmp.Or(s.CreateNamespace, base.CreateNamespace),
-		NamespaceMetadata: cmp.Or(s.NamespaceMetadata, base.NamespaceMetadata),
-	}
-}
+// Settings are a release's own.
+type Settings = releases.Settings
