@@ -27,7 +27,7 @@ func TestUI_ShowsWhatEachClusterRunsAndWhereItFailed(t *testing.T) {
 	page := browsertest.Eval[string](b, `location.pathname + location.search.replace(/key=\w+/, "")`)
 	seesRow(b, ".waves li li", "east", "runs rev 2")
 	seesRow(b, ".waves li li", "west", "runs rev 1")
-	b.Sees("-  colour: red", "+  colour: blue", "password: (hidden, changed)")
+	b.Sees(`data.colour: "red" -> "blue"`, "data.password: (hidden)")
 	b.Lacks("second-password")
 	b.Press("Roll back…")
 	b.Sees("In east it deletes ConfigMap " + f.Namespace + "/new, ServiceAccount")
@@ -64,7 +64,7 @@ func TestUI_ShowsWhatEachClusterRunsAndWhereItFailed(t *testing.T) {
 	f.apply(kubetest.After, "--park").exits(0)
 	f.apply(kubetest.After+kubetest.ConfigMap("hotfix", "k: v"), "--park", "--supersede").exits(0)
 	b.Open(page)
-	b.Sees("+  name: hotfix", "-  colour: red")
+	b.Sees("add ConfigMap "+f.Namespace+"/hotfix", `data.colour: "red" -> "blue"`)
 }
 
 func TestUI_ExplainsDriftAndLimitsAndKeepsItsSessionFromOtherPorts(t *testing.T) {

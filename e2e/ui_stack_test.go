@@ -37,15 +37,15 @@ func TestUI_ShowsAndSteersAStack(t *testing.T) {
 	apply("red", "")
 	apply("blue", gated)
 
-	// Without the file, a console finds the stack and takes orders, but does not run its rollout.
+	// Without the file, a console finds the stack and takes orders, but cannot run its rollout while it lacks a cluster.
 	ui := f.command("", "lockstep", "ui", "--steer", "--context=west", "--context=east")
 	b := f.browse(ui)
 	b.Sees("2 releases on 3 clusters, from east")
 	b.Lacks(f.Namespace + "/app")
 	b.Press(f.Namespace + "/platform")
-	b.Sees("needs approval", "Level 2", "lockstep approve --stack lockstep.yaml --revision 2 --wave prod", "+  colour: blue")
+	b.Sees("needs approval", "Level 2", "lockstep approve --stack lockstep.yaml --revision 2 --wave prod", `data.colour: "red" -> "blue"`)
 	b.Press("Approve wave prod")
-	b.Sees("Only a process that has the stack's file can carry it on", "lockstep resume --stack lockstep.yaml")
+	b.Sees("it also needs the clusters north", "lockstep resume --stack lockstep.yaml")
 	f.colours("blue red red")
 	b.Press("Roll back…")
 	b.Sees("This console lacks 1 cluster", f.Namespace+"/app in east goes back to its revision 2")
@@ -61,6 +61,7 @@ func TestUI_ShowsAndSteersAStack(t *testing.T) {
 	b.Press(f.Namespace + "/platform")
 	b.Press("Grid")
 	seesRow(b, "tbody tr", "app", "in place", "waiting")
+	b.Press("Review wave prod")
 	b.Press("Approve wave prod")
 	b.Until(`document.querySelector("h1 .badge").innerText === "committed"`)
 	f.colours("green green green")

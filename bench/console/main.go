@@ -1,5 +1,5 @@
 // Command console measures how long the console's pages take to load in Chromium, on a
-// hub that has a large fleet.
+// hub that has a large fleet, and on one that has a stack of 50 releases.
 //
 // Every unit is live and in a rollout that waits, each target reports 11 releases and 3 machines, and there are
 // 1,000 leases and 100 seats. The workers are in this process, and apply nothing. A load is timed from the start
@@ -40,22 +40,41 @@ var pages = [][3]string{
 }
 
 func main() {
-	targets := flag.Int("targets", 1000, fmt.Sprintf("clusters, each with %d units", unitsOnTarget))
+	targets := flag.Int("targets", 1000, fmt.Sprintf("clusters, each with %d units; 0 measures only the stack", unitsOnTarget))
+	clusters := flag.Int("stack-clusters", 200, "clusters of the stack")
 	stage.Main(func(s *stage.Stage) error {
-		hub, err := s.StartHub("hub", "hub.db")
+		if err := measureFleet(s, *targets); err != nil {
+			return err
+		}
+		hub, err := s.StartHub("stack-hub", "stack.db")
 		if err != nil {
 			return err
 		}
-		f := &fleet{Stage: s, hub: hub, targets: *targets}
-		defer f.connect()()
-		if err := f.fill(); err != nil {
+		if err := reportStack(s, hub, *clusters); err != nil {
 			return err
 		}
-		return measure(s, hub)
+		return measure(s, hub, stackPages, true)
 	})
 }
 
-func measure(s *stage.Stage, hub *stage.Hub) error {
+func measureFleet(s *stage.Stage, targets int) error {
+	if targets == 0 {
+		return nil
+	}
+	hub, err := s.StartHub("hub", "hub.db")
+	if err != nil {
+		return err
+	}
+	f := &fleet{Stage: s, hub: hub, targets: targets}
+	defer f.connect()()
+	if err := f.fill(); err != nil {
+		return err
+	}
+	return measure(s, hub, pages, false)
+}
+
+// measure adds each page's size and the hub's share of its time, if it is to be detailed.
+func measure(s *stage.Stage, hub *stage.Hub, pages [][3]string, detailed bool) error {
 	ctx, stop, err := browser.Start(s.Ctx)
 	defer stop()
 	if err != nil {
@@ -69,19 +88,25 @@ func measure(s *stage.Stage, hub *stage.Hub) error {
 	if err != nil {
 		return err
 	}
+	figures := [][2]string{{"ms", "n.loadEventStart"}, {"ms in the hub", "n.responseStart - n.requestStart"}, {"bytes", "n.decodedBodySize"}}
+	if !detailed {
+		figures = figures[:1]
+	}
 	for _, page := range pages {
 		path, query, _ := strings.Cut(page[1], "?")
-		if err := s.Figures.AddMedian(page[0]+", ms", 0, loads, func(int) (float64, error) {
-			if err := chromedp.Do(ctx, chromedp.Navigate(hub.URL+"/console/"+path+"?key="+key+"&"+query)); err != nil {
-				return 0, err
+		for _, figure := range figures {
+			if err := s.Figures.AddMedian(page[0]+", "+figure[0], 0, loads, func(int) (float64, error) {
+				if err := chromedp.Do(ctx, chromedp.Navigate(hub.URL+"/console/"+path+"?key="+key+"&"+query)); err != nil {
+					return 0, err
+				}
+				text, err := chromedp.Run(ctx, chromedp.Evaluate[string]("document.body.innerText"))
+				if err != nil || !strings.Contains(text, page[2]) {
+					return 0, errors.Join(err, fmt.Errorf("the page %q lacks %q:\n%.1000s", page[0], page[2], text))
+				}
+				return chromedp.Run(ctx, chromedp.Evaluate[float64](`(n => `+figure[1]+`)(performance.getEntriesByType("navigation")[0])`))
+			}); err != nil {
+				return err
 			}
-			text, err := chromedp.Run(ctx, chromedp.Evaluate[string]("document.body.innerText"))
-			if err != nil || !strings.Contains(text, page[2]) {
-				return 0, errors.Join(err, fmt.Errorf("the page %q lacks %q:\n%.1000s", page[0], page[2], text))
-			}
-			return chromedp.Run(ctx, chromedp.Evaluate[float64](`performance.getEntriesByType("navigation")[0].loadEventStart`))
-		}); err != nil {
-			return err
 		}
 	}
 	return nil

@@ -8,7 +8,11 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/console/web"
 	"github.com/lockstep-fleet/lockstep/internal/hub/api"
 	"github.com/lockstep-fleet/lockstep/internal/hub/auth"
+	"github.com/lockstep-fleet/lockstep/internal/releases/queue"
 )
+
+// rowsInBrief is how many each list of the first page shows at once.
+const rowsInBrief = 15
 
 type group struct {
 	Key, Title string
@@ -34,11 +38,17 @@ type attention struct {
 	Limits []string
 	// Tenants is for admins.
 	Tenants []auth.Tenant
+
+	// The rest is left out of a page that shows one group.
+	Freezes          []string
+	Changing         listing[overview.Activity]
+	Stacks, Releases listing[*overview.Placement]
 }
 
 func attentionPage(v *visit) (any, error) {
 	sources := []source{{"releases and machines", api.ClusterRead, clusterAlerts}}
 	var page attention
+	var orders []queue.ListedOrder
 	if v.Hub() {
 		sources = append(sources, source{"units", api.UnitRead, unitAlerts}, source{"workers", api.WorkerRead, workerAlerts},
 			source{"leases", api.LeaseRead, leaseAlerts}, source{"seats", api.SeatRead, seatAlerts})
@@ -52,6 +62,10 @@ func attentionPage(v *visit) (any, error) {
 		if v.Who.Can(api.WebhookManage, api.Everywhere) {
 			sources = append(sources, source{"webhooks", api.WebhookManage, webhookAlerts})
 		}
+		sources = append(sources, source{what: "catch-ups", find: func(v *visit, _ *overview.Delivery) ([]overview.Alert, error) {
+			err := listInto(v, &orders, "/releases/orders")()
+			return overview.OrderAlerts(orders), err
+		}})
 		if v.Who.Admin {
 			page.Tenants, _ = list[auth.Tenant](v, "/tenants")
 		}
@@ -69,6 +83,12 @@ func attentionPage(v *visit) (any, error) {
 		if err != nil {
 			page.Unread = append(page.Unread, "The "+sources[i].what+" cannot be read: "+err.Error())
 		}
+	}
+	if v.Get("only") == "" {
+		page.Freezes = overview.Freezes(d.Clusters)
+		page.Changing.Items, page.Changing.Pager = paged(v, "changing", d.Activities(orders, v.Hub()), rowsInBrief)
+		page.Stacks.Items, page.Stacks.Pager = paged(v, "stacks", d.StackPlacements(), rowsInBrief)
+		page.Releases.Items, page.Releases.Pager = paged(v, "releases", d.ReleasePlacements(v.Hub()), rowsInBrief)
 	}
 	return &page, page.arrange(v, slices.Concat(found...))
 }

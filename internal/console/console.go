@@ -37,6 +37,7 @@ type visit struct {
 // ForHub is a hub's console. issuer may be nil.
 func ForHub(b hub.Backend, issuer *login.Browser) http.Handler {
 	s := &server{site: web.HubSite(templates, b, issuer)}
+	s.steering = &steering{as: func(v *visit) Steerer { return onTargets(v, b.Draining) }, jobs: map[jobKey]job{}}
 	s.clusterRoutes()
 	s.page("units", "units", "units", unitsPage)
 	s.page("units/{space}/{unit}", "units", "unit", unitPage)
@@ -58,14 +59,14 @@ func ForHub(b hub.Backend, issuer *login.Browser) http.Handler {
 }
 
 // Local shows clusters to the first browser on this machine that opens the path it
-// returns. It changes nothing if steer is nil. Its streams end when done is closed.
-func Local(readers map[string]Reader, steer Steerer, done <-chan struct{}) (_ http.Handler, entrance string) {
+// returns. It changes nothing if steerer is nil. Its streams end when done is closed.
+func Local(readers map[string]Reader, steerer Steerer, done <-chan struct{}) (_ http.Handler, entrance string) {
 	s := &server{direct: &direct{map[string]*dialled{}, make(chan struct{}, readsAtOnce)}}
 	for name, reader := range readers {
 		s.direct.byName[name] = &dialled{Reader: reader}
 	}
-	if steer != nil {
-		s.steering = &steering{Steerer: steer, jobs: map[string]job{}}
+	if steerer != nil {
+		s.steering = &steering{as: func(*visit) Steerer { return steerer }, jobs: map[jobKey]job{}}
 	}
 	s.site, entrance = web.LocalSite(templates, done)
 	s.clusterRoutes()
@@ -76,15 +77,20 @@ func (s *server) clusterRoutes() {
 	s.page("{$}", "attention", "attention", attentionPage)
 	s.page("matrix", "matrix", "matrix", matrixPage)
 	s.page("release", "matrix", "release", releasePage)
+	s.page("release/diff", "matrix", "diff", releaseDiffPage)
+	s.page("release/rollback", "matrix", "rollback", releaseRollbackPage)
+	s.action("release/{order}", orderRelease)
 	s.page("rollouts", "rollouts", "rollouts", rolloutsPage)
 	s.page("fleet", "rollouts", "fleet", fleetPage)
 	s.page("fleet/rollback", "rollouts", "rollback", rollbackPage(findFleet))
+	s.page("fleet/diff", "rollouts", "diff", diffPage(findFleet))
 	s.action("fleet/{order}", ordersOf(findFleet))
 	s.page("stack", "rollouts", "stack-graph", stackGraphPage)
 	s.page("stack/grid", "rollouts", "stack-grid", stackGridPage)
 	s.page("stack/history", "rollouts", "stack-history", stackHistoryPage)
 	s.page("stack/rollback", "rollouts", "rollback", rollbackPage(findStackRollout))
-	s.action("stack/{order}", orderStack)
+	s.page("stack/diff", "rollouts", "diff", diffPage(findStackRollout))
+	s.action("stack/{order}", ordersOf(findStackRollout))
 	s.page("machines", "machines", "machines", machinesPage)
 }
 

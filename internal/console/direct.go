@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/lockstep-fleet/lockstep/internal/console/overview"
+	"github.com/lockstep-fleet/lockstep/internal/console/steer"
 	"github.com/lockstep-fleet/lockstep/internal/console/web"
 	"github.com/lockstep-fleet/lockstep/internal/inventory"
 	"github.com/lockstep-fleet/lockstep/release"
@@ -172,13 +172,16 @@ func readDetail[T any](
 	return nil
 }
 
-// expire has the next page read a home's rollout again.
-func (d *direct) expire(home *overview.Instance) {
-	s := subject{"release", home.Namespace, home.Name}
-	if home.Stack != nil {
+// expire has the next page read what an order was about again.
+func (d *direct) expire(o steer.Order) {
+	s := subject{"release", o.Namespace, o.Name}
+	if o.Stack {
 		s.kind = "stack"
 	}
-	if kept, ok := d.byName[home.Cluster].details.Load(s); ok {
+	if kept, ok := d.byName[o.Clusters[0]].details.Load(s); ok {
 		kept.(interface{ expire() }).expire()
+	}
+	for i := 0; o.Freezes() && i < len(o.Clusters); i++ {
+		d.byName[o.Clusters[i]].releases.expire()
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lockstep-fleet/lockstep/internal/console/link"
 	"github.com/lockstep-fleet/lockstep/internal/console/overview"
 	"github.com/lockstep-fleet/lockstep/internal/console/web"
 	"github.com/lockstep-fleet/lockstep/internal/inventory"
@@ -19,16 +20,16 @@ type fleetRow struct {
 	Badge overview.Badge
 }
 
-// fleetRollouts puts those that matter first. homes are the releases, or the stacks.
-func fleetRollouts(v *visit, homes, all []*overview.Instance) (rows []fleetRow) {
+// fleetRollouts puts those that matter first. homes are the releases, or the stacks, as kind says.
+func fleetRollouts(v *visit, kind string, homes, all []*overview.Instance) (rows []fleetRow) {
 	amiss := map[*overview.Instance]overview.Badge{}
 	for _, s := range all {
-		if home := cmp.Or(s.Home, s.MemberOf); home != nil {
+		if home := cmp.Or(s.Home, s.MemberOf); home != nil && home.Kind() == kind {
 			amiss[home] = overview.Worst(s.Alerts(), amiss[home]).Doubted(overview.Doubt(s.View))
 		}
 	}
 	for _, s := range homes {
-		if s.Rollout == nil || uninstalled(s) || !v.matches(s.Key(), s.Rollout.Actor, s.Rollout.Description, s.Rollout.Commit.Author) {
+		if s.Rollout == nil || s.Uninstalled() || !v.matches(s.Key(), s.Rollout.Actor, s.Rollout.Description, s.Rollout.Commit.Author) {
 			continue
 		}
 		trouble := overview.Worst(s.RolloutAlerts(), amiss[s]).Doubted(overview.Doubt(s.View))
@@ -46,11 +47,6 @@ func fleetRollouts(v *visit, homes, all []*overview.Instance) (rows []fleetRow) 
 	return rows
 }
 
-// uninstalled reports a stack of which only the ledger is left.
-func uninstalled(s *overview.Instance) bool {
-	return s.Stack != nil && len(s.Stack.Releases) == 0 && s.Rollout.Step == "" && s.Rollout.Owing == 0
-}
-
 type fleetWave struct {
 	inventory.WaveProgress
 	overview.Progress[overview.FleetPart]
@@ -66,6 +62,10 @@ type fleetView struct {
 	Listed listing[overview.FleetPart]
 	// Command is the next step, for someone without the buttons.
 	Command string
+	May     rights
+	// Review is set on the page that has the button to approve.
+	Review  *review
+	Freezes []string
 	// Job is nil unless the visitor may steer. Taken is set from an order until the home shows work on it.
 	Job   *job
 	Taken bool
@@ -76,8 +76,9 @@ type fleetView struct {
 	Changes listing[*change]
 
 	parts []overview.FleetPart
-	// others names the clusters in sight that take part, beside the home.
-	others []string
+	// others names the clusters in sight that take part, beside the home, and absent those that are not in sight.
+	others, absent []string
+	frozen         []string
 }
 
 func fleetPage(v *visit) (any, error) {
@@ -101,7 +102,11 @@ func (page *fleetView) judge(v *visit) {
 	} else if len(page.Home.FailedIn) > 0 {
 		page.Command = page.Home.UndoneAlert().Command
 	}
-	page.Job = v.steering.jobOf(page.FleetRevision)
+	page.May, page.Job = v.rightsOn(page.InSight()), v.jobOf(page.order(""))
+	if page.Job != nil && page.Cause != "" && !page.Job.rollback {
+		// The home's own account says it already.
+		page.Job.Failure = ""
+	}
 	amiss := slices.ContainsFunc(page.parts, func(p overview.FleetPart) bool { return p.Badge.Tone >= overview.Warn })
 	page.Badge = overview.FleetBadge(page.FleetRevision).Muted(amiss).Doubted(overview.Doubt(page.Home.View))
 	page.Taken = page.Job != nil && page.Job.Busy > 0 && !page.Running
@@ -112,12 +117,22 @@ func (page *fleetView) judge(v *visit) {
 
 // compare reads the changes that a parked rollout has yet to make, to one release of a stack if that is named.
 func (page *fleetView) compare(v *visit, release string) {
-	if page.Step != "" && !page.Running {
+	if release == "" {
+		page.Review = page.review(v)
+	}
+	if page.Review == nil && page.Step != "" && !page.Running {
 		ahead := slices.DeleteFunc(slices.Clone(page.parts), func(p overview.FleetPart) bool {
 			return p.Done || p.LeftOut || p.Quiet || release != "" && p.Release != release
 		})
 		page.Changes = changesOf(v, ahead, func(p overview.FleetPart) change { return clusterChange(v, page.FleetRevision, p) })
 	}
+}
+
+// At is the address of a page about the rollout, such as "diff". An empty name gives the first.
+func (page *fleetView) At(name string, pairs ...any) string {
+	home := page.Home
+	return link.With(link.Page(strings.Fields(home.Kind()+" "+name)...),
+		append([]any{"cluster", home.Cluster, "namespace", home.Namespace, "name", home.Name}, pairs...)...)
 }
 
 // State stands for what makes a rollout fit to go on, or not: its step, and the clusters that have failed.
@@ -175,7 +190,8 @@ func findFleet(v *visit, cluster, namespace, name string) (*fleetView, error) {
 	}
 	all, home = overview.InstancesOf(clusters, home.Cluster, &detail)
 	page := &fleetView{FleetRevision: home.Rollout, Home: home, Warnings: detail.Warnings}
-	page.arrange(detail.Waves, all)
+	page.arrange(detail.Waves, all, clusters)
+	page.noteFreezes(clusters)
 	return page, nil
 }
 
@@ -203,7 +219,7 @@ func homeAmong(all []*overview.Instance, cluster string) (*overview.Instance, er
 }
 
 // arrange joins what the home has decided with what each cluster says of itself.
-func (page *fleetView) arrange(waves []inventory.WaveProgress, all []*overview.Instance) {
+func (page *fleetView) arrange(waves []inventory.WaveProgress, all []*overview.Instance, clusters []inventory.Cluster) {
 	byMember, byName := map[string]*overview.Instance{}, map[string]*overview.Instance{}
 	for _, p := range all {
 		// A cluster that has never had anything to change, or was changed alone, has no record of the fleet.
@@ -211,6 +227,11 @@ func (page *fleetView) arrange(waves []inventory.WaveProgress, all []*overview.I
 			byMember[p.Fleet.Member] = p
 		} else {
 			byName[p.Cluster] = p
+		}
+	}
+	for _, c := range clusters {
+		if c.Releases != nil && c.Releases.Member != "" {
+			byMember[c.Releases.Member] = cmp.Or(byMember[c.Releases.Member], byName[c.Name])
 		}
 	}
 	for _, w := range waves {
@@ -223,6 +244,9 @@ func (page *fleetView) arrange(waves []inventory.WaveProgress, all []*overview.I
 		page.addWave(w, parts)
 	}
 	for _, p := range page.parts {
+		if p.Here == nil && !p.LeftOut {
+			page.absent = append(page.absent, p.Cluster)
+		}
 		if p.Here == nil && !p.Quiet && !p.LeftOut {
 			page.Unseen++
 		} else if p.Here != nil && p.Here.Cluster != page.Home.Cluster && !p.IsHome(page.Home) {

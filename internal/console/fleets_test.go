@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/lockstep-fleet/lockstep/internal/console"
+	"github.com/lockstep-fleet/lockstep/internal/console/steer"
 	"github.com/lockstep-fleet/lockstep/internal/inventory"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 )
@@ -36,7 +37,7 @@ func (member) Stack(context.Context, string, string) (*inventory.StackDetail, er
 
 // gatedFleet has other names than its author's. Its home has nothing to change, and one
 // cluster's release is of another fleet.
-func gatedFleet(t *testing.T, steer console.Steerer) (agent, url.Values) {
+func gatedFleet(t *testing.T, steerer console.Steerer) (agent, url.Values) {
 	with := func(fleet *inventory.Fleet) member {
 		return member{inventory.ReleaseDetail{Release: inventory.Release{Namespace: "shop", Name: "cart", Status: "deployed", Fleet: fleet}}}
 	}
@@ -49,7 +50,7 @@ func gatedFleet(t *testing.T, steer console.Steerer) (agent, url.Values) {
 	}
 	pages, entrance := console.Local(map[string]console.Reader{"my-east": home,
 		"my-west": with(&inventory.Fleet{ID: "now", Member: "2", Home: "east", Staged: true}),
-		"north":   with(&inventory.Fleet{ID: "other", Member: "9", Home: "elsewhere"})}, steer, t.Context().Done())
+		"north":   with(&inventory.Fleet{ID: "other", Member: "9", Home: "elsewhere"})}, steerer, t.Context().Done())
 	server := httptest.NewServer(pages)
 	t.Cleanup(server.Close)
 	a := newAgent(t, server.URL)
@@ -67,19 +68,23 @@ func TestAFleetIsFoundFromAnyOfItsClusters(t *testing.T) {
 }
 
 // away refuses each order, once it has noted it.
-type away chan console.Order
+type away chan steer.Order
 
-func (given away) Steer(_ context.Context, o console.Order) (console.Taken, error) {
+func (given away) Steer(_ context.Context, o steer.Order) (steer.Taken, error) {
 	given <- o
-	return console.Taken{}, errors.New("the home is away")
+	return steer.Taken{}, errors.New("the home is away")
 }
 
-func (away) PlanRollback(context.Context, console.Order) (*console.RollbackPlan, error) {
+func (away) PlanRollback(context.Context, steer.Order) (*steer.RollbackPlan, error) {
+	return nil, errors.New("the home is away")
+}
+
+func (away) Diff(context.Context, steer.Order) (*steer.Diff, error) {
 	return nil, errors.New("the home is away")
 }
 
 func TestAnOrderIsForTheRevisionOnTheScreen(t *testing.T) {
-	given := make(chan console.Order, 10)
+	given := make(chan steer.Order, 10)
 	a, form := gatedFleet(t, away(given))
 	own := field(a.page("/console/fleet?"+form.Encode(), "This console lacks 1 cluster"), "form")
 	form.Set("shown", "now")
@@ -102,7 +107,7 @@ func TestAnOrderIsForTheRevisionOnTheScreen(t *testing.T) {
 	}
 	form.Del("seen")
 	a.expect(http.StatusConflict, "POST /console/fleet/approve", form)
-	want := console.Order{Verb: "approve", Namespace: "shop", Name: "cart", Clusters: []string{"my-east", "my-west"}, Shown: "now",
+	want := steer.Order{Verb: "approve", Namespace: "shop", Name: "cart", Clusters: []string{"my-east", "my-west"}, Shown: "now",
 		Wave: "prod"}
 	if len(given) != 1 {
 		t.Fatalf("%d orders were passed on", len(given))

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/lockstep-fleet/lockstep/internal/console/link"
 	"github.com/lockstep-fleet/lockstep/internal/console/overview"
+	"github.com/lockstep-fleet/lockstep/internal/console/steer"
 	"github.com/lockstep-fleet/lockstep/internal/console/web"
 	"github.com/lockstep-fleet/lockstep/internal/inventory"
 )
@@ -21,6 +23,25 @@ type releaseView struct {
 	Chosen *inventory.Revision
 	// Membership is nil unless the release is in a stack, or may be.
 	Membership *membership
+	// May is empty for a unit's release, and Job is nil unless the visitor may change it.
+	May rights
+	Job *job
+}
+
+// aloneIn is an order about one cluster's own history of a release.
+func aloneIn(cluster string, r *inventory.Release) steer.Order {
+	return steer.Order{Namespace: r.Namespace, Name: r.Name, Alone: true, Clusters: []string{cluster}, Shown: strconv.Itoa(r.Revision)}
+}
+
+// At is the address of a page about the release, such as "diff".
+func (page *releaseView) At(name string, pairs ...any) string {
+	return link.With(link.Page("release", name),
+		append([]any{"cluster", page.Site.Cluster, "namespace", page.Site.Namespace, "name", page.Site.Name}, pairs...)...)
+}
+
+// Idle reports a release that the visitor may change, and that nothing else is changing.
+func (page *releaseView) Idle() bool {
+	return page.May.Change && page.Job.Busy == 0 && !page.Site.Running && page.Site.Owed != inventory.OwesDecision
 }
 
 // Health is not green for an object that has drifted, or in a cluster that is out of sight.
@@ -56,6 +77,9 @@ func releasePage(v *visit) (any, error) {
 	}))
 	here := func(s *overview.Instance) bool { return s.Cluster == cluster && own(*s.Release) }
 	page.Site = all.Releases[slices.IndexFunc(all.Releases, here)]
+	if detail.Release.Unit == "" {
+		page.May, page.Job = v.rightsOn([]string{cluster}), v.jobOf(aloneIn(cluster, &detail.Release))
+	}
 	page.Membership = membershipOf(v, all, page.Site, detail.History)
 	if i := slices.IndexFunc(detail.History, func(r inventory.Revision) bool { return v.allows("revision", strconv.Itoa(r.Number)) }); i >= 0 {
 		page.Chosen = &detail.History[i]

@@ -30,8 +30,8 @@ func rolloutsPage(v *visit) (any, error) {
 	}
 	d, err := v.delivery()
 	page.Limits = overview.Caveats(d.Clusters, true)
-	page.Fleets.Items, page.Fleets.Pager = paged(v, "releases", fleetRollouts(v, d.Releases, d.Releases), rowsOnPage)
-	page.Stacks.Items, page.Stacks.Pager = paged(v, "stacks", fleetRollouts(v, d.Stacks, d.Releases), rowsOnPage)
+	page.Fleets.Items, page.Fleets.Pager = paged(v, "releases", fleetRollouts(v, "fleet", d.Releases, d.Releases), rowsOnPage)
+	page.Stacks.Items, page.Stacks.Pager = paged(v, "stacks", fleetRollouts(v, "stack", d.Stacks, d.Releases), rowsOnPage)
 	doubted, unread := doubtedSpaces(v, d)
 	var rows []rolloutRow
 	for i, r := range d.Rollouts {

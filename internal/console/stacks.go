@@ -10,6 +10,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/console/overview"
 	"github.com/lockstep-fleet/lockstep/internal/console/web"
 	"github.com/lockstep-fleet/lockstep/internal/inventory"
+	"github.com/lockstep-fleet/lockstep/internal/releases"
 )
 
 // stacksTried bounds those whose members a release's page reads.
@@ -23,12 +24,6 @@ type stackView struct {
 	Tab string
 
 	detail *inventory.StackDetail
-}
-
-// At is the address of one of the stack's pages.
-func (page *stackView) At(tab string, pairs ...any) string {
-	path, home := link.Page(strings.Fields("stack "+tab)...), page.Home
-	return link.With(path, append([]any{"cluster", home.Cluster, "namespace", home.Namespace, "name", home.Name}, pairs...)...)
 }
 
 func openStack(v *visit, tab string) (*stackView, error) {
@@ -59,7 +54,7 @@ func findStack(v *visit, cluster, namespace, name string) (*stackView, error) {
 	if err != nil {
 		return nil, err
 	}
-	home := overview.NewDirectory(clusters).Stack(cluster, namespace+"/"+name)
+	home := overview.FindStack(clusters, cluster, namespace+"/"+name)
 	if home == nil {
 		return nil, errNoStack
 	}
@@ -79,6 +74,7 @@ func findStack(v *visit, cluster, namespace, name string) (*stackView, error) {
 	page := &stackView{fleetView: &fleetView{FleetRevision: home.Rollout, Home: home, Warnings: detail.Warnings},
 		Grid: all.Grid(home, &detail, clusters), detail: &detail}
 	page.arrange()
+	page.noteFreezes(clusters)
 	return page, nil
 }
 
@@ -91,6 +87,9 @@ func (page *stackView) arrange() {
 			if !m.Quiet || m.Failed {
 				byWave[c.Wave], needed = append(byWave[c.Wave], m.FleetPart), needed || !m.LeftOut
 			}
+		}
+		if !c.Seen && slices.ContainsFunc(c.Members, func(m *overview.StackMember) bool { return !m.LeftOut }) {
+			page.absent = append(page.absent, c.Name)
 		}
 		if !c.Seen && needed {
 			page.Unseen++
@@ -136,6 +135,16 @@ func stackHistoryPage(v *visit) (any, error) {
 		*stackView
 		History listing[inventory.StackRevision]
 	}{found, listingOf(v, history)}, nil
+}
+
+// Before is the commit that was in place when a revision began, or 0 if that is not known.
+func (page *stackView) Before(number int) int {
+	for _, r := range page.detail.History {
+		if r.Number < number && r.Status == releases.StatusCommitted {
+			return r.Number
+		}
+	}
+	return 0
 }
 
 // membership is what a release's page says of its stack.

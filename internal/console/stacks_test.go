@@ -185,7 +185,7 @@ func TestAStackThatStandsIsOneAlertWithItsCommand(t *testing.T) {
 	r.reportStack(s, 0)
 	a.shows(stackAt("/grid", "q=shop"), rows, "db in place rev 4 waiting rev 3", "cart in place rev 4 waiting rev 3")
 	a.page(stackAt("/grid", ""), "wave prod, next", "2 of 2 in place", "0 of 2 in place")
-	a.page(stackAt("", "release=shop/db"), "<h3>shop/db in my-west</h3>", "of db", "!of cart", "!shop/db in my-east")
+	a.page(stackAt("", "release=shop/db"), "<h3>shop/db in my-west</h3>", "of db", "!of cart", "!<h3>shop/db in my-east")
 
 	// The members of a revision that has failed keep that as their latest, even once the stack has gone on.
 	rollout := &s.Stack.Rollout

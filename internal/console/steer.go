@@ -2,94 +2,18 @@ package console
 
 import (
 	"cmp"
-	"context"
 	"net/http"
 	"slices"
-	"sync"
+	"strconv"
 
+	"github.com/lockstep-fleet/lockstep/internal/console/overview"
+	"github.com/lockstep-fleet/lockstep/internal/console/steer"
 	"github.com/lockstep-fleet/lockstep/internal/console/web"
 	"github.com/lockstep-fleet/lockstep/internal/inventory"
 	"github.com/lockstep-fleet/lockstep/internal/prose"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/release"
 )
-
-// Order steers the rollout of a release to a fleet, or that of a stack.
-type Order struct {
-	// Verb is approve, pause, resume, abort or rollback, or for a stack retry, freeze or unfreeze.
-	Verb            string
-	Namespace, Name string
-	// Stack is set if the names are a stack's.
-	Stack bool
-	// Clusters are those of the console that take part, the home first.
-	Clusters []string
-	// Shown is the ID of the revision that the person saw, and Wave the one to approve.
-	Shown, Wave string
-	Reason      string
-	// Commit is the ID of the one to retry.
-	Commit string
-	// Plan is the digest of the rollback's plan that the person saw, and Delete lets it delete objects.
-	Plan   string
-	Delete bool
-}
-
-// Freezes reports an order that is about the clusters, and not the rollout.
-func (o Order) Freezes() bool { return o.Verb == "freeze" || o.Verb == "unfreeze" }
-
-// Steerer carries out orders.
-type Steerer interface {
-	// Steer does what of an order is quick.
-	Steer(context.Context, Order) (Taken, error)
-	// PlanRollback changes nothing.
-	PlanRollback(context.Context, Order) (*RollbackPlan, error)
-}
-
-// Taken is an order that has been recorded.
-type Taken struct {
-	// Parked says why the rollout does not go on, after an approval or a resume.
-	Parked string
-	// Rest must be called, unless it is nil. It lasts as long as the work does.
-	Rest func() error
-}
-
-// job is what has come of the orders for one revision.
-type job struct {
-	// Busy counts those under way, and Failure is that of the last to end.
-	Busy    int
-	Failure string
-	// rollback is set if the last to end was one, and so is about the next revision.
-	rollback bool
-}
-
-// steering is nil in a console that only shows fleets.
-type steering struct {
-	Steerer
-	mu   sync.Mutex
-	jobs map[string]job
-}
-
-func (s *steering) jobOf(r *inventory.FleetRevision) *job {
-	if s == nil {
-		return nil
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	j := s.jobs[r.ID]
-	if r.Cause != "" && !j.rollback {
-		// The home's own account says it already.
-		j.Failure = ""
-	}
-	return &j
-}
-
-func (s *steering) note(o Order, busy int, failure error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	j := job{Busy: s.jobs[o.Shown].Busy + busy, rollback: o.Verb == "rollback"}
-	if failure != nil {
-		j.Failure = failure.Error()
-	}
-	s.jobs[o.Shown] = j
-}
 
 // orderNotice says what an order has done, and why the rollout stays parked if it does.
 func orderNotice(verb, parked string) (_ string, known bool) {
@@ -101,10 +25,22 @@ func orderNotice(verb, parked string) (_ string, known bool) {
 	return done + ".", known
 }
 
-func (page *fleetView) order(verb string) Order {
+const recoveryNotice = "The recovery has been asked for."
+
+// standingNotices has the orders that are about no one revision, and so stand though another has come.
+var standingNotices = map[string]string{
+	"retry": "The follower has been asked to try the commit again.", "freeze": "The clusters are frozen.", "unfreeze": "The freeze is lifted.",
+}
+
+func (page *fleetView) order(verb string) steer.Order {
 	home := page.Home
-	return Order{Verb: verb, Namespace: home.Namespace, Name: home.Name, Stack: home.Stack != nil, Shown: page.ID,
-		Clusters: append([]string{home.Cluster}, slices.Sorted(slices.Values(page.others))...)}
+	return steer.Order{Verb: verb, Namespace: home.Namespace, Name: home.Name, Stack: home.Stack != nil, Shown: page.ID,
+		Clusters: page.InSight(), Followed: home.FollowerRuns()}
+}
+
+// InSight names the clusters that an order reaches, the home first.
+func (page *fleetView) InSight() []string {
+	return append([]string{page.Home.Cluster}, slices.Sorted(slices.Values(page.others))...)
 }
 
 // finder reads a rollout by the names in an address or a form.
@@ -115,42 +51,88 @@ func ordersOf(find finder) func(*visit) (next, notice string, _ error) {
 }
 
 func orderFleet(v *visit, find finder) (next, notice string, _ error) {
-	verb, s := v.Request.PathValue("order"), v.steering
-	if _, known := orderNotice(verb, ""); !known {
+	verb := v.Request.PathValue("order")
+	if _, known := orderNotice(verb, ""); !known && verb != "recover" && standingNotices[verb] == "" {
 		return "", "", errNoOrder
-	} else if s == nil {
-		return "", "", errNoSteering
 	}
 	page, err := find(v, v.Field("cluster"), v.Field("namespace"), v.Field("name"))
-	switch {
-	case err != nil:
-		return "", "", err
-	case verb == "approve" && page.Commit.ID != v.Field("commit"):
-		return "", "", web.Refusal(http.StatusConflict, "Nothing was approved: you were shown commit %.7s, and the rollout is now revision %d%s.",
-			cmp.Or(v.Field("commit"), "none"), page.Revision, ofCommit(page.Commit))
-	case page.ID != v.Field("shown"):
-		return "", "", web.Refusal(http.StatusConflict, "Nothing was changed: %v.", releases.ErrMovedOn)
-	case verb == "rollback" && !page.CanRollBack():
-		return "", "", errNoCommit
-	}
-	// The forms that stop a rollout name no state, since that is safe in any.
-	if err := v.Unchanged(page.State()); err != nil {
+	if err != nil {
 		return "", "", err
 	}
 	o := page.order(verb)
 	o.Wave, o.Reason, o.Plan, o.Delete = v.Request.PostFormValue("wave"), v.Field("reason"), v.Field("plan"), v.Field("delete") != ""
-	taken, err := s.Steer(v.Request.Context(), o)
-	if err != nil {
-		return "", "", web.Refusal(http.StatusConflict, "%v", err)
+	o.To, _ = strconv.Atoi(v.Field("to"))
+	if verb == "retry" {
+		o.Commit = v.Field("commit")
 	}
-	if taken.Rest == nil {
-		// An order that is taken clears the failure of the one before.
-		s.note(o, 0, nil)
-	} else {
-		s.note(o, 1, nil)
-		go func() { s.note(o, -1, taken.Rest()) }()
+	if err := v.permit(o); err != nil {
+		return "", "", err
+	} else if err := page.admit(v, o); err != nil {
+		return "", "", err
 	}
-	v.direct.expire(page.Home)
-	notice, _ = orderNotice(verb, taken.Parked)
-	return page.Home.RolloutLink(), notice, nil
+	parked, err := v.give(o)
+	notice, _ = orderNotice(verb, parked)
+	if verb == "recover" {
+		notice = recoveryNotice
+	}
+	return page.Home.RolloutLink(), cmp.Or(standingNotices[verb], notice), err
+}
+
+// admit refuses an order that was given for another state than the present one.
+func (page *fleetView) admit(v *visit, o steer.Order) error {
+	switch {
+	case o.Verb == "retry" && (o.Commit == "" || !o.Stack):
+		return web.Refusal(http.StatusBadRequest, "The form names no commit of a stack. Open the page again.")
+	case standingNotices[o.Verb] != "":
+		return v.Unchanged(page.FreezeState())
+	case o.Verb == "approve" && page.Commit.ID != v.Field("commit"):
+		return web.Refusal(http.StatusConflict, "Nothing was approved: you were shown commit %.7s, and the rollout is now revision %d%s.",
+			cmp.Or(v.Field("commit"), "none"), page.Revision, ofCommit(page.Commit))
+	case page.ID != v.Field("shown"):
+		return web.Refusal(http.StatusConflict, "Nothing was changed: %v.", releases.ErrMovedOn)
+	case o.Verb == "rollback":
+		return page.admitRollback(v, o)
+	}
+	// The forms that stop a rollout name no state, since that is safe in any.
+	return v.Unchanged(page.State())
+}
+
+func ofCommit(c release.Commit) string {
+	if c.ID == "" {
+		return ""
+	}
+	return ", of commit " + c.Short()
+}
+
+// noteFreezes needs the page to know which clusters take part.
+func (page *fleetView) noteFreezes(clusters []inventory.Cluster) {
+	own := page.InSight()
+	frozen := slices.DeleteFunc(slices.Clone(clusters), func(c inventory.Cluster) bool {
+		return c.Releases == nil || c.Releases.Frozen == "" || !slices.Contains(own, c.Name)
+	})
+	page.Freezes = overview.Freezes(frozen)
+	for _, c := range frozen {
+		page.frozen = append(page.frozen, c.Name+": "+c.Releases.Frozen)
+	}
+}
+
+// FreezeState keeps a form from lifting a freeze that its page has not shown.
+func (page *fleetView) FreezeState() string { return web.StateDigest(page.frozen) }
+
+// AllFrozen leaves nothing for a freeze to do.
+func (page *fleetView) AllFrozen() bool { return len(page.frozen) > len(page.others) }
+
+// Interrupted reports a rollout that a recovery would settle.
+func (page *fleetView) Interrupted() bool {
+	return overview.Stalled(page.Home.Release) && !page.Parked
+}
+
+// Checked names the first wave to come that has checks, unless a follower is there to run them.
+func (page *fleetView) Checked() string {
+	for _, w := range page.Stages {
+		if !w.Passed && len(w.Checks) > 0 && !page.Home.FollowerRuns() {
+			return w.Name
+		}
+	}
+	return ""
 }

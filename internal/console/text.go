@@ -26,7 +26,8 @@ func functions() template.FuncMap {
 		"at": link.Page, "link": link.With, "unitAt": link.Unit, "releaseAt": link.Release, "fleetAt": link.Fleet,
 		"outcomeBadge": overview.OutcomeBadge, "commitBadge": overview.CommitBadge, "names": prose.Names, "narrowed": narrowed,
 		"join": strings.Join, "count": prose.Count, "number": prose.Number, "sentence": prose.Sentence, "spans": spans, "lines": lines,
-		"span": span, "stamp": func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+		"fields": fields,
+		"span":   span, "stamp": func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 		"format":     func(t worker.ToolchainType) string { return document.Format(t).Short() },
 		"cents":      func(c int64) string { return fmt.Sprintf("$%d.%02d", c/100, c%100) },
 		"list":       func(items ...any) []any { return items },
@@ -74,9 +75,24 @@ func lines(text string, diff bool) (pieces []piece) {
 		if diff && (strings.HasPrefix(line, "+++ ") || strings.HasPrefix(line, "--- ")) {
 			p.Class = "file"
 		} else if diff {
-			p.Class = map[byte]string{'+': "added", '-': "removed", '@': "hunk"}[line[0]]
+			p.Class = lineClasses[line[0]]
 		}
 		pieces = append(pieces, p)
+	}
+	return pieces
+}
+
+var lineClasses = map[byte]string{'+': "added", '-': "removed", '@': "hunk", '~': "changed"}
+
+// fields is lines for changes as the command line prints them, where a sign may be indented.
+func fields(text string) []piece {
+	pieces := lines(text, false)
+	for i, p := range pieces {
+		if sign := strings.TrimLeft(p.Text, " "); sign != "" && p.Class == "" && sign != p.Text {
+			pieces[i].Class = lineClasses[sign[0]]
+		} else if p.Class == "" {
+			pieces[i].Class = "object"
+		}
 	}
 	return pieces
 }

@@ -17,8 +17,10 @@ type Releases struct {
 	Warnings []string `json:"warnings,omitempty"`
 	// Unreadable counts the releases that are left out for that.
 	Unreadable int `json:"unreadable,omitzero"`
-	// Frozen says by whom the cluster is frozen, and why. It is not reported to a hub.
-	Frozen string `json:"-"`
+	// Frozen says by whom the cluster is frozen, and why.
+	Frozen string `json:"frozen,omitempty"`
+	// Member is as in a [Fleet], for a cluster whose records do not say it.
+	Member string `json:"member,omitempty"`
 }
 
 // Release is how a release stands, by its latest revision.
@@ -36,8 +38,9 @@ type Release struct {
 	Overtook int `json:"overtook,omitzero"`
 	// Created names the first objects that an undecided revision has made, and that its revert deletes.
 	Created []string `json:"created,omitempty"`
-	// Source is a chart with its version, or a path.
-	Source string `json:"source,omitempty"`
+	// Source is a chart with its version, or a path. DeployedSource is that of Deployed, if it is another.
+	Source         string `json:"source,omitempty"`
+	DeployedSource string `json:"deployedSource,omitempty"`
 	// Message is the cause of a failure, or else why Health is not Healthy.
 	Message string `json:"message,omitempty"`
 	// AbortedBy is the person who had it undone, which is then no failure.

@@ -24,6 +24,8 @@ type FleetRevision struct {
 	AbortedBy string `json:"abortedBy,omitempty"`
 	// Failed has the first clusters whose failure that was.
 	Failed []Part `json:"failed,omitempty"`
+	// Behind names the first clusters that a fleet's last commit has left out.
+	Behind []string `json:"behind,omitempty"`
 	// Owing counts the clusters that have yet to carry out a decision.
 	Clusters int `json:"clusters"`
 	Owing    int `json:"owing,omitzero"`
@@ -44,7 +46,7 @@ type FleetRevision struct {
 	Approvals []releases.Approval `json:"approvals,omitempty"`
 }
 
-// WaveProgress is how far the clusters of one wave have come. A home forgets the waves' order and gates at its decision.
+// WaveProgress is how far the clusters of one wave have come. A home forgets the waves' gates at its decision.
 type WaveProgress struct {
 	Name string `json:"name"`
 	releases.Pace

@@ -10,17 +10,33 @@ import (
 type Stack struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
-	// Rollout has Contexts only if the file names no cluster.
+	// Rollout has Contexts only if the file names no cluster. It is zero until a followed stack has a revision.
 	Rollout FleetRevision `json:"rollout"`
 	// File is the path that the last author gave.
 	File string `json:"file,omitempty"`
 	// Releases has each as NAMESPACE/NAME, sorted, and Clusters has the Member of each [StackCluster].
 	Releases []string `json:"releases,omitempty"`
 	Clusters []string `json:"clusters,omitempty"`
+	// Waves has the latest revision's clusters, without their members, and Committed is the last commit.
+	Waves     []StackWave  `json:"waves,omitempty"`
+	Committed StackVersion `json:"committed,omitzero"`
 	// Follower is set if the stack has one, or has had.
 	Follower *Follower `json:"follower,omitempty"`
 	// Digest changes with the stack's detail. A reporter sets it.
 	Digest string `json:"digest,omitempty"`
+}
+
+// StackWave is enough to say what its clusters run. Passed is set if that is the pending revision.
+type StackWave struct {
+	Name     string         `json:"name"`
+	Passed   bool           `json:"passed,omitzero"`
+	Clusters []StackCluster `json:"clusters,omitempty"`
+}
+
+// StackVersion is a revision, with its Git commit if it has one.
+type StackVersion struct {
+	Revision int    `json:"revision"`
+	Commit   string `json:"commit,omitempty"`
 }
 
 // Key is that of no release.
@@ -47,6 +63,8 @@ type StackCluster struct {
 	Member  string        `json:"member,omitempty"`
 	Wave    string        `json:"wave,omitempty"`
 	Members []StackMember `json:"members,omitempty"`
+	// Behind is set if the last commit has left it out.
+	Behind bool `json:"behind,omitzero"`
 }
 
 // StackMember is a [Part] in few bytes, as a stack may have 20,000.

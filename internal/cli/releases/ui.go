@@ -17,6 +17,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/cli/command"
 	"github.com/lockstep-fleet/lockstep/internal/console"
+	"github.com/lockstep-fleet/lockstep/internal/console/steer"
 	"github.com/lockstep-fleet/lockstep/internal/inventory/read"
 	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
 	"github.com/lockstep-fleet/lockstep/internal/term"
@@ -40,7 +41,7 @@ current context.
 It only reads, unless given --steer. Its pages can then approve, pause, resume and
 roll back a rollout, with the flags of a change that are given here, freeze a
 stack's clusters, and have its follower retry. If no other process waits for a
-rollout, this one runs it to its next gate or its end; for a stack's, it needs the
+rollout, this one runs it to its next gate or its end; for checks, it needs the
 file. Ctrl-C reverts a rollout that it is running, and leaves one that is parked.`,
 		Example: "  lockstep ui\n  lockstep ui --context east --context west\n  lockstep ui --fleet fleet.yaml --steer\n" +
 			"  lockstep ui --stack platform.yaml",
@@ -58,7 +59,7 @@ file. Ctrl-C reverts a rollout that it is running, and leaves one that is parked
 			}
 			s := &steerer{app: a, ctx: cmd.Context(), flags: f}
 			defer s.wait()
-			return a.serveUI(cmd.Context(), listen, readers, s)
+			return a.serveUI(cmd.Context(), listen, readers, steer.Steerer{Open: s.open, Run: s.run})
 		},
 	}
 	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:0", "loopback address to listen on; port 0 is any that is free")
@@ -155,7 +156,7 @@ func (a *commands) uiReaders(ctx context.Context, all bool) (map[string]console.
 	return readers, nil
 }
 
-func (a *commands) serveUI(ctx context.Context, listen string, readers map[string]console.Reader, steer console.Steerer) error {
+func (a *commands) serveUI(ctx context.Context, listen string, readers map[string]console.Reader, steerer console.Steerer) error {
 	address, err := net.ResolveTCPAddr("tcp", listen)
 	if err != nil || !address.IP.IsLoopback() {
 		return fmt.Errorf("--listen %.80q is not a loopback address with a port, such as 127.0.0.1:8471; "+
@@ -165,7 +166,7 @@ func (a *commands) serveUI(ctx context.Context, listen string, readers map[strin
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
-	pages, entrance := console.Local(readers, steer, ctx.Done())
+	pages, entrance := console.Local(readers, steerer, ctx.Done())
 	server := &http.Server{Handler: pages, ReadHeaderTimeout: 10 * time.Second, MaxHeaderBytes: 64 << 10}
 	url := "http://" + listener.Addr().String() + entrance
 	if a.WantsJSON() {

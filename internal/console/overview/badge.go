@@ -168,6 +168,8 @@ func (d *Delivery) RolloutBadge(r *rollouts.UnitRollout) Badge {
 
 func FleetBadge(r *inventory.FleetRevision) Badge {
 	switch step := (releases.Step{Kind: r.Step}); {
+	case r.ID == "":
+		return Badge{idle, "no revision yet"}
 	case step.Kind == releases.StepApproval:
 		return Badge{Warn, "needs approval"}
 	case step.Kind == releases.StepHalted:

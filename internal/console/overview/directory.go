@@ -16,6 +16,8 @@ type Directory struct {
 	// console's for each member, and members what the records of each cluster call it.
 	names   map[string]string
 	members map[string][]string
+	// own has what each cluster calls itself, which is another text if its reader or the author may not see kube-system.
+	own map[string]string
 	// stacks go by their keys and a member, and listing has those of each release.
 	stacks  map[[2]string]*Instance
 	listing map[string][]*Instance
@@ -23,7 +25,12 @@ type Directory struct {
 
 func NewDirectory(clusters []inventory.Cluster) *Directory {
 	d := &Directory{names: map[string]string{}, members: map[string][]string{}, stacks: map[[2]string]*Instance{},
-		listing: map[string][]*Instance{}}
+		listing: map[string][]*Instance{}, own: map[string]string{}}
+	total := 0
+	for _, c := range clusters {
+		total += len(cmp.Or(c.Releases, &inventory.Releases{}).Items)
+	}
+	d.Releases = make([]*Instance, 0, total)
 	for _, c := range clusters {
 		if c.Releases != nil {
 			d.add(c.Name, c.Releases)
@@ -31,17 +38,20 @@ func NewDirectory(clusters []inventory.Cluster) *Directory {
 	}
 	d.dropFormerHomes()
 	homes := map[string]*Instance{}
-	for _, s := range slices.Concat(d.Releases, d.Stacks) {
-		if s.Rollout != nil {
-			homes[s.Rollout.ID] = s
+	for _, some := range [][]*Instance{d.Releases, d.Stacks} {
+		for _, s := range some {
+			if s.Rollout != nil {
+				homes[s.Rollout.ID] = s
+			}
 		}
 	}
 	for _, s := range d.Releases {
 		if s.Fleet != nil && s.Fleet.ID != "" {
 			s.Home = homes[s.Fleet.ID]
 		}
-		if i := slices.IndexFunc(d.listing[s.Key()], func(home *Instance) bool { return d.spans(home, s.Cluster) }); i >= 0 {
-			s.MemberOf = d.listing[s.Key()][i]
+		listing := d.listing[s.Namespace+"/"+s.Name]
+		if i := slices.IndexFunc(listing, func(home *Instance) bool { return d.spans(home, s.Cluster) }); i >= 0 {
+			s.MemberOf = listing[i]
 		}
 	}
 	for _, home := range homes {
@@ -56,14 +66,19 @@ func NewDirectory(clusters []inventory.Cluster) *Directory {
 
 func (d *Directory) add(cluster string, list *inventory.Releases) {
 	var members []string
-	for i, r := range list.Items {
-		d.Releases = append(d.Releases, &Instance{Release: &list.Items[i], Cluster: cluster, View: list.View})
-		if r.Fleet != nil && r.Fleet.Member != "" {
+	instances := make([]Instance, len(list.Items))
+	for i := range list.Items {
+		r := &list.Items[i]
+		instances[i] = Instance{Release: r, Cluster: cluster, View: list.View}
+		d.Releases = append(d.Releases, &instances[i])
+		if r.Fleet != nil && r.Fleet.Member != "" && !slices.Contains(members, r.Fleet.Member) {
 			members, d.names[r.Fleet.Member] = append(members, r.Fleet.Member), cmp.Or(d.names[r.Fleet.Member], cluster)
 		}
 	}
-	slices.Sort(members)
-	d.members[cluster] = slices.Compact(members)
+	d.members[cluster] = members
+	if list.Member != "" {
+		d.own[cluster], d.names[list.Member] = list.Member, cmp.Or(d.names[list.Member], cluster)
+	}
 	for i := range list.Stacks {
 		s := &list.Stacks[i]
 		d.Stacks = append(d.Stacks, &Instance{Release: &inventory.Release{Namespace: s.Namespace, Name: s.Name, Rollout: &s.Rollout},
@@ -99,8 +114,8 @@ func (d *Directory) dropFormerHomes() {
 
 // spans reports a stack that a cluster is known to be part of.
 func (d *Directory) spans(home *Instance, cluster string) bool {
-	return home.Cluster == cluster ||
-		slices.ContainsFunc(d.members[cluster], func(member string) bool { return d.stacks[[2]string{home.Key(), member}] == home })
+	has := func(member string) bool { return d.stacks[[2]string{home.Namespace + "/" + home.Name, member}] == home }
+	return home.Cluster == cluster || slices.ContainsFunc(d.members[cluster], has) || has(d.own[cluster])
 }
 
 // Stack finds one by its NAMESPACE/NAME, from its home or any other of its clusters. It is nil unless the home is in sight.
@@ -111,6 +126,13 @@ func (d *Directory) Stack(cluster, key string) (found *Instance) {
 		}
 	}
 	return found
+}
+
+// FindStack is [Directory.Stack] without the cost of the other clusters' releases.
+func FindStack(clusters []inventory.Cluster, cluster, key string) *Instance {
+	return NewDirectory(slices.DeleteFunc(slices.Clone(clusters), func(c inventory.Cluster) bool {
+		return c.Name != cluster && (c.Releases == nil || len(c.Releases.Stacks) == 0)
+	})).Stack(cluster, key)
 }
 
 // MayHave returns the stacks whose details may have a release as their member.
@@ -127,6 +149,9 @@ func (d *Directory) MayHave(s *Instance) []*Instance {
 // is reports whether a stack's cluster is the one that the console knows by a name. Names count only where nothing else tells.
 func (d *Directory) is(c inventory.StackCluster, cluster string) bool {
 	members, seen := d.members[cluster]
+	if c.Member != "" && c.Member == d.own[cluster] {
+		return true
+	}
 	return slices.Contains(members, c.Member) || seen && c.Name == cluster && (c.Member == "" || len(members) == 0)
 }
 

@@ -73,7 +73,7 @@ func (s *Instance) followerAlerts() (found []Alert) {
 		found = append(found, alert(GroupUnreachable, Badge{Warn, "not following"}, "Its follower cannot read the branch: "+f.Problem))
 	}
 	for _, c := range []*inventory.CommitStanding{f.Head, f.Target} {
-		if c == nil || c.Revision == s.Rollout.Revision {
+		if c == nil || c.Revision == s.Rollout.Revision && s.Rollout.ID != "" {
 			continue
 		}
 		state := c.State

@@ -22,6 +22,8 @@ type Instance struct {
 	MemberOf *Instance
 	// FailedIn names the clusters in which a home's rollout has failed.
 	FailedIn []string
+
+	standing, undone *Alert
 }
 
 // Kind is what a home's rollout is of, and names its pages.
@@ -38,6 +40,11 @@ func (s *Instance) RolloutLink() string {
 		return link.Stack(s.Cluster, s.Namespace, s.Name)
 	}
 	return link.Fleet(s.Cluster, s.Namespace, s.Name)
+}
+
+// Uninstalled reports a stack of which only the ledger is left.
+func (s *Instance) Uninstalled() bool {
+	return s.Stack != nil && len(s.Stack.Releases) == 0 && s.Rollout.ID != "" && s.Rollout.Step == "" && s.Rollout.Owing == 0
 }
 
 // byStack reports a release whose latest revision is a stack's.

@@ -175,16 +175,28 @@ func (s *Instance) Command(verb string, more ...string) string {
 	return command(append(words, more...)...)
 }
 
+// UndoneAlert is as StandingAlert, for a rollout that has failed.
 func (s *Instance) UndoneAlert() Alert {
+	if s.undone != nil {
+		return *s.undone
+	}
 	a := s.fleetAlert(GroupFailures, Badge{Warn, "reverted"}, "was undone: "+s.Rollout.Cause)
 	if s.Rollout.Followed && s.Follower() != nil && s.Follower().Retry.ID == a.Commit.ID {
 		a.Command = cmp.Or(s.RetryCommand(), a.Command)
 	}
+	s.undone = &a
 	return a
 }
 
-// StandingAlert is that of a home whose rollout stands.
+// StandingAlert is that of a home whose rollout stands. Each of its members has it too, so it is worded once.
 func (s *Instance) StandingAlert() Alert {
+	if s.standing == nil {
+		s.standing = new(s.standingAlert())
+	}
+	return *s.standing
+}
+
+func (s *Instance) standingAlert() Alert {
 	r := s.Rollout
 	group, next, state := GroupApprovals, s.Command("resume"), r.Waits
 	gate := []string{"--revision", strconv.Itoa(r.Revision), "--wave", r.Wave}

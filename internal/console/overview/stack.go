@@ -35,7 +35,6 @@ type StackColumn struct {
 	Name, Wave string
 	Seen       bool
 	View       inventory.View
-	Frozen     string
 	Amiss      int
 	Members    []*StackMember
 }
@@ -51,9 +50,15 @@ type StackMember struct {
 
 // Grid passes over a member that names no release of the graph, since a hub takes a report as it comes.
 func (d *Directory) Grid(home *Instance, detail *inventory.StackDetail, clusters []inventory.Cluster) *StackGrid {
-	g, here, waves := &StackGrid{Rows: rowsOf(detail.Graph)}, map[[2]string]*Instance{}, map[string]int{}
+	g, here, waves := &StackGrid{Rows: rowsOf(detail.Graph)}, map[string][]*Instance{}, map[string]int{}
+	index, _ := detail.Graph.Edges()
 	for _, s := range d.Releases {
-		here[[2]string{s.Cluster, s.Key()}] = s
+		if node, listed := index[s.Namespace+"/"+s.Name]; listed {
+			if here[s.Cluster] == nil {
+				here[s.Cluster] = make([]*Instance, len(g.Rows))
+			}
+			here[s.Cluster][node] = s
+		}
 	}
 	for i, w := range detail.Waves {
 		waves[w.Name] = i
@@ -68,16 +73,20 @@ func (d *Directory) Grid(home *Instance, detail *inventory.StackDetail, clusters
 			wave = detail.Waves[i]
 		}
 		list := cmp.Or(lists[name], &inventory.Releases{})
-		column := &StackColumn{Name: cmp.Or(name, c.Name), Wave: c.Wave, Seen: name != "", View: list.View, Frozen: list.Frozen}
+		column := &StackColumn{Name: cmp.Or(name, c.Name), Wave: c.Wave, Seen: name != "", View: list.View}
 		whole := column.Seen && len(list.Warnings) == 0 && Doubt(list.View) == ""
-		for _, own := range c.Members {
+		members, instances := make([]StackMember, len(c.Members)), here[name]
+		for i, own := range c.Members {
 			if own.Release < 0 || own.Release >= len(g.Rows) {
 				continue
 			}
-			row := g.Rows[own.Release]
-			m := &StackMember{Column: column, Committed: own.Committed, FleetPart: FleetPart{Wave: c.Wave, Here: here[[2]string{name, row.Release}],
+			row, m := g.Rows[own.Release], &members[i]
+			*m = StackMember{Column: column, Committed: own.Committed, FleetPart: FleetPart{Wave: c.Wave,
 				Part: inventory.Part{Cluster: column.Name, Release: row.Release, Quiet: own.Quiet, LeftOut: own.LeftOut, Failed: own.Failed,
 					Owes: own.Owes}}}
+			if instances != nil {
+				m.Here = instances[own.Release]
+			}
 			m.judge(home.Rollout, wave, own, whole)
 			row.add(m)
 		}

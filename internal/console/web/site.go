@@ -112,11 +112,11 @@ func (c *Site) show(p page) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		v, err := c.admit(w, r)
 		refused, isRefusal := r.Context().Value(refusedKey{}).(refusedForm)
-		switch streaming := r.Header.Get("Accept") == "text/event-stream"; {
+		switch {
 		case isRefusal:
 			v.Live = true
 			refused.showOn(v, p, err)
-		case streaming:
+		case v.Streaming():
 			c.stream(v, p, err)
 		case StatusOf(err) == http.StatusUnauthorized:
 			c.sendToSignIn(v)

@@ -64,6 +64,18 @@ func (v *Visit) identify() (err error) {
 	return v.chooseTenant()
 }
 
+// Streaming reports a request that keeps a page current.
+func (v *Visit) Streaming() bool { return v.Request.Header.Get("Accept") == "text/event-stream" }
+
+// Static marks a page that is too costly to be made again and again.
+func (v *Visit) Static() error {
+	v.Live = false
+	if v.Streaming() {
+		return Refusal(http.StatusNotAcceptable, "This page is not kept current.")
+	}
+	return nil
+}
+
 // Hub is false in `lockstep ui`.
 func (v *Visit) Hub() bool { return v.site.api != nil }
 

@@ -62,7 +62,10 @@ func readView(r *catalog.Reader, cluster, part string) (*view, error) {
 		cluster, part)
 }
 
-type service struct{ *catalog.Catalog }
+type service struct {
+	*catalog.Catalog
+	contents *contents
+}
 
 // Named is a request on one cluster.
 type Named struct {
@@ -75,7 +78,7 @@ func (n *Named) require(caller *api.Identity, verb api.Verb) error {
 }
 
 func Routes(a *api.API, stored *catalog.Catalog) {
-	s, r := service{stored}, catalog.Routes{API: a, Tag: "clusters"}
+	s, r := service{stored, &contents{}}, catalog.Routes{API: a, Tag: "clusters"}
 	api.Route(a, r.Operation("list-clusters", "GET /clusters", "List clusters, with their releases and machines"), s.list)
 	catalog.Route(r, "get-cluster", "GET /clusters/{name}", "Read a cluster's releases and machines", s.get)
 	catalog.Route(r, "get-cluster-release", "GET /clusters/{name}/releases/{namespace}/{release}", "Read a release's objects and history",

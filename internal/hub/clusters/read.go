@@ -4,15 +4,12 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"database/sql"
 	"encoding/hex"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/lockstep-fleet/lockstep/internal/hub/api"
 	"github.com/lockstep-fleet/lockstep/internal/hub/catalog"
@@ -49,7 +46,7 @@ func (s service) list(ctx context.Context, in *Listing) (*listed, error) {
 		out.Status = http.StatusNotModified
 		return out, nil
 	}
-	out.Body.Items, err = fill(r, views, now)
+	out.Body.Items, err = s.fill(r, views, now)
 	return out, err
 }
 
@@ -62,38 +59,21 @@ func versionOf(views []*view, now time.Time) string {
 }
 
 // fill joins views, in the order of their clusters, with their content.
-func fill(r *catalog.Reader, views []*view, now time.Time) (all []inventory.Cluster, _ error) {
-	if len(views) == 0 {
-		return nil, nil
-	}
-	into := make(map[[2]string]any, len(views))
-	for _, v := range views {
+func (s service) fill(r *catalog.Reader, views []*view, now time.Time) (all []inventory.Cluster, _ error) {
+	found, err := s.contents.read(r, views)
+	for i, v := range views {
 		if len(all) == 0 || all[len(all)-1].Name != v.Cluster {
 			all = append(all, inventory.Cluster{Name: v.Cluster})
 		}
-		if c, key := &all[len(all)-1], [2]string{v.Cluster, v.Part}; v.Part == releases {
-			c.Releases = &inventory.Releases{View: v.at(now)}
-			into[key] = c.Releases
+		if c := &all[len(all)-1]; v.Part == releases {
+			c.Releases = new(found[i].releases)
+			c.Releases.View = v.at(now)
 		} else {
-			c.Machines = &inventory.Machines{View: v.at(now)}
-			into[key] = c.Machines
+			c.Machines = new(found[i].machines)
+			c.Machines.View = v.at(now)
 		}
 	}
-	return all, r.Each(func(rows *sql.Rows) error {
-		var key [2]string
-		var state sql.RawBytes
-		if err := rows.Scan(&key[0], &key[1], &state); err != nil || into[key] == nil {
-			return err
-		}
-		err := json.Unmarshal(state, into[key])
-		if list, ok := into[key].(*inventory.Releases); ok {
-			for i := range list.Items {
-				list.Items[i].Migrate()
-			}
-		}
-		return err
-	}, `SELECT cluster, part, state FROM cluster_parts WHERE tenant = $1 AND cluster BETWEEN $2 AND $3`, r.Tenant, all[0].Name,
-		all[len(all)-1].Name)
+	return all, err
 }
 
 func (s service) get(ctx context.Context, caller *api.Identity, in *Named) (inventory.Cluster, error) {
@@ -105,7 +85,7 @@ func (s service) get(ctx context.Context, caller *api.Identity, in *Named) (inve
 	if err != nil || len(views) == 0 {
 		return inventory.Cluster{}, cmp.Or(err, absent(in.Name))
 	}
-	found, err := fill(r, views, s.Now())
+	found, err := s.fill(r, views, s.Now())
 	return found[0], err
 }
 

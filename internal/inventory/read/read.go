@@ -5,7 +5,6 @@ package read
 import (
 	"cmp"
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -13,7 +12,6 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/lockstep-fleet/lockstep/internal/inventory"
-	"github.com/lockstep-fleet/lockstep/internal/k8s/freeze"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/typed"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
 )
@@ -51,24 +49,6 @@ func Connect(config *rest.Config, o Options) (*Cluster, error) {
 	return &Cluster{Track(cluster, o), c}, err
 }
 
-// Releases adds the cluster's freeze to the tracker's listing. Only a stack's page shows that, so no other cluster is asked.
-func (c *Cluster) Releases(ctx context.Context) (*inventory.Releases, error) {
-	list, err := c.Tracker.Releases(ctx)
-	if err != nil {
-		return nil, err
-	}
-	isMember := func(r inventory.Release) bool { return r.Fleet != nil && r.Fleet.Stack != "" }
-	if len(list.Stacks) == 0 && !slices.ContainsFunc(list.Items, isMember) {
-		return list, nil
-	}
-	if frozen, err := freeze.Get(ctx, c.cluster.Client()); err != nil {
-		list.Warnings = append(list.Warnings, clip(err.Error(), maxLine))
-	} else if frozen != nil {
-		list.Frozen = frozen.Actor + ": " + frozen.Reason
-	}
-	return list, nil
-}
-
 // Machines has none in a cluster without the operator's kinds.
 func (c *Cluster) Machines(ctx context.Context) (*inventory.Machines, error) {
 	return Machines(ctx, c.client, c.options.Now())
@@ -80,9 +60,10 @@ type Tracker struct {
 	cluster *deploy.Cluster
 	options Options
 
-	// turn admits one listing at a time, and guards reach.
+	// turn admits one listing at a time, and guards reach and whole.
 	turn  chan struct{}
 	reach reach
+	whole whole
 
 	mu    sync.Mutex
 	known map[deploy.RecordName]entry

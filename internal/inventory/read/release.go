@@ -47,6 +47,9 @@ func (t *Tracker) detail(ctx context.Context, name release.OwnedBy, e *entry, di
 	latest := rel.Latest
 	d := &inventory.ReleaseDetail{Release: summarize(latest, running), Objects: []inventory.Object{}}
 	for _, earlier := range rel.History {
+		if earlier.Revision == latest.Deployed && Source(earlier) != d.Release.Source {
+			d.Release.DeployedSource = Source(earlier)
+		}
 		if latest.Undecided() && earlier.Status == release.StatusOvertaken && earlier.Revision == latest.Revision-1 {
 			d.Release.Overtook = earlier.Revision
 		}

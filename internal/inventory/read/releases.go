@@ -22,6 +22,8 @@ const (
 	refreshes   = 8
 	readers     = 4
 	maxWarnings = 20
+	// noLedger stands for the version of a stack that has only a follower.
+	noLedger = "none"
 )
 
 // entry is the last reading of a release, or of a stack.
@@ -45,7 +47,7 @@ func (e entry) due(now time.Time, refresh time.Duration) bool {
 		// A follower comes, goes and refuses commits without a word in the ledger.
 		return e.stack.Stack.Rollout.Running || e.stack.Stack.Follower != nil || old
 	} else if e.fault != nil || e.detail == nil {
-		return e.fault != nil && old
+		return (e.fault != nil || e.version == noLedger) && old
 	}
 	r := e.detail.Release
 	return r.Running || r.Rollout != nil && r.Rollout.Running || r.Health == inventory.Progressing || r.Health != "" && old
@@ -63,6 +65,12 @@ func (t *Tracker) Releases(ctx context.Context) (*inventory.Releases, error) {
 	versions, limited, err := t.versions(ctx)
 	if err != nil {
 		return nil, err
+	}
+	t.readWhole(ctx)
+	for _, stack := range t.whole.followed {
+		// Until it has a ledger, only its follower tells of it.
+		name := record(stack.Namespace, stack.Release, true)
+		versions[name] = cmp.Or(versions[name], noLedger)
 	}
 	group, reading := errgroup.WithContext(ctx)
 	group.SetLimit(readers)
@@ -82,7 +90,11 @@ func (t *Tracker) Releases(ctx context.Context) (*inventory.Releases, error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	return t.list(limited), nil
+	list := t.list(limited)
+	if err := t.addWhole(ctx, list); err != nil {
+		return nil, err
+	}
+	return list, nil
 }
 
 // toRead also forgets the releases that have gone.

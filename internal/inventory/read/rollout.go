@@ -33,6 +33,7 @@ func addRollout(ctx context.Context, rel *deploy.Inspection, d *inventory.Releas
 	if last.Rollout != nil || r.Owing > 0 {
 		r.Contexts = contextsOf(last)
 	}
+	r.Behind = prose.First(deploy.Behind(ledger.Current()), maxNamed)
 	r.Cause = clip(redactor.Text(r.Cause), maxLine)
 	d.Release.Rollout, d.Waves = r, wavesOf(last, owed)
 	return nil
@@ -95,6 +96,10 @@ func wavesOf(revision *releases.Revision, debts map[string]string) (waves []inve
 		for i, w := range rollout.Waves {
 			waves = append(waves, inventory.WaveProgress{Name: w.Name, Pace: w.Pace(), Passed: i < rollout.Passed, ApprovedBy: w.ApprovedBy,
 				Checks: w.Checks})
+		}
+	} else if revision.Setup != nil {
+		for _, w := range revision.Setup.Waves {
+			waves = append(waves, inventory.WaveProgress{Name: w.Name})
 		}
 	}
 	for _, p := range revision.Parts {

@@ -17,7 +17,7 @@ import (
 // maxChanges bounds the releases that one revision of a stack's history names.
 const maxChanges = 50
 
-// stackDetail is nil if the cluster has no revision of the stack.
+// stackDetail is nil if the cluster has neither a revision of the stack nor a follower that is alive.
 func (t *Tracker) stackDetail(ctx context.Context, name release.OwnedBy, e *entry) (*inventory.StackDetail, error) {
 	if e.ledger == nil {
 		e.ledger = t.cluster.InspectStack(name.Namespace, name.Release)
@@ -26,19 +26,33 @@ func (t *Tracker) stackDetail(ctx context.Context, name release.OwnedBy, e *entr
 		// A process takes the lock before it writes the ledger, and frees it after. So the lock is read on both sides.
 		locked := again && e.ledger.Locked(ctx)
 		ledger, err := e.ledger.Ledger(ctx)
-		if err != nil || ledger.Last() == nil {
+		if err != nil {
 			return nil, err
+		} else if ledger.Last() == nil {
+			return t.unapplied(ctx, name), nil
 		}
 		rollout, owed := rolloutOf(ledger, ledger.Debts(), t.options.Now())
 		rollout.Running = needsProcess(rollout) && (locked || e.ledger.Locked(ctx))
 		if rollout.Running || !needsProcess(rollout) || again {
 			d := describeStack(name, ledger, rollout, owed)
-			// Someone who may not read Leases still gets the rest.
-			follower, _ := following.Lease{Client: t.cluster.Client(), Namespace: name.Namespace, Stack: name.Release}.Read(ctx)
-			d.Stack.Follower = Follower(follower)
+			d.Stack.Follower = t.follower(ctx, name)
 			return fitStack(d), nil
 		}
 	}
+}
+
+func (t *Tracker) follower(ctx context.Context, name release.OwnedBy) *inventory.Follower {
+	// Someone who may not read Leases still gets the rest.
+	follower, _ := following.Lease{Client: t.cluster.Client(), Namespace: name.Namespace, Stack: name.Release}.Read(ctx)
+	return Follower(follower)
+}
+
+func (t *Tracker) unapplied(ctx context.Context, name release.OwnedBy) *inventory.StackDetail {
+	follower := t.follower(ctx, name)
+	if follower == nil || follower.Leader == "" {
+		return nil
+	}
+	return fitStack(&inventory.StackDetail{Stack: inventory.Stack{Namespace: name.Namespace, Name: name.Release, Follower: follower}})
 }
 
 // describeStack needs no redactor, since a stack's ledger is written without its members' secrets.
@@ -68,10 +82,29 @@ func describeStack(
 	index, _ := d.Graph.Edges()
 	d.Stack.Releases, d.Clusters = slices.Sorted(maps.Keys(index)), clustersOf(parts, index, committed, owed)
 	d.Stack.Clusters, d.Stack.Rollout.Contexts = namesOf(last)
+	d.Stack.Waves = stackWaves(d)
+	if current := ledger.Current(); current != nil {
+		d.Stack.Committed = inventory.StackVersion{Revision: current.Number, Commit: cmp.Or(current.Commit.ID, current.Source.GitCommit)}
+	}
 	if gone := departed(last, committed); gone != nil {
 		d.Warnings = append(d.Warnings, "the stack no longer lists "+prose.Names(gone, maxNamed)+", where its releases stay as they were")
 	}
 	return d
+}
+
+func stackWaves(d *inventory.StackDetail) (waves []inventory.StackWave) {
+	for _, w := range d.Waves {
+		wave := inventory.StackWave{Name: w.Name, Passed: w.Passed}
+		for _, c := range d.Clusters {
+			if c.Wave == w.Name {
+				wave.Clusters = append(wave.Clusters, inventory.StackCluster{Name: c.Name, Member: c.Member, Behind: c.Behind})
+			}
+		}
+		if wave.Clusters != nil {
+			waves = append(waves, wave)
+		}
+	}
+	return waves
 }
 
 func clustersOf(
@@ -85,6 +118,7 @@ func clustersOf(
 		}
 		if node, shown := index[p.Release]; shown {
 			c, before := &clusters[places[p.Cluster]], committed[p.ID]
+			c.Behind = c.Behind || before.Behind || p.ID == ""
 			c.Members = append(c.Members, inventory.StackMember{Release: node, Committed: before.Revision, Behind: before.Behind, Role: p.Role,
 				Quiet: p.Quiet, LeftOut: p.LeftOut != "", Failed: p.Failed, Owes: owed[p.ID]})
 		}

@@ -31,7 +31,7 @@ func (r *Reporter) Releases(ctx context.Context, targets map[string]Target) {
 	var lines sync.WaitGroup
 	defer lines.Wait()
 	for i, name := range slices.Sorted(maps.Keys(targets)) {
-		l := &releaseLine{line: line{reporter: r, cluster: name, part: "releases"}, target: targets[name]}
+		l := &releaseLine{line: line{reporter: r, cluster: name, part: "releases", nudges: r.nudgesOf(name)}, target: targets[name]}
 		lines.Go(func() {
 			// Many are spread over an interval, and a few need not wait for that.
 			if retry.Sleep(ctx, time.Duration(i)*min(r.Interval/time.Duration(len(targets)), MinInterval)) == nil {

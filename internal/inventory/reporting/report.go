@@ -19,7 +19,6 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/hubclient"
 	"github.com/lockstep-fleet/lockstep/internal/inventory"
 	"github.com/lockstep-fleet/lockstep/internal/inventory/read"
-	"github.com/lockstep-fleet/lockstep/internal/retry"
 )
 
 // The default and limits of an interval.
@@ -51,6 +50,21 @@ type Reporter struct {
 
 	// warned keeps a worker with a thousand targets from as many warnings of one cause.
 	warned sync.Map
+	// nudges has a channel for each cluster.
+	nudges sync.Map
+}
+
+// Nudge has a cluster's releases read now, since someone has changed it and waits to see that.
+func (r *Reporter) Nudge(cluster string) {
+	select {
+	case r.nudgesOf(cluster) <- struct{}{}:
+	default:
+	}
+}
+
+func (r *Reporter) nudgesOf(cluster string) chan struct{} {
+	nudges, _ := r.nudges.LoadOrStore(cluster, make(chan struct{}, 1))
+	return nudges.(chan struct{})
 }
 
 func (r *Reporter) warnOnce(message, cluster string, err error) {
@@ -69,19 +83,24 @@ type line struct {
 	silent int
 	// checkedAt is when the oldest health in the content was read, if that is known.
 	checkedAt time.Time
+	// nudges may be nil.
+	nudges <-chan struct{}
 }
 
 // repeat calls round at each interval until ctx ends, and less often after a refusal.
 func (l *line) repeat(ctx context.Context, round func(context.Context) error) {
 	for {
-		pause := l.reporter.Interval
+		pause, nudges := l.reporter.Interval, l.nudges
 		if err := round(ctx); hubclient.Refused(err) {
 			l.reporter.warnOnce("the hub refuses reports of "+l.part+", so its console will not show them", l.cluster, err)
-			pause *= shunned
+			pause, nudges = pause*shunned, nil
 		} else if err != nil && ctx.Err() == nil {
 			l.reporter.Log.Debug("a report did not reach the hub", "cluster", l.cluster, "error", err)
 		}
-		if retry.Sleep(ctx, pause) != nil {
+		select {
+		case <-time.After(pause):
+		case <-nudges:
+		case <-ctx.Done():
 			return
 		}
 	}

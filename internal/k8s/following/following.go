@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
@@ -22,6 +23,8 @@ const (
 	format = 1
 	// LeasePrefix and a stack's name make that of its follower's Lease.
 	LeasePrefix = "lockstep-follow."
+	// Label is on each such Lease, with any value.
+	Label = "lockstep.dev/follower"
 
 	keyRecord   = "lockstep.dev/following"
 	keyRetry    = "lockstep.dev/retry"
@@ -181,6 +184,18 @@ func (l Lease) Read(ctx context.Context) (*Follower, error) {
 		return nil, err
 	}
 	return Parse(raw, time.Now())
+}
+
+// List names the stacks that have a follower's Lease in a namespace, or in any if it is empty.
+func List(ctx context.Context, c *client.Client, namespace string) (stacks []release.OwnedBy, _ error) {
+	items, _, err := c.List(ctx, client.Query{Resource: client.Leases, Namespace: namespace, Labels: Label, MetadataOnly: true})
+	for _, raw := range items {
+		field := func(key string) string { return object.Get[string](object.Decoded(raw), "metadata", key) }
+		if stack, ok := strings.CutPrefix(field("name"), LeasePrefix); ok && release.ValidateName(stack) == nil {
+			stacks = append(stacks, release.OwnedBy{Namespace: field("namespace"), Release: stack})
+		}
+	}
+	return stacks, err
 }
 
 // Watch calls seen with each version, until ctx ends or the cluster fails.

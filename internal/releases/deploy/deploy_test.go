@@ -109,7 +109,7 @@ func TestAFleetIsPlannedAppliedApprovedAndRolledBack(t *testing.T) {
 	if remedies := remedy.In(err); len(remedies) != 1 || remedies[0].Action != remedy.History || strings.Contains(err.Error(), "lockstep") {
 		t.Fatalf("a rollback to no revision: %v", err)
 	}
-	rollback := ok(d.WholeRollback(ctx))(t)
+	rollback := ok(d.WholeRollback(ctx, 0))(t)
 	rollback.Reviewed = &deploy.Review{Digest: "another"}
 	if _, err := d.Apply(ctx, rollback); err == nil {
 		t.Fatal("a rollback ran that was not the one reviewed")

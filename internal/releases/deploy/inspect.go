@@ -20,6 +20,9 @@ func (c *Cluster) Versions(ctx context.Context, namespace string) (map[RecordNam
 	return state.Versions(ctx, c.Client(), namespace)
 }
 
+// ID is how a ledger knows a cluster that is dialled.
+func (c *Cluster) ID(ctx context.Context) (string, error) { return c.kube.ID(ctx) }
+
 // StackInspection follows the ledger that a cluster has of a stack, and needs no file.
 type StackInspection struct{ home *state.StackHome }
 

@@ -77,14 +77,14 @@ func (f *fleet) ledger(ctx context.Context) (*releases.Ledger, error) {
 	return result.Ledger, f.located(err)
 }
 
-// WholeRollback returns the rollback to the fleet revision before, unless the deployment lacks one of the fleet's clusters.
-func (d *Deployment) WholeRollback(ctx context.Context) (Rollback, error) {
-	f, result, err := d.look(ctx, releases.VerbPlan)
+// WholeRollback returns the rollback to a fleet revision, or to the one before, unless the deployment lacks one of the fleet's clusters.
+func (d *Deployment) WholeRollback(ctx context.Context, to int) (Rollback, error) {
+	f, result, err := d.look(ctx, releases.VerbRead)
 	defer f.close()
 	if err != nil {
 		return Rollback{}, err
 	}
-	target, err := f.rollbackTarget(result.Ledger, 0)
+	target, err := f.rollbackTarget(result.Ledger, to)
 	if err != nil {
 		return Rollback{}, err
 	} else if len(result.Departed) > 0 {

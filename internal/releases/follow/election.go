@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
+	"github.com/lockstep-fleet/lockstep/internal/k8s/following"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
 	"github.com/lockstep-fleet/lockstep/internal/retry"
 )
@@ -65,7 +66,7 @@ func (f *Follower) elector(ctx context.Context, at *stack, won chan<- context.Co
 	return leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: &resourcelock.LeaseLock{
 			LeaseMeta: metav1.ObjectMeta{Namespace: at.Namespace, Name: lease.Name()}, Client: leases,
-			LockConfig: resourcelock.ResourceLockConfig{Identity: f.Identity},
+			LockConfig: resourcelock.ResourceLockConfig{Identity: f.Identity}, Labels: map[string]string{following.Label: "true"},
 		},
 		LeaseDuration: f.LeaseDuration, RenewDeadline: f.LeaseDuration * 2 / 3, RetryPeriod: f.LeaseDuration / 6, ReleaseOnCancel: true,
 		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(term context.Context) { won <- term }, OnStoppedLeading: func() {}},

@@ -69,7 +69,11 @@ func (p *Printer) lonePlan(plan *deploy.ReleasePlan, err error) {
 		summary = fmt.Sprintf("No changes: %s matches revision %d (%s).",
 			plan.Release, plan.Revision, prose.Plural(len(plan.Changes), "object"))
 	}
-	p.document("Plan for", summary, plan.Warnings, func(w *term.Writer) { Changes(w, plan, p.Full) })
+	p.document("Plan for", summary, plan.Warnings, func(w *term.Writer) {
+		for _, block := range objects.PlanBlocks(plan, p.Full) {
+			block(w)
+		}
+	})
 }
 
 func (p *Printer) fleetPlan(plan *deploy.Plan, err error) {
@@ -167,11 +171,4 @@ func gates(wave releases.Wave) string {
 	gate(wave.Soak > 0, "soaks for %s", wave.Soak)
 	gate(len(wave.Checks) > 0, "checks %s", strings.Join(wave.Checks, ", "))
 	return text.String()
-}
-
-// Changes prints what a plan does to each object, and the hooks that it runs.
-func Changes(w *term.Writer, plan *deploy.ReleasePlan, full bool) {
-	for _, block := range objects.PlanBlocks(plan, full) {
-		block(w)
-	}
 }

@@ -1,0 +1,128 @@
+package steer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
+	"github.com/lockstep-fleet/lockstep/release"
+)
+
+// errNoSetup refuses to go on without a stack's timeouts and other settings, as that could undo a sound change.
+var errNoSetup = errors.New("an earlier Lockstep has applied the stack, so its timeouts are only in its file; " +
+	"use the command line with that file, or apply a change first")
+
+// recall gives a deployment that has no file what its ledger has kept of one.
+func recall(ctx context.Context, d *deploy.Deployment) error {
+	if d.File == nil || d.File.Path != "" {
+		return nil
+	}
+	ledger, ids, err := d.Recall(ctx)
+	if err != nil {
+		return err
+	}
+	// What has failed may have failed for its settings.
+	r := ledger.Latest(func(r *releases.Revision) bool {
+		return r.Status == releases.StatusPending || r.Status == releases.StatusCommitted || r.Owed()
+	})
+	if r == nil || r.Setup == nil || len(r.Setup.Waves) == 0 {
+		if d.Stack != nil {
+			return errNoSetup
+		}
+		return nil
+	}
+	names := namesIn(r, d.File, ids)
+	d.File.Waves, d.File.WaveOf, d.File.Unlisted = r.Setup.Waves, wavesIn(r, d.File, names), r.Unlisted
+	d.Rollout.Tolerate = max(d.Rollout.Tolerate, uint(max(r.Setup.Tolerate, 0)))
+	if d.Stack != nil {
+		d.File.Stack.Releases, d.File.Stack.History = releasesIn(r, names), r.Setup.History
+		return nil
+	}
+	// A fleet has these from its author's flags, so a console's own come first.
+	own, o := settingsOf(r, 0), &d.Options
+	fill(&o.Timeout, own.Timeout)
+	fill(&o.Grace, own.Grace)
+	fill(&o.Settle, own.Settle)
+	fill(&o.History, own.History)
+	fill(&o.Concurrency, own.Concurrency)
+	return nil
+}
+
+func fill[T comparable](option, kept *T) {
+	if kept != nil {
+		*option = cmp.Or(*option, *kept)
+	}
+}
+
+func settingsOf(r *releases.Revision, index int) releases.Settings {
+	if index < 0 || index >= len(r.Setup.Settings) {
+		return releases.Settings{}
+	}
+	return r.Setup.Settings[index]
+}
+
+// namesIn gives the file's name for each of the author's. A name counts only where a cluster's ID is not the ledger's.
+func namesIn(r *releases.Revision, file *stackfile.File, ids []string) map[string]string {
+	byID, byName, names := map[string]string{}, map[string]string{}, map[string]string{}
+	for i, c := range file.Clusters {
+		byID[ids[i]], byName[c.Context] = c.Context, c.Context
+	}
+	delete(byID, "")
+	for _, p := range r.Parts {
+		if name, known := byID[p.ClusterID()]; known {
+			names[p.ClusterName()] = name
+			delete(byName, name)
+		}
+	}
+	for _, p := range r.Parts {
+		names[p.ClusterName()] = cmp.Or(names[p.ClusterName()], byName[p.ClusterName()])
+	}
+	return names
+}
+
+// wavesIn puts a cluster that the revision does not have in the last wave.
+func wavesIn(r *releases.Revision, file *stackfile.File, names map[string]string) map[string]string {
+	known, waveOf := map[string]bool{}, map[string]string{}
+	for _, wave := range r.Setup.Waves {
+		known[wave.Name] = true
+	}
+	for _, c := range file.Clusters {
+		waveOf[c.Context] = r.Setup.Waves[len(r.Setup.Waves)-1].Name
+	}
+	for _, p := range r.Parts {
+		if name := names[p.ClusterName()]; name != "" && known[p.Wave] {
+			waveOf[name] = p.Wave
+		}
+	}
+	return waveOf
+}
+
+// releasesIn lists those that stay in the stack. They have no sources, which neither a rollback nor a resume needs.
+func releasesIn(r *releases.Revision, names map[string]string) (listed []stackfile.Release) {
+	on, stays := map[string]map[string]*stackfile.Placement{}, map[string]bool{}
+	for _, p := range r.Parts {
+		if name := names[p.ClusterName()]; name != "" && !p.Role.Leaves() {
+			if on[p.Release] == nil {
+				on[p.Release], stays[p.Release] = map[string]*stackfile.Placement{}, true
+			}
+			on[p.Release][name] = &stackfile.Placement{Settings: settingsOf(r, p.Settings)}
+		}
+	}
+	for _, node := range r.Graph.Only(stays) {
+		own := stackfile.Release{OwnedBy: ownerOf(node.Release), On: on[node.Release]}
+		for _, need := range node.Needs {
+			own.Needs = append(own.Needs, ownerOf(need))
+		}
+		listed = append(listed, own)
+	}
+	return listed
+}
+
+func ownerOf(key string) release.OwnedBy {
+	namespace, name, _ := strings.Cut(key, "/")
+	return release.OwnedBy{Namespace: namespace, Release: name}
+}
