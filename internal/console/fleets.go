@@ -79,6 +79,8 @@ type fleetView struct {
 	// others names the clusters in sight that take part, beside the home, and absent those that are not in sight.
 	others, absent []string
 	frozen         []string
+	// members has the names of those in sight, by what their records call them.
+	members map[string]string
 }
 
 func fleetPage(v *visit) (any, error) {
@@ -189,7 +191,7 @@ func findFleet(v *visit, cluster, namespace, name string) (*fleetView, error) {
 		return nil, errNoFleet
 	}
 	all, home = overview.InstancesOf(clusters, home.Cluster, &detail)
-	page := &fleetView{FleetRevision: home.Rollout, Home: home, Warnings: detail.Warnings}
+	page := &fleetView{FleetRevision: home.Rollout, Home: home, Warnings: detail.Warnings, members: map[string]string{}}
 	page.arrange(detail.Waves, all, clusters)
 	page.noteFreezes(clusters)
 	return page, nil
@@ -246,6 +248,8 @@ func (page *fleetView) arrange(waves []inventory.WaveProgress, all []*overview.I
 	for _, p := range page.parts {
 		if p.Here == nil && !p.LeftOut {
 			page.absent = append(page.absent, p.Cluster)
+		} else if p.Here != nil {
+			page.members[p.Member] = p.Here.Cluster
 		}
 		if p.Here == nil && !p.Quiet && !p.LeftOut {
 			page.Unseen++

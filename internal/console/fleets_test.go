@@ -108,7 +108,7 @@ func TestAnOrderIsForTheRevisionOnTheScreen(t *testing.T) {
 	form.Del("seen")
 	a.expect(http.StatusConflict, "POST /console/fleet/approve", form)
 	want := steer.Order{Verb: "approve", Namespace: "shop", Name: "cart", Clusters: []string{"my-east", "my-west"}, Shown: "now",
-		Wave: "prod"}
+		Members: map[string]string{"1": "my-east", "2": "my-west"}, Wave: "prod"}
 	if len(given) != 1 {
 		t.Fatalf("%d orders were passed on", len(given))
 	} else if diff := cmp.Diff(want, <-given); diff != "" {

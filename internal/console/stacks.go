@@ -71,7 +71,7 @@ func findStack(v *visit, cluster, namespace, name string) (*stackView, error) {
 	if home == nil {
 		return nil, errNoStack
 	}
-	page := &stackView{fleetView: &fleetView{FleetRevision: home.Rollout, Home: home, Warnings: detail.Warnings},
+	page := &stackView{fleetView: &fleetView{FleetRevision: home.Rollout, Home: home, Warnings: detail.Warnings, members: map[string]string{}},
 		Grid: all.Grid(home, &detail, clusters), detail: &detail}
 	page.arrange()
 	page.noteFreezes(clusters)
@@ -88,7 +88,9 @@ func (page *stackView) arrange() {
 				byWave[c.Wave], needed = append(byWave[c.Wave], m.FleetPart), needed || !m.LeftOut
 			}
 		}
-		if !c.Seen && slices.ContainsFunc(c.Members, func(m *overview.StackMember) bool { return !m.LeftOut }) {
+		if c.Seen {
+			page.members[c.Member] = c.Name
+		} else if slices.ContainsFunc(c.Members, func(m *overview.StackMember) bool { return !m.LeftOut }) {
 			page.absent = append(page.absent, c.Name)
 		}
 		if !c.Seen && needed {

@@ -35,7 +35,7 @@ var standingNotices = map[string]string{
 func (page *fleetView) order(verb string) steer.Order {
 	home := page.Home
 	return steer.Order{Verb: verb, Namespace: home.Namespace, Name: home.Name, Stack: home.Stack != nil, Shown: page.ID,
-		Clusters: page.InSight(), Followed: home.FollowerRuns()}
+		Clusters: page.InSight(), Members: page.members, Followed: home.FollowerRuns()}
 }
 
 // InSight names the clusters that an order reaches, the home first.

@@ -2,6 +2,8 @@ package releases
 
 import (
 	"cmp"
+	"reflect"
+	"slices"
 	"time"
 )
 
@@ -14,6 +16,21 @@ type Setup struct {
 	History  int    `json:"history,omitempty"`
 	// Settings has each that some member has, once. A [Part] names its own by its place here.
 	Settings []Settings `json:"settings"`
+}
+
+// Keep adds a member's settings to the change's setup, which the first call makes.
+func (c *Change) Keep(member string, own Settings) {
+	if c.Setup == nil {
+		c.Setup, c.SettingsOf = &Setup{Tolerate: c.Tolerate, History: c.History}, map[string]int{}
+		for _, wave := range c.Waves {
+			c.Setup.Waves = append(c.Setup.Waves, wave.Ungated())
+		}
+	}
+	at := slices.IndexFunc(c.Setup.Settings, func(s Settings) bool { return reflect.DeepEqual(s, own) })
+	if at < 0 {
+		at, c.Setup.Settings = len(c.Setup.Settings), append(c.Setup.Settings, own)
+	}
+	c.SettingsOf[member] = at
 }
 
 // Settings are the options of a change that a release may have for itself. Nil leaves one to the caller.

@@ -52,12 +52,15 @@ func (u *commands) workerCommand() *cobra.Command {
 			} else if len(c.Bridges) == 0 {
 				c.Log.Warn("the worker has no target; give it a kubeconfig with a current context, --context, --oci or --tofu")
 			}
-			if takesReleases {
-				if err := u.serveReleases(&c); err != nil {
-					return err
-				}
+			hub, err := hubclient.New(c.Hub.Hubs, c.Hub.Token, c.Hub.HTTP)
+			if err != nil {
+				return err
 			}
-			return runReporting(ctx, &c, interval)
+			reporter := &reporting.Reporter{Hub: hub, Name: "worker " + c.Name, Interval: interval, Log: c.Log}
+			if takesReleases {
+				u.serveReleases(&c, reporter)
+			}
+			return runReporting(ctx, &c, reporter)
 		})
 	cmd.Long = `A worker dials the hub, and accepts no connection. It has a target for its current
 context, or for each --context; in a pod, for its own cluster. Its token needs
@@ -113,19 +116,15 @@ func (u *commands) targetCommand() *cobra.Command {
 }
 
 // serveReleases gives each of a worker's clusters an agent.
-func (u *commands) serveReleases(c *worker.Connector) error {
-	hub, err := hubclient.New(c.Hub.Hubs, c.Hub.Token, c.Hub.HTTP)
-	if err != nil {
-		return err
-	}
-	w := &queue.Worker{Hub: hub, Name: c.Name, Agents: map[string]releases.Agent{}, Log: c.Log}
+func (u *commands) serveReleases(c *worker.Connector, reporter *reporting.Reporter) {
+	w := &queue.Worker{Hub: reporter.Hub, Name: c.Name, Agents: map[string]releases.Agent{}, Log: c.Log}
 	for name, t := range clustersOf(c) {
-		w.Agents[name] = agent.New(deploy.AgentOptions{Connect: t.Connect, Namespace: t.Namespace, Abandon: u.Abandon}, command.PlanKey{})
+		own := agent.New(deploy.AgentOptions{Connect: t.Connect, Namespace: t.Namespace, Abandon: u.Abandon}, command.PlanKey{})
+		w.Agents[name] = reporter.After(own, name)
 	}
 	if len(w.Agents) > 0 {
 		c.ServeReleases, c.ReleaseProtocol = w.Run, deploy.Protocol
 	}
-	return nil
 }
 
 func clustersOf(c *worker.Connector) map[string]cluster.Target {
@@ -138,14 +137,10 @@ func clustersOf(c *worker.Connector) map[string]cluster.Target {
 }
 
 // runReporting runs a worker, and meanwhile tells the hub of the releases in its clusters.
-func runReporting(ctx context.Context, c *worker.Connector, interval time.Duration) error {
-	hub, err := hubclient.New(c.Hub.Hubs, c.Hub.Token, c.Hub.HTTP)
-	if err != nil {
-		return err
-	}
+func runReporting(ctx context.Context, c *worker.Connector, reporter *reporting.Reporter) error {
 	targets := map[string]reporting.Target{}
 	for name, target := range clustersOf(c) {
-		if interval > 0 {
+		if reporter.Interval > 0 {
 			targets[name] = reporting.Target{Connect: target.Connect, Namespace: target.Namespace}
 		}
 	}
@@ -153,8 +148,6 @@ func runReporting(ctx context.Context, c *worker.Connector, interval time.Durati
 	defer running.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	running.Go(func() {
-		(&reporting.Reporter{Hub: hub, Name: "worker " + c.Name, Interval: interval, Log: c.Log}).Releases(ctx, targets)
-	})
+	running.Go(func() { reporter.Releases(ctx, targets) })
 	return c.Run(ctx)
 }

@@ -33,6 +33,7 @@ type StackRow struct {
 type StackColumn struct {
 	// Name is the console's if the cluster is Seen, and otherwise the author's.
 	Name, Wave string
+	Member     string
 	Seen       bool
 	View       inventory.View
 	Amiss      int
@@ -73,7 +74,7 @@ func (d *Directory) Grid(home *Instance, detail *inventory.StackDetail, clusters
 			wave = detail.Waves[i]
 		}
 		list := cmp.Or(lists[name], &inventory.Releases{})
-		column := &StackColumn{Name: cmp.Or(name, c.Name), Wave: c.Wave, Seen: name != "", View: list.View}
+		column := &StackColumn{Name: cmp.Or(name, c.Name), Wave: c.Wave, Member: c.Member, Seen: name != "", View: list.View}
 		whole := column.Seen && len(list.Warnings) == 0 && Doubt(list.View) == ""
 		members, instances := make([]StackMember, len(c.Members)), here[name]
 		for i, own := range c.Members {

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
+	"github.com/lockstep-fleet/lockstep/internal/inventory"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
 	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
@@ -17,11 +19,11 @@ var errNoSetup = errors.New("an earlier Lockstep has applied the stack, so its t
 	"use the command line with that file, or apply a change first")
 
 // recall gives a deployment that has no file what its ledger has kept of one.
-func recall(ctx context.Context, d *deploy.Deployment) error {
+func recall(ctx context.Context, d *deploy.Deployment, o Order) error {
 	if d.File == nil || d.File.Path != "" {
 		return nil
 	}
-	ledger, ids, err := d.Recall(ctx)
+	ledger, err := d.Ledger(ctx)
 	if err != nil {
 		return err
 	}
@@ -35,7 +37,7 @@ func recall(ctx context.Context, d *deploy.Deployment) error {
 		}
 		return nil
 	}
-	names := namesIn(r, d.File, ids)
+	names := namesIn(r, o)
 	d.File.Waves, d.File.WaveOf, d.File.Unlisted = r.Setup.Waves, wavesIn(r, d.File, names), r.Unlisted
 	d.Rollout.Tolerate = max(d.Rollout.Tolerate, uint(max(r.Setup.Tolerate, 0)))
 	if d.Stack != nil {
@@ -43,12 +45,12 @@ func recall(ctx context.Context, d *deploy.Deployment) error {
 		return nil
 	}
 	// A fleet has these from its author's flags, so a console's own come first.
-	own, o := settingsOf(r, 0), &d.Options
-	fill(&o.Timeout, own.Timeout)
-	fill(&o.Grace, own.Grace)
-	fill(&o.Settle, own.Settle)
-	fill(&o.History, own.History)
-	fill(&o.Concurrency, own.Concurrency)
+	own := settingsOf(r, 0)
+	fill(&d.Options.Timeout, own.Timeout)
+	fill(&d.Options.Grace, own.Grace)
+	fill(&d.Options.Settle, own.Settle)
+	fill(&d.Options.History, own.History)
+	fill(&d.Options.Concurrency, own.Concurrency)
 	return nil
 }
 
@@ -65,21 +67,18 @@ func settingsOf(r *releases.Revision, index int) releases.Settings {
 	return r.Setup.Settings[index]
 }
 
-// namesIn gives the file's name for each of the author's. A name counts only where a cluster's ID is not the ledger's.
-func namesIn(r *releases.Revision, file *stackfile.File, ids []string) map[string]string {
-	byID, byName, names := map[string]string{}, map[string]string{}, map[string]string{}
-	for i, c := range file.Clusters {
-		byID[ids[i]], byName[c.Context] = c.Context, c.Context
-	}
-	delete(byID, "")
+// namesIn gives the order's name for each of the author's clusters. A name counts only for one that the page could not tell by its ID.
+func namesIn(r *releases.Revision, o Order) map[string]string {
+	names := map[string]string{}
 	for _, p := range r.Parts {
-		if name, known := byID[p.ClusterID()]; known {
-			names[p.ClusterName()] = name
-			delete(byName, name)
+		author := p.ClusterName()
+		if _, seen := names[author]; seen {
+			continue
 		}
-	}
-	for _, p := range r.Parts {
-		names[p.ClusterName()] = cmp.Or(names[p.ClusterName()], byName[p.ClusterName()])
+		names[author] = o.Members[inventory.Digest(p.ClusterID())]
+		if names[author] == "" && slices.Contains(o.Clusters, author) {
+			names[author] = author
+		}
 	}
 	return names
 }

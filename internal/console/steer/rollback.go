@@ -55,7 +55,7 @@ func (s Steerer) PlanRollback(ctx context.Context, o Order) (*RollbackPlan, erro
 func rollbackOf(ctx context.Context, d *deploy.Deployment, o Order) (deploy.Rollback, error) {
 	if o.Alone {
 		return deploy.Rollback{To: o.To}, nil
-	} else if err := recall(ctx, d); err != nil {
+	} else if err := recall(ctx, d, o); err != nil {
 		return deploy.Rollback{}, err
 	}
 	return d.WholeRollback(ctx, o.To)

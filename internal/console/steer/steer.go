@@ -26,6 +26,8 @@ type Order struct {
 	Stack, Alone bool
 	// Clusters are those of the console that take part, the home first.
 	Clusters []string
+	// Members has those names by what a report calls a cluster's member, since the ledger may have others.
+	Members map[string]string
 	// Shown is the ID of the revision that the person saw, and Wave the one to approve.
 	Shown, Wave string
 	Reason      string
@@ -89,9 +91,9 @@ func (s Steerer) Steer(ctx context.Context, o Order) (Taken, error) {
 	case "freeze", "unfreeze":
 		return Taken{}, freezeAll(ctx, d, o)
 	case "abort":
-		work = recalling(d, func(ctx context.Context) (*deploy.Outcome, error) { return d.Abort(ctx, o.Reason) })
+		work = recalling(d, o, func(ctx context.Context) (*deploy.Outcome, error) { return d.Abort(ctx, o.Reason) })
 	case "recover":
-		work = recalling(d, d.Recover)
+		work = recalling(d, o, d.Recover)
 	case "rollback":
 		work, err = rollBack(ctx, d, o)
 	default:
@@ -104,9 +106,9 @@ func (s Steerer) Steer(ctx context.Context, o Order) (Taken, error) {
 }
 
 // recalling is for work that must be done even without the settings, since it undoes or settles a change.
-func recalling(d *deploy.Deployment, work Work) Work {
+func recalling(d *deploy.Deployment, o Order, work Work) Work {
 	return func(ctx context.Context) (*deploy.Outcome, error) {
-		_ = recall(ctx, d)
+		_ = recall(ctx, d, o)
 		return work(ctx)
 	}
 }
@@ -148,7 +150,7 @@ func (s Steerer) carryOn(ctx context.Context, o Order, pending *releases.Revisio
 	}
 	d, err := s.open(ctx, o)
 	if err == nil {
-		err = recall(ctx, d)
+		err = recall(ctx, d, o)
 	}
 	if err == nil && pending.Rollout.Parked {
 		err = d.CanCarryOn(ctx)

@@ -1,4 +1,4 @@
-// Package reporting tells a hub what a cluster holds. It may import inventory, kube and hubclient.
+// Package reporting tells a hub what a cluster holds. It may import inventory, releases, deploy and hubclient.
 //
 // Nothing depends on a report, so no failure here stops anything else: each is logged
 // once, and tried again.
@@ -52,19 +52,6 @@ type Reporter struct {
 	warned sync.Map
 	// nudges has a channel for each cluster.
 	nudges sync.Map
-}
-
-// Nudge has a cluster's releases read now, since someone has changed it and waits to see that.
-func (r *Reporter) Nudge(cluster string) {
-	select {
-	case r.nudgesOf(cluster) <- struct{}{}:
-	default:
-	}
-}
-
-func (r *Reporter) nudgesOf(cluster string) chan struct{} {
-	nudges, _ := r.nudges.LoadOrStore(cluster, make(chan struct{}, 1))
-	return nudges.(chan struct{})
 }
 
 func (r *Reporter) warnOnce(message, cluster string, err error) {

@@ -88,14 +88,17 @@ func (d *Deployment) prepare(ctx context.Context, c Change, verb releases.Verb) 
 	if err != nil {
 		return f, change, err
 	}
-	f.keepSetup(&change)
 	// All members have one description, and its secrets are known once they have planned.
 	var redacted sync.Map
 	redact := func(text string) string {
 		once, _ := redacted.LoadOrStore(text, sync.OnceValue(func() string { return f.redact(text) }))
 		return once.(func() string)()
 	}
-	for _, m := range f.members {
+	for i, m := range f.members {
+		if f.stack != nil && f.stack.places[i].wanted != nil {
+			m.pace = m.pace.Over(f.stack.places[i].wanted.Settings)
+		}
+		change.Keep(m.Name(), m.pace)
 		m.task.Preview, m.task.Redact = verb == releases.VerbPlan, redact
 		if m.remote {
 			m.task = m.task.For(m.State().ID)

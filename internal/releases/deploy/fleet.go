@@ -107,7 +107,7 @@ func (f *fleet) add(cluster int, place Member, d member.Definition) error {
 		return err
 	}
 	f.byName[place.Name] = len(f.members)
-	f.members = append(f.members, &slot{Member: m, pace: paceOf(d.Options), outside: d.Outside, remote: f.Clusters[cluster].IsTarget()})
+	f.members = append(f.members, &slot{Member: m, pace: d.Pace(), outside: d.Outside, remote: f.Clusters[cluster].IsTarget()})
 	f.places, f.coordinator.Members = append(f.places, place), append(f.coordinator.Members, m)
 	return nil
 }

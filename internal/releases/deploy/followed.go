@@ -38,12 +38,14 @@ func (d *Deployment) Follower() following.Lease {
 	return following.Lease{Client: d.Clusters[0].Client(), Namespace: d.Namespace, Stack: d.Name}
 }
 
-// Ledger returns a stack's ledger, which is empty if it has none.
+// Ledger returns that of a stack or a fleet as it is stored, and empty if there is none.
 func (d *Deployment) Ledger(ctx context.Context) (*releases.Ledger, error) {
 	f, result, err := d.look(ctx, releases.VerbRead)
 	defer f.close()
 	if err != nil {
 		return nil, err
+	} else if f.stack == nil {
+		return result.Ledger, nil
 	}
 	// A home that has just moved has yet to get the history.
 	return slices.MaxFunc([]*releases.Ledger{result.Ledger, f.stack.ledger}, (*releases.Ledger).Compare), nil
