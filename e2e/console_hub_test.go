@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"k8s.io/client-go/rest"
@@ -22,19 +23,20 @@ import (
 type consoleRig struct {
 	fleetFixture
 	hub     adminHub
+	host    hubUser
 	serving *process
 	dir     string
 }
 
 func newConsoleRig(t *testing.T) *consoleRig {
 	r := &consoleRig{fleetFixture: newFleet(t, threeClusters), dir: t.TempDir()}
-	r.serving, r.hub.url = newHubUser(t, "LOCKSTEP_ADMIN_TOKEN="+hubtest.AdminToken).serve()
+	r.host = newHubUser(t, "LOCKSTEP_ADMIN_TOKEN="+hubtest.AdminToken)
+	r.serving, r.hub.url = r.host.serve()
 	r.hub.hubUser = newHubUser(t, "LOCKSTEP_HUB="+r.hub.url, "LOCKSTEP_TOKEN="+hubtest.AdminToken)
 	return r
 }
 
-// work reports only at its start and after an order, so a page that is current has not waited for an interval.
-func (r *consoleRig) work() {
+func (r *consoleRig) work(interval string) {
 	configs := map[string]*rest.Config{"one": r.in["east"].Config, "two": r.in["west"].Config}
 	// The clusters are shared, and the other tests' releases would only take time.
 	limited := kubetest.ProxyEach(r.t, configs, func(_ string, r kubetest.Request) (*http.Response, error) {
@@ -44,7 +46,7 @@ func (r *consoleRig) work() {
 		return r.Forward()
 	})
 	env := append(r.hub.envWith("edge", "worker.connect@edge", "cluster.report@*"), "KUBECONFIG="+limited)
-	newHubUser(r.t, env...).run("worker", "edge", "--context=one", "--context=two", "-n", r.Namespace, "--report-interval=15m").
+	newHubUser(r.t, env...).run("worker", "edge", "--context=one", "--context=two", "-n", r.Namespace, "--report-interval="+interval).
 		await("the worker is connected")
 }
 
@@ -85,7 +87,8 @@ func TestConsole_APersonApprovesAndRollsBackAStackThroughAHub(t *testing.T) {
 	r := newConsoleRig(t)
 	r.applyStack("red", "hunter1", "")
 	r.applyStack("blue", "hunter2", "approval: true")
-	r.work()
+	// It reports only at its start and after an order, so a page that is current has not waited for an interval.
+	r.work("15m")
 	stack, b := r.Namespace+"/platform", browsertest.New(t, r.hub.url)
 
 	r.signIn(b, "vera", "cluster.read,release.read")
@@ -142,7 +145,7 @@ func TestConsole_APersonApprovesAndRollsBackAStackThroughAHub(t *testing.T) {
 	r.hub.check(err)
 	same(t, "the timeout of the hub's rollback", "17m0s", ledger.Last().Setup.Settings[0].Timeout.String())
 	// The file's names for the clusters still do.
-	r.here("status").exits(0, "revision 3")
+	r.here("status").exits(0, "3, committed (rollback to 1 by ada")
 
 	log := r.hub.run("audit").exits(0)
 	for _, verb := range []string{"pause", "approve", "plan", "rollback"} {
@@ -153,4 +156,43 @@ func TestConsole_APersonApprovesAndRollsBackAStackThroughAHub(t *testing.T) {
 	if regexp.MustCompile(`vera +release\.(approve|abort)`).MatchString(log) {
 		t.Errorf("the audit log has an order of the viewer's:\n%s", log)
 	}
+}
+
+func TestConsole_RollsBackAReleaseAndRecoversWhatAHubHasLeft(t *testing.T) {
+	onlyIfSlow(t)
+	t.Parallel()
+	r := newConsoleRig(t)
+	for _, size := range []string{"small", "large"} {
+		r.command(kubetest.ConfigMap("db", "size: "+size), "lockstep", "apply", "db", "-", "--context=west").start().exits(0)
+	}
+	r.applyStack("red", "hunter1", "")
+	r.applyStack("blue", "hunter1", "approval: true, soak: 1h")
+	r.work("1s")
+	b := browsertest.New(t, r.hub.url)
+	r.signIn(b, "ada", "cluster.read,release.*,target.use")
+
+	b.Press(r.Namespace + "/db")
+	b.Press("Revision 1")
+	b.Press("Compare with what is in place")
+	b.Sees("From revision 1 to 2", `data.size: "small" -> "large"`)
+	b.Press(r.Namespace + "/db")
+	b.Press("Revision 1")
+	b.Press("Roll back to it…")
+	b.Sees("takes only two back", `data.size: "large" -> "small"`)
+	b.Press("Roll back 1 cluster")
+	b.Sees("Revision 3 is in place", "rollback to 1")
+	same(t, "the size", "small", r.in["west"].Field("ConfigMap/db", "data.size"))
+
+	b.Press("Needs you")
+	b.Press(r.Namespace + "/platform")
+	b.Press("Approve wave prod")
+	b.Sees("soaks for another")
+	r.hub.check(r.serving.Process.Signal(syscall.SIGTERM))
+	r.serving.exits(0)
+	same(t, "what the hub has left", "blue", r.in["west"].Field("ConfigMap/settings", "data.colour"))
+	r.host.run("hub", "--listen="+strings.TrimPrefix(r.hub.url, "http://")).await("The hub is ready")
+	b.Until(badgeIs("interrupted"))
+	b.Press("Recover")
+	b.Sees("The recovery has been asked for")
+	kubetest.Eventually(t, "the revert", func() bool { return r.in["east"].Field("ConfigMap/settings", "data.colour") == "red" })
 }

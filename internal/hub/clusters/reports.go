@@ -20,15 +20,15 @@ func (p Reports) Clusters(ctx context.Context, caller *api.Identity, pattern str
 		return nil, err
 	}
 	views = slices.DeleteFunc(views, func(v *view) bool { return !api.Matches(pattern, v.Cluster) || !caller.Can(api.ClusterRead, v.Cluster) })
-	return fill(r, views, p.Catalog.Now())
+	return service{p.Catalog, &contents{}}.fill(r, views, p.Catalog.Now())
 }
 
 // Release returns one's detail.
 func (p Reports) Release(ctx context.Context, caller *api.Identity, cluster, namespace, name string) (*inventory.ReleaseDetail, error) {
-	return service{p.Catalog}.detail(ctx, caller, &OfRelease{Named: Named{Name: cluster}, Namespace: namespace, Release: name})
+	return service{Catalog: p.Catalog}.detail(ctx, caller, &OfRelease{Named: Named{Name: cluster}, Namespace: namespace, Release: name})
 }
 
 // Stack returns one's detail, from its home.
 func (p Reports) Stack(ctx context.Context, caller *api.Identity, home, namespace, name string) (*inventory.StackDetail, error) {
-	return service{p.Catalog}.stack(ctx, caller, &OfStack{Named: Named{Name: home}, Namespace: namespace, Stack: name})
+	return service{Catalog: p.Catalog}.stack(ctx, caller, &OfStack{Named: Named{Name: home}, Namespace: namespace, Stack: name})
 }
