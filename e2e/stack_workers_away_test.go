@@ -11,6 +11,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/kubetest"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
 )
 
 // In edges, one of west and north may lag.
@@ -48,6 +49,25 @@ func TestStack_AWorkerThatIsAwayCatchesUpToTheCommit(t *testing.T) {
 	r.holds("a=1 b=1", "", "a=1 b=1")
 	r.connect("west")
 	r.awaitLevel(t)
+	r.holds("a=1 b=1", "a=1 b=1", "a=1 b=1")
+	r.does("recover").exits(0)
+	same(t, "who is behind by the ledger alone", "", strings.Join(deploy.Behind(r.ledger().Current()), " "))
+
+	// A rollback that comes while it catches up waits, and takes back what that has installed.
+	r.leave("west")
+	r.lists(edges, "a", "b, needs: [a]", "brief")
+	r.sets("brief=1")
+	r.does("apply").exits(0)
+	rollback := make(chan *process, 1)
+	r.at(func(context string, q kubetest.Request) bool {
+		return context == "west" && q.WritesTo("/configmaps/brief")
+	}, func() bool {
+		rollback <- r.does("rollback --yes")
+		kubetest.Eventually(t, "its session", func() bool { return strings.Contains(r.does("audit").exits(0), "release.rollback") })
+		return true
+	})
+	r.connect("west")
+	(<-rollback).exits(0)
 	r.holds("a=1 b=1", "a=1 b=1", "a=1 b=1")
 
 	// It misses a commit, one that is about another release, and a change that is reverted.
@@ -144,10 +164,10 @@ func TestStack_AWorkerThatIsCutOffLearnsTheDecision(t *testing.T) {
 
 	// A worker that only restarts, as one does that the stack upgrades, fails no rollout.
 	r.sets("a=3")
-	r.at(func(context string, q kubetest.Request) bool { return context == "east" && q.WritesTo("/configmaps/a") }, func() bool {
+	r.at(func(context string, q kubetest.Request) bool { return context == "west" && q.WritesTo("/configmaps/a") }, func() bool {
 		r.stop("west", syscall.SIGTERM)
 		r.restart("west")
-		return true
+		return false
 	})
 	r.does("apply " + shortLock).exits(0)
 	r.holds("a=3", "a=3")

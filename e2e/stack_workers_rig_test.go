@@ -82,14 +82,14 @@ func (r *workerRig) processes() []*process {
 }
 
 // restart kills the hub or a cluster's worker, and starts another.
-func (r *workerRig) restart(name string) *process {
+func (r *workerRig) restart(name string, flags ...string) *process {
 	r.stop(name, syscall.SIGKILL)
 	user, args := r.user, []string{"hub", "--listen", r.address, "--db", "hub.db"}
 	if name != "hub" {
 		user.env = slices.Concat(user.env, r.workerEnv, []string{"KUBECONFIG=" + r.kubeconfigs[name]})
 		args = []string{"worker", name, "--context", name, "--ttl=5s", "--report-interval=0"}
 	}
-	p := user.run(args...)
+	p := user.run(append(args, flags...)...)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.running[name], *r.ended = p, append(*r.ended, p)

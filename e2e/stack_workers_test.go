@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"net/http"
@@ -17,6 +18,7 @@ import (
 	"testing"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/kubetest"
+	"github.com/lockstep-fleet/lockstep/internal/releases/pack"
 	"github.com/lockstep-fleet/lockstep/internal/releases/queue"
 	"github.com/lockstep-fleet/lockstep/internal/releases/remote/rpc"
 )
@@ -74,10 +76,24 @@ func TestStack_OfTargetsAloneHasTheHubsRights(t *testing.T) {
 	r.sets("a=1")
 	r.lists(strings.Replace(gated, "west", "wets", 1), "a")
 	r.does("plan", none).exits(1, "wets")
+	// One that announces no protocol, as those before stacks did.
+	r.restart("north", "--releases=false").await("the worker is connected")
+	r.lists(strings.Replace(gated, "west", "north", 1), "a")
+	r.does("plan", none).exits(1, "worker north of target north", "upgrade")
+	r.lists(gated, "a", "large")
+	r.gives("large", versioned("large", "1"))
+	r.write("large/Chart.yaml", "{apiVersion: v2, name: large, version: 1.0.0}")
+	for i := range 8 {
+		noise := make([]byte, pack.MaxBlobBytes/7)
+		_, _ = rand.Read(noise)
+		r.write(fmt.Sprint("large/templates/_noise", i), string(noise))
+	}
+	r.does("apply", none).exits(1, "release large", "32 MiB")
+	r.decided("")
 
 	r.lists(gated, "a")
 	author := r.token("author", "release.apply,release.approve,target.use@*")
-	approver, viewer := r.token("approver", "release.approve@*"), r.token("viewer", "release.read@*")
+	approver, viewer := r.token("approver", "release.approve@east"), r.token("viewer", "release.read@*")
 	r.does("plan", none, r.token("half", "release.apply@*", "target.use@east")).exits(1, "west", "target.use")
 	r.does("apply", none, r.token("units", "unit.*,target.use@*")).exits(1, "east")
 	r.does("apply", none, viewer).exits(1, "release.apply")

@@ -21,7 +21,7 @@ type Report struct {
 
 // With returns a copy of the ledger that has what the reports say, or the ledger itself if it has all that already.
 func (l *Ledger) With(reports []Report) *Ledger {
-	if len(reports) == 0 {
+	if len(reports) == 0 || len(l.Revisions) == 0 {
 		return l
 	}
 	byCluster := map[string][]Report{}

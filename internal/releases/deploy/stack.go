@@ -79,13 +79,17 @@ func (f *fleet) openStack(ctx context.Context) error {
 		home := f.shares[i].Home()
 		coordinated.Homes, f.homes[c.Name] = append(coordinated.Homes, home), home
 		reads.Go(func() error {
-			if ledgers[i] = f.shares[i].Open(ctx); ledgers[i].Number() > 0 {
-				ledgers[i] = ledgers[i].With(f.coordinator.Reports)
-			}
+			ledgers[i] = f.shares[i].Open(ctx)
 			return nil
 		})
 	}
 	_ = reads.Wait()
+	if f.hub != nil {
+		f.coordinator.Reports = f.hub.Reports()
+	}
+	for i, ledger := range ledgers {
+		ledgers[i] = ledger.With(f.coordinator.Reports)
+	}
 	s.ledger, s.recalled = releases.Recall(ledgers)
 	s.belongs, s.graph = s.ledger.Members(), offline.GraphOf(f.File.Stack)
 	for _, r := range s.recalled {

@@ -26,6 +26,9 @@ type Agent struct {
 	PlanKey kube.UserKey
 	// Extend, if set, adds calls to each connection.
 	Extend func(*rpc.Server, Visit)
+
+	// reports has the latest, by a reportKey.
+	reports sync.Map
 }
 
 // Visit is one connection, as the hub describes it.

@@ -94,8 +94,7 @@ func (a *Agent) CatchUp(
 	if report.Parts == nil {
 		report = releases.Report{Failed: o.Change.ID, Cause: releases.Brief(fmt.Sprint(err))}
 	}
-	text, _ := json.Marshal(report)
-	return text, err
+	return a.report(reportKey{subject, true}, report), err
 }
 
 // clear reverts what is left of the missed revisions, and refuses a cluster that has gone past them.

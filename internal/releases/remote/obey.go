@@ -24,6 +24,27 @@ func readOrder(text json.RawMessage) (o order, _ error) {
 	return o, nil
 }
 
+type reportKey struct {
+	subject string
+	catchUp bool
+}
+
+// report remembers one, and returns it as the hub takes it.
+func (a *Agent) report(key reportKey, report releases.Report) json.RawMessage {
+	text, _ := json.Marshal(report)
+	a.reports.Store(key, json.RawMessage(text))
+	return text
+}
+
+func (a *Agent) latestReports(subject string) (reports []json.RawMessage) {
+	for _, catchUp := range []bool{false, true} {
+		if text, found := a.reports.Load(reportKey{subject, catchUp}); found {
+			reports = append(reports, text.(json.RawMessage))
+		}
+	}
+	return reports
+}
+
 // coordinator returns one for an order's members, with a stand-in for their home that has the given ledger.
 func (a *Agent) coordinator(ctx context.Context, subject string, o order, ledger *releases.Ledger) (*rollout.Coordinator, *local, error) {
 	l, _, err := a.open(ctx, o.Scope, subject)
@@ -74,7 +95,7 @@ func (a *Agent) Obey(ctx context.Context, subject string, text json.RawMessage, 
 			}
 		}
 	}
-	sent, _ := json.Marshal(report)
+	sent := a.report(reportKey{subject, false}, report)
 	if o.IsHome {
 		// No other worker records a home's own report.
 		err = errors.Join(err, a.Record(ctx, subject, []releases.TargetReport{{Target: o.Scope.Cluster, Report: sent}}))

@@ -83,11 +83,16 @@ func (o *Operation) Share(s member.Scope) member.Share {
 	return own
 }
 
-// Reports has what the workers had done by themselves when the operation began.
+// Reports has what the workers had done by themselves when the operation began, or its shares were opened.
 func (o *Operation) Reports() (reports []releases.Report) {
 	for i := 0; o.first != nil && i < len(o.intent.Targets); i++ {
 		for _, text := range o.first.Reports(o.intent.Targets[i]) {
 			reports = appendReport(reports, o.intent.Targets[i], text)
+		}
+	}
+	for _, s := range o.shares {
+		for _, text := range s.reports {
+			reports = appendReport(reports, s.scope.Cluster, text)
 		}
 	}
 	return reports

@@ -69,7 +69,7 @@ func (s *session) open(ctx context.Context, in scope) (opened, error) {
 	if !in.Stack {
 		return opened{}, nil
 	}
-	return opened{l.share.ID(), s.sent(ctx, ledger)}, nil
+	return opened{l.share.ID(), s.sent(ctx, ledger), s.agent.latestReports(s.Intent.Subject)}, nil
 }
 
 func (s *session) setUp(ctx context.Context, in setUp) (views []*view, _ error) {

@@ -52,6 +52,7 @@ type share struct {
 	connecting sync.Mutex
 	client     *rpc.Client
 	failure    recent
+	reports    []json.RawMessage
 	// assigned is set once the members have their tasks. The other two say what the present client's worker has been told.
 	assigned, hasMembers, hasTasks bool
 }
@@ -99,6 +100,7 @@ func (s *share) dial(ctx context.Context) (string, error) {
 		return "", err
 	}
 	s.ledger.keep(o.Ledger)
+	s.reports = o.Reports
 	s.client, s.hasMembers, s.hasTasks = client, false, false
 	return o.ID, nil
 }

@@ -12,6 +12,7 @@
 package remote
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
@@ -86,6 +87,8 @@ type definition struct {
 type opened struct {
 	ID     string `json:"id,omitempty"`
 	Ledger stored `json:"ledger"`
+	// Reports are the worker's latest. The connection may have waited for their orders, after the session had begun.
+	Reports []json.RawMessage `json:"reports,omitempty"`
 }
 
 // stored is a ledger with its version, and how it is damaged. The ledger is left out for a caller who has that version.

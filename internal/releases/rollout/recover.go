@@ -27,6 +27,9 @@ func (c *Coordinator) Recover(ctx context.Context) (*releases.Result, error) {
 			err = r.follow(ctx)
 		}
 	}
+	if err == nil {
+		err = r.storeReports(ctx)
+	}
 	if debts := r.ledger().Debts(); err == nil && len(debts) > 0 {
 		err = errors.Join(releases.ErrOwed, r.lostClusters().OrNil())
 	}
@@ -72,4 +75,15 @@ func (r *run) recover(ctx context.Context, needed func(*releases.Ledger) bool) e
 		r.unlock()
 	}
 	return r.result.Unsettled.OrNil()
+}
+
+// storeReports writes into the ledger what is otherwise only laid over it, for those who read it without the hub.
+func (r *run) storeReports(ctx context.Context) error {
+	if len(r.Reports) == 0 || r.result.Unrecorded {
+		return nil
+	}
+	if stored, err := r.home.Home().Load(ctx, nil); err != nil || stored.With(r.Reports) == stored {
+		return err
+	}
+	return r.update(ctx, func(*releases.Ledger) error { return nil })
 }

@@ -66,14 +66,17 @@ func (s *Server) Serve(ctx context.Context) {
 			s.reply(m.ID, nil, fmt.Errorf("a worker takes %d steps at once", maxCalls))
 			return
 		}
-		ctx, cancel := context.WithCancelCause(ctx)
+		own, cancel := context.WithCancelCause(ctx)
 		cancels.Store(m.ID, cancel)
 		running.Go(func() {
-			result, err := s.answer(ctx, m)
+			result, err := s.answer(own, m)
 			cancels.Delete(m.ID)
 			cancel(nil)
 			<-room
-			s.reply(m.ID, result, err)
+			// A step that a stopping worker has cut short has not failed, and its next process can take it again.
+			if ctx.Err() == nil {
+				s.reply(m.ID, result, err)
+			}
 		})
 	}))
 }
