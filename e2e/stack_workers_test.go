@@ -93,7 +93,7 @@ func TestStack_OfTargetsAloneHasTheHubsRights(t *testing.T) {
 
 	r.lists(gated, "a")
 	author := r.token("author", "release.apply,release.approve,target.use@*")
-	approver, viewer := r.token("approver", "release.approve@east"), r.token("viewer", "release.read@*")
+	approver, viewer := r.token("approver", "release.approve@east", "release.read@*"), r.token("viewer", "release.read@*")
 	r.does("plan", none, r.token("half", "release.apply@*", "target.use@east")).exits(1, "west", "target.use")
 	r.does("apply", none, r.token("units", "unit.*,target.use@*")).exits(1, "east")
 	r.does("apply", none, viewer).exits(1, "release.apply")

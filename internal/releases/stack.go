@@ -79,6 +79,10 @@ func (l *Ledger) Members() map[string]Part {
 			case p.LeftOut != "":
 				before := members[p.ID]
 				p.Revision, p.Digest, p.Behind = before.Revision, before.Digest, true
+				if p.Role == RoleKept && before.Role == RoleRemoved {
+					// It is still to be uninstalled.
+					p.Role = RoleRemoved
+				}
 				members[p.ID] = p
 			default:
 				members[p.ID] = p
