@@ -16,7 +16,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/offline"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/marks"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/chart"
@@ -293,8 +292,12 @@ releases:
 	file, err := stackfile.Read("lockstep.yaml", nil)
 	must(t, err)
 	for i, want := range [][]string{{`"colour":"east"`, `"size":2`, "lockstep.dev/wait"}, {"p-a-east"}} {
-		spec, err := offline.SpecOf(file.Stack.Releases[i].On["east"])
-		must(t, err)
+		placement := file.Stack.Releases[i].On["east"]
+		spec := placement.Spec
+		for _, entry := range placement.Rules {
+			spec.Rules, err = marks.InlineRule(entry.Origin, entry.JSON)
+			must(t, err)
+		}
 		got, sent := wantSame(t, spec, nil, without(t, dir))
 		wantText(t, got, want...)
 		wantNone(t, sent, unrelated, "west")
