@@ -203,7 +203,7 @@ data: {v: %[1]q, url: "db://app:{{ .Values.password }}@db/%[1]s", shown: open-to
 `, version))
 		r.write("app/templates/NOTES.txt", "Sign in with {{ .Values.password }}.")
 	}
-	r.lists(mixed, "app, values: [{password: easts-own}], overrides: [{selector: tier=prod, values: [west.yaml]}]", "plain, selector: tier=prod")
+	r.lists("home: west\n"+mixed, "app, values: [{password: easts-own}], overrides: [{selector: tier=prod, values: [west.yaml]}]", "plain, selector: tier=prod")
 	var printed strings.Builder
 	run := func(line string, status int) { printed.WriteString(r.does(line).exits(status)) }
 	chart("1")
@@ -217,7 +217,7 @@ data: {v: %[1]q, url: "db://app:{{ .Values.password }}@db/%[1]s", shown: open-to
 	run("apply --plan saved.plan -o json", 0)
 	r.in["west"].Patch("someone", "ConfigMap/app", "data: {url: elsewhere}")
 	run("drift", 0)
-	r.lists(eastAndTarget, "app, selector: tier=prod, values: [west.yaml]", "plain, selector: tier=prod")
+	r.lists("home: west\n"+eastAndTarget, "app, selector: tier=prod, values: [west.yaml]", "plain, selector: tier=prod")
 	chart("bad")
 	run("apply --yes", 1)
 	for _, line := range []string{"status -o json", "history -o json", "diff 1 2", "diff 2 3", "rollback 1 --yes", "audit"} {
@@ -238,6 +238,9 @@ data: {v: %[1]q, url: "db://app:{{ .Values.password }}@db/%[1]s", shown: open-to
 	}
 	if !strings.Contains(found["the hub's traffic"], "open-to-all-2") || len(files) == 0 {
 		t.Fatal("the search does not see the plans that have crossed the hub, or its database")
+	}
+	if uid := r.in["west"].Get("Secret/lockstep-stack.platform").GetUID(); strings.Contains(traffic.text(), string(uid)) {
+		t.Error("the hub has seen the UID that keys the ledger's digests")
 	}
 	for where, text := range found {
 		for _, secret := range []string{"sops-value-", "c29wcy12YWx1ZS", "AGE-SECRET-KEY"} {

@@ -134,12 +134,17 @@ func (l *Ledger) SameAs(other *Ledger) bool {
 	return same(l.Last(), other.Last()) && same(l.Current(), other.Current())
 }
 
+// differsFrom reports another part of the member that has other objects. One that a catch-up has reported has no true digest.
+func (p Part) differsFrom(other *Part) bool {
+	return p.Digest != other.Digest && (p.Revision != other.Revision || p.Revision == 0)
+}
+
 // runsOther reports whether a rollback from the current revision to r would change any cluster that both have.
 func (l *Ledger) runsOther(r, current *Revision) bool {
 	now, then := current.ByID(), r.ByID()
 	if len(current.Graph)+len(r.Graph) == 0 {
 		return slices.ContainsFunc(r.Parts, func(p Part) bool {
-			return p.LeftOut == "" && p.Digest != "" && now[p.ID] != nil && now[p.ID].LeftOut == "" && now[p.ID].Digest != p.Digest
+			return p.LeftOut == "" && p.Digest != "" && now[p.ID] != nil && now[p.ID].LeftOut == "" && p.differsFrom(now[p.ID])
 		})
 	}
 	shared, disowned := r.Clusters(), l.DisownedSince(r.Number)
@@ -151,7 +156,7 @@ func (l *Ledger) runsOther(r, current *Revision) bool {
 		case !shared[p.ClusterID()] || !listed[p.ClusterID()] || disowned[p.ID]:
 			return false
 		case runs(before) && runs(after):
-			return before.Digest != after.Digest
+			return before.differsFrom(after)
 		case runs(after):
 			return after.Joined != after.Revision
 		}

@@ -164,8 +164,8 @@ func (a *Agent) redo(ctx context.Context, subject string, o order, blobs release
 	parts = []releases.Part{}
 	for _, p := range result.Revision.Parts {
 		if p.ID != o.Change.Home {
-			// What is left to prune shows in the member's own record.
-			p.Owes, p.Awaited, p.Watched = false, false, false
+			// What is left to prune shows in the member's own record. A digest would confirm a guess at a secret, to any reader.
+			p.Owes, p.Awaited, p.Watched, p.Digest = false, false, false, fmt.Sprintf("%012x", p.Revision)
 			parts = append(parts, p)
 		}
 	}

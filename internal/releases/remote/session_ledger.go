@@ -2,7 +2,9 @@ package remote
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -30,17 +32,26 @@ func (s *session) load(ctx context.Context, known string) (stored, error) {
 	ledger, err := h.Home().Load(ctx, s.ledger.get().Ledger)
 	if err != nil {
 		return stored{}, err
-	} else if known != "" && ledger.Version == known {
+	} else if known != "" && sentVersion(ledger) == known {
 		return stored{Version: known}, nil
 	}
 	return s.sent(ctx, ledger), nil
+}
+
+// sentVersion hides the UID in a ledger's version, which is the key of its digests, and may be that of a saved plan.
+func sentVersion(ledger *releases.Ledger) string {
+	uid, rest, _ := strings.Cut(ledger.Version, " ")
+	if uid == "" {
+		return ledger.Version
+	}
+	return fmt.Sprintf("%x %s", sha256.Sum256([]byte(uid)), rest)
 }
 
 // sent gives a ledger as the caller may have it. One who cannot plan gets no digest that would confirm a guess at a secret,
 // and no cause as an earlier Lockstep has stored it.
 func (s *session) sent(ctx context.Context, ledger *releases.Ledger) stored {
 	s.ledger.keep(stored{Version: ledger.Version, Ledger: ledger})
-	out := stored{Version: ledger.Version, Ledger: ledger, Damage: rpc.ErrorOf(s.local.share.Home().LedgerDamage())}
+	out := stored{Version: sentVersion(ledger), Ledger: ledger, Damage: rpc.ErrorOf(s.local.share.Home().LedgerDamage())}
 	if s.Intent.Verb.Access() >= releases.AccessPlan {
 		return out
 	}
@@ -75,7 +86,7 @@ func (s *session) swap(ctx context.Context, in stored) (version string, _ error)
 	before, err := h.Home().Load(ctx, s.ledger.get().Ledger)
 	if err != nil {
 		return "", err
-	} else if before.Version != in.Version {
+	} else if sentVersion(before) != in.Version {
 		return "", releases.ErrConflict
 	}
 	next := in.Ledger
@@ -91,12 +102,12 @@ func (s *session) swap(ctx context.Context, in stored) (version string, _ error)
 	case s.Intent.Verb.Access() < releases.AccessSteer:
 		return "", errors.New("the hub has admitted this session only to approve")
 	}
-	next.Version = in.Version
+	next.Version = before.Version
 	if err := h.Home().Swap(ctx, next); err != nil {
 		return "", err
 	}
 	s.ledger.keep(stored{Version: next.Version, Ledger: next})
-	return next.Version, nil
+	return sentVersion(next), nil
 }
 
 // newApproval finds a gate that is shut in a pending revision, and open in what is to replace it. Either may be nil.
