@@ -103,6 +103,9 @@ type ActionResult struct {
 	LiveState []byte `json:",omitempty"`
 	// ResourceStatuses is laid over those of earlier reports.
 	ResourceStatuses ResourceStatusMap `json:",omitempty"`
+	// Idle says, in a report of progress, that the operation only waits for time to pass. From then on it does not count
+	// towards the worker's concurrency, until eight times as many operations are under way.
+	Idle bool `json:",omitzero"`
 }
 
 // ResourceInfo names a resource.

@@ -42,7 +42,7 @@ type Connector struct {
 	// TTL is that of the lease, in whole seconds, and so how long operations wait
 	// after the worker's death. Renewals are its heartbeats.
 	TTL time.Duration
-	// Concurrency is how many operations it takes at once.
+	// Concurrency is how many operations it takes at once, beside those that are [ActionResult.Idle].
 	Concurrency int
 	Log         *slog.Logger
 	// ServeReleases is how Lockstep's own worker takes releases on its Kubernetes targets, with ReleaseProtocol, which is

@@ -8,8 +8,8 @@
 // starts programs.
 //
 // Queries and edits are timed as commands. Dispatch is measured at 50 applies a second, and needs idle cores.
-// For delivery, Lockstep and Helm each get a new cluster, and Helm one untimed install. Without the settling
-// time, the control plane takes most of the CPU, so more concurrency in the worker gains nothing else.
+// For delivery, Lockstep and Helm each get a new cluster, and Helm one untimed install. The control plane
+// takes most of the CPU, and more for each unit as their number grows, so only -helm-percent 100 compares like with like.
 package main
 
 import (

@@ -73,7 +73,7 @@ clusters as targets, with its own credentials and SOPS keys.`
 	command.AddReportInterval(cmd, &interval, "each cluster's releases")
 	cmd.Flags().BoolVar(&takesReleases, "releases", true, "take releases and stacks on its clusters; with --releases=false, only units")
 	cmd.Flags().DurationVar(&c.TTL, "ttl", worker.DefaultTTL, "how long its operations wait for it if it dies")
-	cmd.Flags().IntVar(&c.Concurrency, "concurrency", worker.DefaultConcurrency, "operations at once")
+	cmd.Flags().IntVar(&c.Concurrency, "concurrency", worker.DefaultConcurrency, "operations at once, beside those that only settle")
 
 	var patch catalog.MetaPatch
 	update := command.Verb("update NAME", "Change a worker's labels", "", func(ctx context.Context, args []string) error {

@@ -49,6 +49,8 @@ type Operation struct {
 	Token      int32  `json:"fencingToken,omitzero"`
 	Starts     int    `json:"starts,omitzero"`
 	CanceledBy string `json:"canceledBy,omitempty"`
+	// Idle is set once its worker has said that it only waits for time to pass.
+	Idle bool `json:"idle,omitzero"`
 	// Results lists those that it has had, in order.
 	Results   []worker.ActionResultType `json:"results,omitempty"`
 	Resources worker.ResourceStatusMap  `json:"resources,omitempty"`

@@ -39,6 +39,7 @@ type Client struct {
 	// answers has discovery's for each path. Asking for each group version by itself
 	// means that a broken one troubles only the releases that use it.
 	answers *sync.Map
+	shared  *sync.Map
 	// renewed is zero unless the discovery is older than this client's work.
 	renewed  time.Time
 	patience time.Duration
@@ -75,7 +76,7 @@ func New(config *rest.Config) (*Client, error) {
 		return nil, err
 	}
 	return &Client{http: transport, base: strings.TrimSuffix(base.String(), "/"),
-		clock: k, refreshes: refreshes, answers: &sync.Map{}, patience: defaultPatience}, nil
+		clock: k, refreshes: refreshes, answers: &sync.Map{}, shared: &sync.Map{}, patience: defaultPatience}, nil
 }
 
 // WithPatience returns a client that retries a failing request for that long.
@@ -92,6 +93,9 @@ func (c *Client) WithGuard(guard func(context.Context) error) *Client {
 	derived.guard = guard
 	return &derived
 }
+
+// Shared is where callers keep what they share among all the clients of one connection. Each uses keys of its own type.
+func (c *Client) Shared() *sync.Map { return c.shared }
 
 // WithWarnings returns a client that passes the server's warnings to warn.
 func (c *Client) WithWarnings(warn func(string)) *Client {

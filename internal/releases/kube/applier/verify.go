@@ -55,7 +55,10 @@ func (a *Applier) await(ctx context.Context, subjects []*wait.Subject, o wait.Op
 	o.Progress = func(pending int, example string) { a.Progress.Waiting(pending, a.record.Redact(example)) }
 	if a.plan.Lean {
 		// Where many releases load one server, most waits are slow, and few are stuck.
-		o.PodsAfter = a.Grace / 3
+		o.PodsAfter, o.SharePods = a.Grace/3, true
+	}
+	if listener, ok := a.Progress.(interface{ Settling() }); ok {
+		o.Settling = listener.Settling
 	}
 	if a.Health == nil {
 		return wait.UntilHealthy(ctx, a.client, subjects, o)

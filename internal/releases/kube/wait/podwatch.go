@@ -6,8 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
-	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/health"
 )
 
@@ -38,36 +36,31 @@ func (w *waiter) watchPods(ctx context.Context, running *sync.WaitGroup) {
 		}
 		watch := &podWatch{pods: map[string]pod{}, leaving: map[string]bool{}}
 		w.namespaces[a.Namespace] = watch
-		follower := client.Follower{
-			Change: func(raw []byte, deleted bool) { w.seePod(watch, raw, deleted) },
-			Reset:  func(items [][]byte) { w.resetPods(watch, items) },
-		}
-		running.Go(func() {
-			_ = w.client.Follow(ctx, client.Query{Resource: client.Pods, Namespace: a.Namespace}, "", follower)
-			w.resetPods(watch, nil)
-		})
+		running.Go(func() { w.feedOf(a.Namespace).serve(ctx, w, a.Namespace, watch) })
 	}
 }
 
-func (w *waiter) resetPods(watch *podWatch, items [][]byte) {
-	present := map[string]bool{}
-	for _, raw := range items {
-		present[w.seePod(watch, raw, false)] = true
+func (w *waiter) resetPods(watch *podWatch, present map[string]*pod) {
+	for _, p := range present {
+		w.seePod(watch, p, false)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	watch.listed = true
-	maps.DeleteFunc(watch.pods, func(uid string, _ pod) bool { return !present[uid] })
-	maps.DeleteFunc(watch.leaving, func(uid string, _ bool) bool { return !present[uid] })
+	maps.DeleteFunc(watch.pods, func(uid string, _ pod) bool { return present[uid] == nil })
+	maps.DeleteFunc(watch.leaving, func(uid string, _ bool) bool { return present[uid] == nil })
 }
 
-func (w *waiter) seePod(watch *podWatch, raw []byte, deleted bool) (uid string) {
-	m := object.Decoded(raw)
-	p := podOf(m)
+// seePod leaves seen as it is, since other waits have it too.
+func (w *waiter) seePod(watch *podWatch, seen *pod, deleted bool) {
+	owner := w.owners.of(seen)
+	if owner == nil && !deleted && !seen.terminating {
+		return
+	}
+	p := *seen
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	now := w.client.Now()
-	owner := w.owners.of(&p)
 	if owner != nil && (deleted || p.terminating || p.ended) {
 		delete(w.byTarget[owner.Target].crashedAfter, p.uid)
 	}
@@ -75,13 +68,13 @@ func (w *waiter) seePod(watch *podWatch, raw []byte, deleted bool) (uid string) 
 		watch.freed = now
 		delete(watch.leaving, p.uid)
 		delete(watch.pods, p.uid)
-		return p.uid
+		return
 	}
 	if p.terminating {
 		watch.leaving[p.uid] = true
 	}
 	if owner == nil {
-		return p.uid
+		return
 	}
 	before := watch.pods[p.uid]
 	p.follows(before, now, max(w.Settle, w.Grace))
@@ -89,7 +82,7 @@ func (w *waiter) seePod(watch *podWatch, raw []byte, deleted bool) (uid string) 
 
 	a := w.byTarget[owner.Target]
 	if p.terminating {
-		return p.uid
+		return
 	}
 	if a.reach("pod "+p.milestone, now) {
 		w.progressed = now
@@ -109,5 +102,4 @@ func (w *waiter) seePod(watch *podWatch, raw []byte, deleted bool) (uid string) 
 		a.passingSince = p.shaken
 		w.judge(a, now)
 	}
-	return p.uid
 }

@@ -38,6 +38,9 @@ func (w *waiter) keepReviewing(ctx context.Context, running *sync.WaitGroup) {
 		} else if w.Progress != nil && !first && len(r.subjects) > 0 {
 			w.Progress(len(r.subjects), cmp.Or(r.example, r.subjects[0].String()+": "+r.subjects[0].Report.Message))
 		}
+		if w.Settling != nil && err == nil && r.onlySettles() {
+			w.Settling()
+		}
 		_ = retry.Sleep(ctx, w.untilNextReview())
 	}
 }
@@ -72,6 +75,10 @@ type review struct {
 	quota    map[string]surroundings
 	// example is a trouble that is still waited out.
 	example string
+}
+
+func (r *review) onlySettles() bool {
+	return len(r.subjects) > 0 && !slices.ContainsFunc(r.subjects, func(s *Subject) bool { return !r.copies[s.Target].settling })
 }
 
 func (w *waiter) newReview(in *inspector) *review {

@@ -43,6 +43,10 @@ type Options struct {
 	Settle time.Duration
 	// PodsAfter puts off the watch of pods, which costs the server a list.
 	PodsAfter time.Duration
+	// SharePods has that watch serve all the waits of a connection that set it.
+	SharePods bool
+	// Settling, if set, is called twice a second while nothing is awaited but the end of a settling time.
+	Settling func()
 	// Reverting says that pods of another template are those of the failed change.
 	Reverting bool
 	// Makers, if set, lists the objects that are to make a Secret or a ConfigMap.

@@ -6,6 +6,7 @@ package cluster
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
@@ -31,6 +32,8 @@ type Bridge struct {
 	LockTTL, Grace, Settle time.Duration
 	// Abandon stops all work at once when it is closed, as a crash would.
 	Abandon <-chan struct{}
+
+	running atomic.Int64
 }
 
 func (b *Bridge) Info(worker.InfoOptions) worker.BridgeWorkerInfo {
@@ -78,6 +81,8 @@ func (b *Bridge) Check(c worker.BridgeWorkerContext, p worker.BridgeWorkerPayloa
 type action func(*operation, context.Context) (worker.ActionResult, error)
 
 func (b *Bridge) run(c worker.BridgeWorkerContext, p worker.BridgeWorkerPayload, failed worker.ActionResultType, do action) error {
+	b.running.Add(1)
+	defer b.running.Add(-1)
 	op, err := b.begin(c, p, failed)
 	if err != nil {
 		return bridge.Finish(c, worker.ActionResult{}, failed, err)

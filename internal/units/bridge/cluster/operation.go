@@ -77,7 +77,7 @@ func (b *Bridge) begin(c worker.BridgeWorkerContext, p worker.BridgeWorkerPayloa
 	if p.ToolchainType != worker.ToolchainKubernetesYAML {
 		op.file = fileOf(p)
 	}
-	op.progress = newProgress(c, op.hide)
+	op.progress = newProgress(c, op.hide, &b.running)
 	return op, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
@@ -15,13 +16,19 @@ import (
 	"github.com/lockstep-fleet/lockstep/worker"
 )
 
-// reportInterval gathers changes, since each report is a durable write at the hub.
-const reportInterval = time.Second
+// Changes are gathered, since each report is a durable write at the hub: for a second, or longer among many operations.
+const (
+	reportInterval       = time.Second
+	intervalPerOperation = 100 * time.Millisecond
+	maxReportInterval    = 10 * time.Second
+)
 
 // progress turns the engine's events into reports. It implements [deploy.Progress].
 type progress struct {
 	to   worker.BridgeWorkerContext
 	hide func(string) string
+	// running counts the bridge's operations.
+	running *atomic.Int64
 	// These are set before the engine runs.
 	removing bool
 	versions map[release.OwnerRef]string
@@ -35,10 +42,11 @@ type progress struct {
 	timer             *time.Timer
 	synced, reverting bool
 	reverted, remarks []string
+	settling          sync.Once
 }
 
-func newProgress(to worker.BridgeWorkerContext, hide func(string) string) *progress {
-	return &progress{to: to, hide: hide, versions: map[release.OwnerRef]string{}, statuses: worker.ResourceStatusMap{},
+func newProgress(to worker.BridgeWorkerContext, hide func(string) string, running *atomic.Int64) *progress {
+	return &progress{to: to, hide: hide, running: running, versions: map[release.OwnerRef]string{}, statuses: worker.ResourceStatusMap{},
 		unsent: worker.ResourceStatusMap{}}
 }
 
@@ -67,7 +75,8 @@ func (p *progress) update(ref release.OwnerRef, change func(*worker.ResourceStat
 	p.statuses[key], p.unsent[key] = status, status
 	if p.timer == nil {
 		// If this fails for good, the operation's context ends.
-		p.timer = time.AfterFunc(reportInterval, func() { _ = p.send(worker.ActionResult{}) })
+		interval := min(max(reportInterval, time.Duration(p.running.Load())*intervalPerOperation), maxReportInterval)
+		p.timer = time.AfterFunc(interval, func() { _ = p.send(worker.ActionResult{}) })
 	}
 }
 
@@ -152,7 +161,13 @@ func (p *progress) compared(comparisons []deploy.Comparison) (live []object.Map)
 	}
 	return live
 }
+
 func (*progress) Waiting(int, string) {}
+
+// Settling makes room for the worker's next operation. It does not hold up the wait that calls it.
+func (p *progress) Settling() {
+	p.settling.Do(func() { go func() { _ = p.send(worker.ActionResult{Idle: true}) }() })
+}
 
 func (p *progress) Note(text string) {
 	p.mu.Lock()

@@ -1,7 +1,9 @@
 package rollouts_test
 
 import (
+	"cmp"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -12,8 +14,10 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/hub/catalog"
 	"github.com/lockstep-fleet/lockstep/internal/hubclient"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/units/bridge"
 	"github.com/lockstep-fleet/lockstep/internal/units/hub/rollouts"
 	"github.com/lockstep-fleet/lockstep/internal/units/hub/workertest"
+	"github.com/lockstep-fleet/lockstep/worker"
 )
 
 // withFar adds the target far, of the tier prod, with the unit a/web. The target edge is the canary.
@@ -232,4 +236,37 @@ func TestATargetIsCheckedEvenIfTheLastStepHasNoneOfItsUnits(t *testing.T) {
 	request["units"] = []string{"a/web", "a/cache"}
 	r.do(start, request)
 	r.wants(r.reaches("one", rollouts.Aborted, "<nil> <nil>"), "cache as before, web as before", "failed on target near")
+}
+
+func TestAWorkerThatIsCutOffInAStageAbortsItAndCatchesUp(t *testing.T) {
+	r, steps := newRig(t), make(chan string, 10)
+	staging := func(hangs bool) (stop func()) {
+		do := func(_ worker.ActionType, link workertest.Link, p workertest.Payload) error {
+			params, err := bridge.Params[worker.ApplyParams](p.ExtraParams)
+			if err != nil || p.DryRun {
+				return err
+			}
+			steps <- fmt.Sprint(cmp.Or(params.Rollout, &worker.RolloutStep{Step: "Apply"}).Step, " ", p.RevisionNum)
+			if hangs {
+				<-link.Context().Done()
+			}
+			return link.Context().Err()
+		}
+		return workertest.Start(r, &worker.Connector{Name: "far", Hub: r.config, Log: slog.New(slog.DiscardHandler),
+			Bridges: []worker.BridgeWorker{&workertest.Bridge{Target: "far", Undo: worker.UndoStaged, Do: do}}})
+	}
+	stop := staging(true)
+	r.create("web", "far")
+	r.do(start, byFile("one", "waves: [{name: all, lag: 1}]"))
+	got := []string{<-steps}
+	stop()
+	r.wants(r.reaches("one", rollouts.Committed, "V=1 V=1"), "app committed, db committed, web behind", "without far")
+	staging(false)
+	workertest.Until(r, func() bool { return r.unit("web").State() == "live" })
+	for len(steps) > 0 {
+		got = append(got, <-steps)
+	}
+	if want := "Stage 1, Abort 0, Apply 1"; strings.Join(got, ", ") != want {
+		t.Errorf("the worker was sent %q, want %s", got, want)
+	}
 }

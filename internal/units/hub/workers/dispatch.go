@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"maps"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -42,14 +43,19 @@ type feed struct {
 	events *api.Events
 	// sent holds, for each operation that is out, the version that was last dealt with.
 	sent map[string]int64
+	// idle has those of them that do not count towards the worker's concurrency.
+	idle map[string]bool
 }
+
+// maxHeld times a worker's concurrency bounds its operations, idle ones included.
+const maxHeld = 8
 
 func (s *Service) stream(ctx context.Context, in *Tenure) (*huma.StreamResponse, error) {
 	caller, err := in.Caller(ctx)
 	if err = cmp.Or(err, caller.Require(api.WorkerConnect, in.Name)); err != nil {
 		return nil, err
 	}
-	f := &feed{service: s, Tenure: in, view: s.View(ctx, caller.Tenant)}
+	f := &feed{service: s, Tenure: in, view: s.View(ctx, caller.Tenant), idle: map[string]bool{}}
 	if f.self, err = in.worker(f.view); err != nil {
 		return nil, err
 	}
@@ -99,9 +105,16 @@ func (f *feed) dispatch(ctx context.Context) error {
 	}
 	f.sent = held
 	operations, err := f.view.OperationsByID(moved...)
-	if err == nil && len(held) < f.self.Concurrency {
+	for _, o := range operations {
+		f.idle[o.ID] = o.Idle
+	}
+	maps.DeleteFunc(f.idle, func(id string, idle bool) bool {
+		_, out := held[id]
+		return !out || !idle
+	})
+	if room := min(f.self.Concurrency+len(f.idle), maxHeld*f.self.Concurrency) - len(held); err == nil && room > 0 {
 		var claimed []*catalog.Operation
-		claimed, err = f.claim(ctx, f.self.Concurrency-len(held))
+		claimed, err = f.claim(ctx, room)
 		operations = append(operations, claimed...)
 	}
 	for i := 0; err == nil && i < len(operations); i++ {

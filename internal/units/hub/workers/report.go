@@ -88,9 +88,11 @@ func (s *Service) accept(ctx context.Context, tenant string, in *reportRequest) 
 				return err
 			}
 		}
+		// Until it ends, only its start and its data tell the unit anything.
+		starts := o.Status == worker.ActionStatusSubmitted
 		progress(tx, o, &r)
 		var p units.Pick
-		if r.Status.Final() || o.Changes() || len(r.LiveState)+len(r.LiveData) > 0 {
+		if r.Status.Final() || o.Changes() && starts || len(r.LiveState)+len(r.LiveData) > 0 {
 			if p, err = pickOf(&tx.Reader, o); err == nil {
 				err = settle(tx, o, p, &r)
 			} else if p.Unit == nil && catalog.Refusal(err) {
@@ -143,6 +145,10 @@ func progress(tx *catalog.Tx, o *catalog.Operation, r *worker.ActionResult) {
 		o.Status, o.Starts, o.StartedAt, o.Message = worker.ActionStatusProgressing, o.Starts+1, tx.Now, ""
 	}
 	o.Message = catalog.Brief(cmp.Or(r.Message, o.Message))
+	if r.Idle && !o.Idle {
+		o.Idle = true
+		tx.Ring(o.WorkerID)
+	}
 	if r.Result != "" && r.Result != o.Result {
 		o.Result, o.Results = r.Result, append(o.Results[max(0, len(o.Results)-maxResults):], r.Result)
 	}

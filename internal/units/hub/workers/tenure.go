@@ -110,6 +110,7 @@ func requeue(tx *catalog.Tx, w *catalog.Worker) error {
 			o.Token = 0
 			err = tx.Finish(o, nil, worker.ActionStatusAborted, fmt.Sprintf("Its worker has stopped in the middle of it %d times.", o.Starts))
 		default:
+			o.Idle = false
 			o.Token, o.Status, o.Message = 0, worker.ActionStatusPending, "Its worker stopped, so it is delivered again."
 			tx.SaveOperation(o)
 		}

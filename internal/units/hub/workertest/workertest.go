@@ -51,6 +51,7 @@ type Bridge struct {
 	Target string
 	// Format is by default that of env files.
 	Format worker.ToolchainType
+	Undo   worker.UndoType
 	Do     func(worker.ActionType, Link, Payload) error
 }
 
@@ -61,7 +62,7 @@ type (
 )
 
 func (b *Bridge) Info(worker.InfoOptions) worker.BridgeWorkerInfo {
-	return worker.BridgeWorkerInfo{SupportedConfigTypes: []*worker.ConfigType{{ProviderType: "Test",
+	return worker.BridgeWorkerInfo{SupportedConfigTypes: []*worker.ConfigType{{ProviderType: "Test", Undo: b.Undo,
 		ToolchainType:    cmp.Or(b.Format, worker.ToolchainEnv),
 		AvailableTargets: []worker.Target{{Name: b.Target, Params: map[string]any{"zone": "a"}}}}}}
 }
