@@ -193,3 +193,20 @@ func TestFleet_ATargetLagsAndCatchesUp(t *testing.T) {
 	r.does("rollback app" + fleet).exits(0)
 	r.holds("app=1", "app=1", "app=1")
 }
+
+func TestStack_IsAbortedWhileTheHubIsDown(t *testing.T) {
+	r := newWorkerRig(newStackFolder(t), nil)
+	r.connect("west")
+	r.lists(eastAndTarget, "a")
+	r.sets("a=1")
+	r.does("apply").exits(0)
+	r.lists(strings.Replace(mixed, "tier=prod}", "tier=prod, approval: true}", 1), "a")
+	r.sets("a=2")
+	r.does("apply --park").exits(0)
+	r.stop("hub", syscall.SIGKILL)
+	r.does("abort").exits(1, "a in west owes its revert", "recover")
+	r.holds("a=1", "a=1")
+	r.restart("hub")
+	kubetest.Eventually(t, "a recovery", func() bool { return r.does("recover").Wait() == nil })
+	r.decided("committed aborted")
+}

@@ -132,8 +132,6 @@ func (a *Env) Targets(ctx context.Context) (map[string]stackfile.Target, error) 
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := Promptly(ctx)
-	defer cancel()
 	all, err := hub.Targets(ctx)
 	targets := make(map[string]stackfile.Target, len(all))
 	for _, t := range all {

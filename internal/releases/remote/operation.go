@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"sync"
+	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/member"
@@ -42,9 +43,10 @@ func (o *Operation) current(ctx context.Context) (releases.Session, error) {
 	} else if err := o.failure.get(); err != nil {
 		return nil, err
 	}
+	start := time.Now()
 	session, err := o.queue.Begin(ctx, o.intent)
 	if err != nil {
-		return nil, o.failure.set(err)
+		return nil, o.failure.set(err, start)
 	}
 	o.session = session
 	return session, nil

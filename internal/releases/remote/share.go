@@ -19,20 +19,21 @@ import (
 // redialPause is how long a failure to connect answers for all who ask.
 const redialPause = 500 * time.Millisecond
 
+// recent is such a failure. One that took long to come answers for as long again.
 type recent struct {
-	err error
-	at  time.Time
+	err   error
+	until time.Time
 }
 
 func (r *recent) get() error {
-	if time.Since(r.at) < redialPause {
+	if time.Now().Before(r.until) {
 		return r.err
 	}
 	return nil
 }
 
-func (r *recent) set(err error) error {
-	r.err, r.at = err, time.Now()
+func (r *recent) set(err error, start time.Time) error {
+	r.err, r.until = err, time.Now().Add(max(time.Since(start), redialPause))
 	return err
 }
 
@@ -113,12 +114,13 @@ func (s *share) connect(ctx context.Context) (*rpc.Client, error) {
 		// The members were chosen without knowing which cluster this is.
 		return nil, s.unopened
 	} else if s.client == nil || s.client.Err() != nil {
+		start := time.Now()
 		if err := s.failure.get(); err != nil {
 			return nil, err
 		} else if _, err := s.dial(ctx); err != nil && ctx.Err() != nil {
 			return nil, err
 		} else if err != nil {
-			return nil, s.failure.set(err)
+			return nil, s.failure.set(err, start)
 		}
 	}
 	if s.hasMembers && s.hasTasks == s.assigned {

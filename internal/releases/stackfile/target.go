@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/textfile"
 )
 
@@ -46,7 +47,8 @@ func (r *reader) hubTargets(ctx context.Context, line int) *targetList {
 	}
 	switch err := r.targets.err; {
 	case err == nil, r.options.Targets == nil:
-	case r.options.Offline:
+	// The clusters that are dialled can still be seen, reverted and recovered. No change opens without the hub.
+	case r.options.Offline, r.options.WithoutSources && errors.Is(err, releases.ErrUnavailable):
 		r.warn("targets have only the labels that %s gives them, as the hub's are unknown: %v", r.path, err)
 	default:
 		r.stop(fmt.Errorf("%s: cannot list the hub's targets: %w", textfile.Place(r.path, line), err))
