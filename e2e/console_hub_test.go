@@ -158,9 +158,9 @@ func TestConsole_APersonApprovesAndRollsBackAStackThroughAHub(t *testing.T) {
 	}
 }
 
-func TestConsole_RollsBackAReleaseAndRecoversWhatAHubHasLeft(t *testing.T) {
+func TestConsole_FreezesRollsBackAReleaseAndRecoversWhatAHubHasLeft(t *testing.T) {
+	// Not in parallel, since it freezes the clusters.
 	onlyIfSlow(t)
-	t.Parallel()
 	r := newConsoleRig(t)
 	for _, size := range []string{"small", "large"} {
 		r.command(kubetest.ConfigMap("db", "size: "+size), "lockstep", "apply", "db", "-", "--context=west").start().exits(0)
@@ -185,6 +185,12 @@ func TestConsole_RollsBackAReleaseAndRecoversWhatAHubHasLeft(t *testing.T) {
 
 	b.Press("Needs you")
 	b.Press(r.Namespace + "/platform")
+	defer func() { r.command("", "lockstep", "unfreeze", "--context=east", "--context=west").start().exits(0) }()
+	b.Press("Freeze…")
+	b.Fill("#freeze [name=reason]", "stocktaking\r")
+	b.Sees("Clusters one, two are frozen by ada: stocktaking")
+	b.Press("Unfreeze")
+	b.Sees("The freeze is lifted")
 	b.Press("Approve wave prod")
 	b.Sees("soaks for another")
 	r.hub.check(r.serving.Process.Signal(syscall.SIGTERM))
