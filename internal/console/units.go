@@ -159,7 +159,7 @@ func orderUnit(v *visit) (next, notice string, _ error) {
 	only := units.Selection{Units: []string{path}, Heads: map[string]int64{path: now.HeadRevisionNum}}
 	proposal := fmt.Sprint(unitRoute(v), "/proposals/", number)
 	next = link.Unit(path)
-	if number != now.HeadRevisionNum && (order == "approve" || order == "apply") {
+	if number != now.HeadRevisionNum && (order == "approve" || order == "apply" || order == "plan") {
 		next = link.With(next, "to", number)
 	}
 	switch order {
@@ -169,6 +169,10 @@ func orderUnit(v *visit) (next, notice string, _ error) {
 	case "apply":
 		notice = "Revision %d is queued for its worker."
 		_, err = post[any](v, "/operations", units.OperationRequest{Selection: only, Action: worker.ActionApply, RevisionNum: number})
+	case "plan":
+		notice = "Its worker has been asked for the plan of revision %d, which will be among the latest operations."
+		_, err = post[any](v, "/operations", units.OperationRequest{Selection: only, Action: worker.ActionApply, RevisionNum: number,
+			DryRun: true})
 	case "restore":
 		notice = "The head has the data of revision %d. Nothing has been applied."
 		_, err = post[any](v, unitRoute(v)+"/restore", units.RestoreRequest{RevisionNum: number, BaseRevisionNum: now.HeadRevisionNum})

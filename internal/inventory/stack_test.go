@@ -10,6 +10,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/inventory"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
+	"github.com/lockstep-fleet/lockstep/internal/k8s/following"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/kubetest"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/state"
@@ -72,4 +73,19 @@ func TestTheLargestStackReachesAHubAndADamagedOneIsAWarning(t *testing.T) {
 	f.Patch("someone", "Secret/lockstep-stack.platform", "stringData: {ledger: garbled}")
 	c := w.await("the stack to go", func(c inventory.Cluster) bool { return len(c.Releases.Stacks) == 0 })
 	mentions(t, fmt.Sprint(c.Releases.Warnings), "stack "+f.Namespace+"/platform cannot be read")
+}
+
+func TestAFollowedStackIsListedBeforeItHasALedger(t *testing.T) {
+	f := setUp(t)
+	f.Apply("test", `apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata: {name: `+following.LeasePrefix+`platform, labels: {`+following.Label+`: "true"}}
+spec: {holderIdentity: one, leaseDurationSeconds: 3600, renewTime: "`+time.Now().UTC().Format("2006-01-02T15:04:05.000000Z")+`"}
+`)
+	list := must(f.reader(f.viewer, true).Releases(t.Context()))
+	if len(list.Stacks) != 1 || list.Member == "" {
+		t.Fatalf("the listing is %+v", list)
+	}
+	s := list.Stacks[0]
+	same(t, "the stack", []any{"platform", "one", 0}, []any{s.Name, s.Follower.Leader, s.Rollout.Revision})
 }
