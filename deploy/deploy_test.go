@@ -73,6 +73,7 @@ func TestChart_RefusesWhatWouldBeUnsafeOrBroken(t *testing.T) {
 		aHub + ", ingress: {enabled: true}}":                    "ingress.host",
 		"hub: {enabled: true}":                                  "adminToken",
 		"hub: {enabled: true, adminToken: {name: a}}":           "hub.tls",
+		aFollower + ", audience: a}":                            "set connection.url",
 		aFollower + "}":                                         "say where the follower may deliver",
 		aFollower + ", clusterWide: true, files: [token-file]}": "follower.secretName",
 		aFollower + ", clusterWide: true, flags: {github-app-id: 1234567}}":                           "/follower/flags/github-app-id",

@@ -143,9 +143,13 @@ follower:
   files: []
   # Keys of it that become environment variables, such as [SOPS_AGE_KEY].
   variables: []
+  # For a stack with targets, one way to sign in at the hub of `connection`, as for the operator.
+  token: {name: "", key: token}
+  audience: ""
   # One leads, and the others stand by.
   replicas: 2
   # Choose one. It may do anything there. The namespaces must exist, and include that of the stack's ledger.
+  # A stack of targets alone needs neither.
   namespaces: []
   clusterWide: false
   service: {type: ClusterIP, annotations: {}}

@@ -43,6 +43,8 @@ type Change struct {
 	// Commit and Followed are as in a [Revision].
 	Commit   release.Commit
 	Followed bool
+	// Again marks a commit that the stack agrees with already, but for clusters that are new or behind. See [Revision.WaiveGates].
+	Again bool
 	// Guard, if set, gives the reason why what the members have planned needs an approval before its first wave, or nothing.
 	Guard func() string
 	// Unlisted is set for a stack whose file leaves it to the user to name the clusters.

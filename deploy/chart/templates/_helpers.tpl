@@ -126,6 +126,12 @@ volumes:
   secret: {secretName: {{ quote $own.ageKey.name }}, items: [{key: {{ quote $own.ageKey.key }}, path: keys.txt}]}
 {{- end }}
 {{- if $url }}
+{{ include "lockstep.hubVolume" . }}
+{{- end }}
+{{- end }}
+
+{{- define "lockstep.hubVolume" -}}
+{{- $own := get (first .).Values (last .) }}{{ $ca := (first .).Values.connection.ca -}}
 - name: hub
   projected:
     sources:
@@ -137,7 +143,6 @@ volumes:
     {{- if $ca.name }}
     - secret: {name: {{ quote $ca.name }}, items: [{key: {{ quote $ca.key }}, path: ca.crt}]}
     {{- end }}
-{{- end }}
 {{- end }}
 
 {{- define "lockstep.disruptionBudget" -}}

@@ -1,6 +1,11 @@
 {{- if .Values.follower.enabled }}
 {{- $part := list . "follower" }}{{ $follower := .Values.follower }}
-{{- if and (or $follower.files $follower.variables) (not $follower.secretName) }}
+{{- $signsIn := or $follower.token.name $follower.audience }}{{ $hub := include "lockstep.hubURL" . }}{{ $ca := .Values.connection.ca }}
+{{- if and $signsIn (not $hub) }}
+{{- fail "follower.token and follower.audience are for a hub: set connection.url" }}
+{{- else if and $follower.token.name $follower.audience }}
+{{- fail "the follower needs one way to sign in at the hub: set follower.token.name or follower.audience" }}
+{{- else if and (or $follower.files $follower.variables) (not $follower.secretName) }}
 {{- fail "follower.files and follower.variables are keys of a Secret: set follower.secretName" }}
 {{- else if regexMatch "^(https?://[^/]*|[a-z]+://[^/]*:[^/]*)@" $follower.url }}
 {{- fail "follower.url has credentials, which the pod would show: put them in follower.secretName" }}
@@ -41,6 +46,13 @@ spec:
         - {name: TMPDIR, value: /tmp}
         - {name: XDG_CACHE_HOME, value: /var/cache/lockstep}
         - {name: LOCKSTEP_SERVICE_ACCOUNT_DIR, value: /var/run/secrets/kubernetes.io/serviceaccount}
+        {{- if $signsIn }}
+        - {name: LOCKSTEP_HUB, value: {{ quote $hub }}}
+        - {name: LOCKSTEP_TOKEN_FILE, value: /run/lockstep-hub/token}
+        {{- if $ca.name }}
+        - {name: LOCKSTEP_HUB_CA, value: /run/lockstep-hub/ca.crt}
+        {{- end }}
+        {{- end }}
         {{- range $follower.variables }}
         - {name: {{ quote . }}, valueFrom: {secretKeyRef: {name: {{ quote $follower.secretName }}, key: {{ quote . }}}}}
         {{- end }}
@@ -57,7 +69,13 @@ spec:
         {{- if $follower.files }}
         - {name: credentials, mountPath: /run/lockstep, readOnly: true}
         {{- end }}
+        {{- if $signsIn }}
+        - {name: hub, mountPath: /run/lockstep-hub, readOnly: true}
+        {{- end }}
       volumes:
+      {{- if $signsIn }}
+      {{- include "lockstep.hubVolume" $part | nindent 6 }}
+      {{- end }}
       - {name: tmp, emptyDir: {}}
       - {name: cache, emptyDir: {}}
       {{- if $follower.files }}

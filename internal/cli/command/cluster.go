@@ -30,7 +30,9 @@ const CompletionTimeout = 2 * time.Second
 type ClusterFlags struct {
 	Kubeconfig, Namespace, as, Fleet string
 	// HelmContext keeps a pipeline that was written for Helm on its cluster.
-	HelmContext        string
+	HelmContext string
+	// DefaultIsTarget makes that the name of a target, for a stack's file that lists no cluster.
+	DefaultIsTarget    bool
 	Contexts, asGroups []string
 	// Targets are clusters that workers reach, in the hub's Tenant. targetFirst is set if one was named before any context.
 	Targets     []string
@@ -273,6 +275,9 @@ func (a *Env) readFile(ctx context.Context, path string, kubeconfig *api.Config,
 	if current := cmp.Or(a.Cluster.HelmContext, available.CurrentContext); len(o.Chosen) == 0 && current != "" {
 		o.Chosen = []string{current}
 	}
+	if a.Cluster.DefaultIsTarget {
+		o.ChosenTargets = o.Chosen
+	}
 	o.Dial = func(context string) (*rest.Config, error) {
 		return a.Cluster.ConfigFor(available, stackfile.Cluster{Context: context})
 	}
@@ -280,7 +285,7 @@ func (a *Env) readFile(ctx context.Context, path string, kubeconfig *api.Config,
 	switch {
 	case err != nil:
 		return nil, cmp.Or(context.Cause(ctx), err)
-	case !file.Unlisted || kubeconfig == nil || len(named.Clusters) > 0:
+	case !file.Unlisted || kubeconfig == nil || len(named.Clusters) > 0 || a.Cluster.DefaultIsTarget:
 		return file, nil
 	case len(o.Chosen) == 0:
 		return nil, ErrNoCluster

@@ -43,7 +43,8 @@ var followerName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,33}[a-z0-9])?$`)
 type bootstrap struct {
 	*server
 	// passed are the flags that go on to the follower.
-	passed *pflag.FlagSet
+	passed   *pflag.FlagSet
+	hubFlags hubFlags
 
 	name, image, kubeconfig, chartDir string
 	values, variables, namespaces     []string
@@ -58,8 +59,9 @@ func Bootstrap(env *command.Env) *cobra.Command {
 		"bootstrap https://git.example.com/acme/platform.git --image registry.example.com/lockstep:v1.0.0 --token-file token",
 		func(ctx context.Context, args []string) error { return b.run(ctx, args[0]) })
 	cmd.Long = `Bootstrap installs two replicas of follow, with the flags of follow that it is given, and
-stores the files that those name in a Secret. Unless --only-namespaces is given, the follower
-may do anything in the cluster. Repeat the command to change a flag or a credential.`
+stores the files that those name in a Secret. Unless --only-namespaces is given, or the stack
+has only targets, the follower may do anything in the cluster. Repeat the command to change
+a flag or a credential.`
 	cmd.PreRunE = follow.PreRunE
 	follow.Flags().VisitAll(func(flag *pflag.Flag) {
 		// The chart has the addresses that its probes ask.
@@ -70,6 +72,7 @@ may do anything in the cluster. Repeat the command to change a flag or a credent
 	b.passed.Lookup("in-cluster-context").Usage = "what the stack's file calls this cluster (default: the current context, or in-cluster)"
 	flags := cmd.Flags()
 	flags.AddFlagSet(b.passed)
+	b.hubFlags.add(flags)
 	flags.StringVar(&b.image, "image", "", "Lockstep's image, with a tag or a digest (required)")
 	flags.StringVar(&b.name, "name", "", "the follower's name (default: the stack's)")
 	flags.BoolVar(&b.copyContexts, "copy-contexts", false, "store your own credentials for the stack's other clusters")
@@ -91,6 +94,9 @@ func (b *bootstrap) run(ctx context.Context, url string) error {
 	if err != nil {
 		return err
 	}
+	if err := b.useHub(ctx, &values, secrets); err != nil {
+		return err
+	}
 	d, err := b.deployment()
 	if err != nil {
 		return err
@@ -105,6 +111,9 @@ func (b *bootstrap) run(ctx context.Context, url string) error {
 		return err
 	}
 	if err := b.fit(file, &values.Follower, secrets); err != nil {
+		return err
+	}
+	if err := b.fitHub(file, &values); err != nil {
 		return err
 	}
 	d.Name = releasePrefix + values.Follower.Name
@@ -138,7 +147,9 @@ func (b *bootstrap) run(ctx context.Context, url string) error {
 }
 
 func (b *bootstrap) deployment() (*deploy.Deployment, error) {
-	if b.Cluster.IsFleet() {
+	if len(b.Cluster.Targets) > 0 {
+		return nil, command.NotDialled(b.Cluster.Targets[0])
+	} else if b.Cluster.IsFleet() {
 		return nil, errors.New("a follower runs in one cluster, and its stack's file names the others; give one --context")
 	}
 	config, _, err := b.Connect()

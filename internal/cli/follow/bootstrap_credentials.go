@@ -33,7 +33,7 @@ func (b *bootstrap) fitClusters(file *stackfile.File, f *followerValues, secrets
 	var listed []string
 	if file != nil && !file.Unlisted {
 		for _, c := range file.Clusters {
-			if c.Kubeconfig == nil {
+			if c.Kubeconfig == nil && !c.Target {
 				listed = append(listed, c.Context)
 			}
 		}

@@ -31,7 +31,8 @@ type chartValues struct {
 		Tag        string `json:"tag,omitempty"`
 		Digest     string `json:"digest,omitempty"`
 	} `json:"image"`
-	Follower followerValues `json:"follower"`
+	Connection connectionValues `json:"connection,omitzero"`
+	Follower   followerValues   `json:"follower"`
 }
 
 type followerValues struct {
@@ -41,6 +42,7 @@ type followerValues struct {
 	Context     string         `json:"context"`
 	Flags       map[string]any `json:"flags,omitempty"`
 	SecretName  string         `json:"secretName,omitempty"`
+	Token       secretKey      `json:"token,omitzero"`
 	Files       []string       `json:"files,omitempty"`
 	Variables   []string       `json:"variables,omitempty"`
 	Namespaces  []string       `json:"namespaces,omitempty"`
@@ -123,7 +125,7 @@ func (b *bootstrap) fit(file *stackfile.File, f *followerValues, secrets map[str
 	if len(secrets) > 0 {
 		f.SecretName = releasePrefix + f.Name
 	}
-	isHome := file != nil && (file.Unlisted || file.Clusters[0].Context == f.Context)
+	isHome := file != nil && (file.Unlisted || file.Clusters[0].Context == f.Context && !file.Clusters[0].Target)
 	if isHome && !f.ClusterWide && !slices.Contains(f.Namespaces, file.Stack.Namespace) {
 		return fmt.Errorf("--only-namespaces must have %s, where the stack keeps its ledger", file.Stack.Namespace)
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lockstep-fleet/lockstep/internal/releases/follow/drift"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/drift"
 )
 
 func (s *server) keepDrift() {

@@ -20,8 +20,8 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/cli/releases"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/following"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/drift"
 	"github.com/lockstep-fleet/lockstep/internal/releases/follow"
-	"github.com/lockstep-fleet/lockstep/internal/releases/follow/drift"
 	"github.com/lockstep-fleet/lockstep/internal/releases/follow/forge"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source"
 	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
@@ -115,9 +115,10 @@ func (s *server) run(ctx context.Context, url string) (err error) {
 	}
 	o.Log = s.Logger()
 	o.Identity, o.LeaseDuration = command.Actor()+"/"+strings.ToLower(rand.Text()[:6]), s.opener.Options().LockTTL
-	o.Open = func(ctx context.Context, path string, needSources bool, contexts ...string) (*deploy.Deployment, error) {
-		return s.opener.Open(ctx, path, filepath.ToSlash(o.Path), needSources, contexts...)
+	o.Open = func(ctx context.Context, path string, needSources bool, unlisted *stackfile.Cluster) (*deploy.Deployment, error) {
+		return s.opener.Open(ctx, path, filepath.ToSlash(o.Path), needSources, unlisted)
 	}
+	o.Hub = s.Queue
 	o.Loader = func() *source.Loader {
 		return source.NewLoader(func() io.Reader { return strings.NewReader("") }, func(warning string) { o.Log.Warn(warning) })
 	}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/lockstep-fleet/lockstep/internal/cli/command"
+	"github.com/lockstep-fleet/lockstep/internal/hubclient/login"
 )
 
 const (
@@ -24,17 +25,28 @@ const (
 // the start of KUBECONFIG, so that a mounted kubeconfig is still read anew, and a check's kubectl finds both.
 func (s *server) findClusters(dir string) error {
 	kubeconfig, err := s.Cluster.ReadKubeconfig()
-	if err != nil || s.inCluster == "" && len(kubeconfig.Contexts) > 0 {
+	_, noHub := s.Queue()
+	switch {
+	case err != nil && (noHub != nil || s.inCluster != ""):
 		return err
+	case err != nil:
+		// A stack of targets alone needs no kubeconfig, and another is refused with that error.
+		return nil //nolint:nilerr // See above.
+	case s.inCluster == "" && len(kubeconfig.Contexts) > 0:
+		return nil
 	}
 	host, port := os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")
-	if host == "" && s.inCluster == "" {
+	if host == "" && s.inCluster == "" && errors.Is(noHub, login.ErrNoHub) {
 		return command.ErrNoCluster
+	} else if host == "" && s.inCluster == "" {
+		return noHub
 	} else if host == "" || port == "" {
 		return errors.New("--in-cluster-context is for a pod, and KUBERNETES_SERVICE_HOST or its port is not set")
 	}
 	account := cmp.Or(os.Getenv("LOCKSTEP_SERVICE_ACCOUNT_DIR"), accountDir)
-	if _, err := os.Stat(filepath.Join(account, "token")); err != nil {
+	if _, err := os.Stat(filepath.Join(account, "token")); err != nil && s.inCluster == "" && noHub == nil {
+		return nil
+	} else if err != nil {
 		return fmt.Errorf("the pod has no service account's token; set automountServiceAccountToken, or give it a kubeconfig: %w", err)
 	}
 	const own = "lockstep-service-account"

@@ -6,8 +6,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/following"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/drift"
 	"github.com/lockstep-fleet/lockstep/internal/releases/follow"
-	"github.com/lockstep-fleet/lockstep/internal/releases/follow/drift"
 	"github.com/lockstep-fleet/lockstep/internal/releases/follow/notify"
 )
 

@@ -37,7 +37,8 @@ func (s *server) addPreviews() {
 	}
 	p := &preview.Previewer{
 		Forge: s.forge, Mirror: o.Mirror, Path: o.Path, Dir: o.Dir, Interval: o.Interval, Changed: s.pullsChanged, Log: o.Log,
-		Trusted: s.follower.Trusted, Command: []string{os.Args[0], "follow", "--plan-preview", "-"}, Environment: os.Environ(),
+		Trusted: s.follower.Trusted, Lease: s.follower.Lease,
+		Command: []string{os.Args[0], "follow", "--plan-preview", "-"}, Environment: os.Environ(),
 		Connect: func(c stackfile.Cluster) (*rest.Config, error) {
 			kubeconfig, err := s.Cluster.ReadKubeconfig()
 			if err != nil {

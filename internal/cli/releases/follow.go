@@ -9,6 +9,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/cli/command"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
 	"github.com/lockstep-fleet/lockstep/internal/remedy"
 )
 
@@ -33,11 +34,13 @@ func NewOpener(env *command.Env, cmd *cobra.Command) *Opener {
 func (o *Opener) Options() deploy.Options { return o.flags.Options }
 
 // Open reads the kubeconfig anew. Shown is the file's path for a person who has the repository. It is not safe for concurrent use.
-func (o *Opener) Open(ctx context.Context, path, shown string, needSources bool, contexts ...string) (*deploy.Deployment, error) {
+// Unlisted, if set, is the cluster of a file that lists none.
+func (o *Opener) Open(ctx context.Context, path, shown string, needSources bool, unlisted *stackfile.Cluster) (*deploy.Deployment, error) {
 	a := commands{Env: new(*o.Env), stack: o.stack}
 	kubeconfig := a.KubeconfigIfNeeded()
-	if len(contexts) > 0 {
-		a.Cluster.Contexts, a.Cluster.Targets, a.Cluster.HelmContext = nil, nil, contexts[0]
+	if unlisted != nil {
+		a.Cluster.Contexts, a.Cluster.Targets, a.Cluster.HelmContext = nil, nil, unlisted.Context
+		a.Cluster.DefaultIsTarget = unlisted.Target
 	}
 	a.stack.path = path
 	file, err := a.readStack(ctx, kubeconfig, needSources)

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
+
 	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
 	"github.com/lockstep-fleet/lockstep/release"
@@ -172,14 +174,49 @@ func Parse(raw []byte, now time.Time) (*Follower, error) {
 type Lease struct {
 	Client           *client.Client
 	Namespace, Stack string
+	// Relay is set, in place of Client, if the home is a target.
+	Relay Relay
+}
+
+// A Relay reaches one Lease through a worker. Each call returns once its context has ended.
+type Relay interface {
+	// Get and Watch are [Lease.Raw] and [Lease.WatchRaw], though a watch shows only the changes to annotations.
+	Get(context.Context) ([]byte, error)
+	Watch(ctx context.Context, seen func(raw []byte)) error
+	Annotate(ctx context.Context, key, text string) error
+	// Claim replaces the spec if that is still before, which is nil to create the Lease.
+	Claim(ctx context.Context, before, after *coordinationv1.LeaseSpec) error
+}
+
+// A Writer is who sets an annotation.
+type Writer int
+
+// A Replica may be the leader too.
+const (
+	Leader Writer = iota + 1
+	Replica
+	Person
+)
+
+// WriterOf is zero for an annotation that is not this package's.
+func WriterOf(key string) Writer {
+	return map[string]Writer{keyRecord: Leader, keyDrift: Leader, keyPreviews: Leader, keyWake: Replica, keyRetry: Person}[key]
 }
 
 // Name is the Lease object's.
 func (l Lease) Name() string { return LeasePrefix + l.Stack }
 
+// Raw returns the object, or nil.
+func (l Lease) Raw(ctx context.Context) ([]byte, error) {
+	if l.Relay != nil {
+		return l.Relay.Get(ctx)
+	}
+	return l.Client.Get(ctx, client.Leases.At(l.Namespace, l.Name()))
+}
+
 // Read returns nil for a stack that has never been followed.
 func (l Lease) Read(ctx context.Context) (*Follower, error) {
-	raw, err := l.Client.Get(ctx, client.Leases.At(l.Namespace, l.Name()))
+	raw, err := l.Raw(ctx)
 	if err != nil || raw == nil {
 		return nil, err
 	}
@@ -200,17 +237,34 @@ func List(ctx context.Context, c *client.Client, namespace string) (stacks []rel
 
 // Watch calls seen with each version, until ctx ends or the cluster fails.
 func (l Lease) Watch(ctx context.Context, seen func(*Follower)) error {
-	change := func(raw []byte, _ bool) {
+	return l.WatchRaw(ctx, func(raw []byte) {
 		if f, err := Parse(raw, time.Now()); err == nil {
 			seen(f)
 		}
+	})
+}
+
+// WatchRaw is Watch with the objects.
+func (l Lease) WatchRaw(ctx context.Context, seen func(raw []byte)) error {
+	if l.Relay != nil {
+		return l.Relay.Watch(ctx, seen)
 	}
 	query := client.Query{Resource: client.Leases, Namespace: l.Namespace, Fields: "metadata.name=" + l.Name()}
-	return l.Client.Follow(ctx, query, "", client.Follower{Change: change, Reset: func(all [][]byte) {
+	return l.Client.Follow(ctx, query, "", client.Follower{Change: func(raw []byte, _ bool) { seen(raw) }, Reset: func(all [][]byte) {
 		for _, raw := range all {
-			change(raw, false)
+			seen(raw)
 		}
 	}})
+}
+
+// MakeNamespace creates the Lease's, if it is missing and the client may.
+func (l Lease) MakeNamespace(ctx context.Context) error {
+	namespace := object.Encode(object.Map{"apiVersion": "v1", "kind": "Namespace", "metadata": object.Map{"name": l.Namespace}})
+	_, err := l.Client.Create(ctx, client.Namespaces.At("", l.Namespace), namespace, client.Write{Manager: "lockstep"})
+	if client.IsConflict(err) || client.IsForbidden(err) {
+		return nil
+	}
+	return err
 }
 
 // Save writes the record.
@@ -246,6 +300,8 @@ func (l Lease) annotate(ctx context.Context, key string, value any) error {
 	text, err := json.Marshal(value)
 	if err != nil {
 		return err
+	} else if l.Relay != nil {
+		return l.Relay.Annotate(ctx, key, string(text))
 	}
 	patch := object.Encode(object.Map{"metadata": object.Map{"annotations": object.Map{key: string(text)}}})
 	_, err = l.Client.Patch(ctx, client.Leases.At(l.Namespace, l.Name()), patch, client.Write{Manager: "lockstep", MetadataOnly: true})

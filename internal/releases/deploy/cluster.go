@@ -31,6 +31,9 @@ func Target(name string, queue releases.Queue) *Cluster { return &Cluster{Name: 
 // IsTarget reports a cluster that has no Client and no Config here.
 func (c *Cluster) IsTarget() bool { return c.queue != nil }
 
+// Queue is nil unless it is a target.
+func (c *Cluster) Queue() releases.Queue { return c.queue }
+
 // Connect sends no request.
 func Connect(name string, config *rest.Config) (*Cluster, error) {
 	cluster, err := kube.Connect(config)

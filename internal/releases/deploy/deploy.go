@@ -31,6 +31,8 @@ type Deployment struct {
 	Rollout RolloutOptions
 	// Stack, if set, makes the members the releases of the file.
 	Stack *StackOptions
+	// Line, if set, is a follower's own, to a home that is a target.
+	Line *Line
 
 	// Progress, if set, gives what is told of the work on one member.
 	Progress func(Member) Progress

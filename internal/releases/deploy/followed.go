@@ -9,36 +9,40 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/following"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
-	"github.com/lockstep-fleet/lockstep/internal/releases/kube/state"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/offline"
+	"github.com/lockstep-fleet/lockstep/internal/releases/remote/followed"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
-// massRemoval says why the plans need a person's approval, if they remove over half of the stack's releases or objects.
-// A single object is let go, or a small stack could never lose one.
+// massRemoval says why the plans need a person's approval, if they remove too much.
 func (f *fleet) massRemoval() string {
-	var members, removed, objects, deleted int
+	var r offline.Removal
 	for _, m := range f.members {
 		if plan := m.Planned(); plan != nil && !m.outside && m.Record().Installed {
-			members, objects, deleted = members+1, objects+m.Record().Objects, deleted+len(plan.Deletes())
+			r.Members, r.Objects, r.Deleted = r.Members+1, r.Objects+m.Record().Objects, r.Deleted+len(plan.Deletes())
 			if plan.Uninstalls() {
-				removed++
+				r.Removed++
 			}
 		}
 	}
-	if 2*removed > members {
-		return fmt.Sprintf("it would uninstall %d of the stack's %d members", removed, members)
-	} else if 2*deleted > objects && deleted > len(f.Clusters) {
-		return fmt.Sprintf("it would delete %d of the stack's %d objects", deleted, objects)
-	}
-	return ""
+	return r.Excess(len(f.Clusters))
 }
+
+// Line is the way to a home that is a target.
+type Line = followed.Line
 
 // Follower returns the Lease of the stack's follower.
 func (d *Deployment) Follower() following.Lease {
-	return following.Lease{Client: d.Clusters[0].Client(), Namespace: d.Namespace, Stack: d.Name}
+	lease, home := following.Lease{Namespace: d.Namespace, Stack: d.Name}, d.Clusters[0]
+	if home.IsTarget() {
+		lease.Relay = cmp.Or(d.Line, &Line{Queue: home.queue, Target: home.Name, Stack: release.OwnedBy{Namespace: d.Namespace, Release: d.Name}})
+	} else {
+		lease.Client = home.Client()
+	}
+	return lease
 }
 
-// Ledger returns that of a stack or a fleet as it is stored, and empty if there is none.
+// Ledger returns that of a stack or a fleet as it is stored, and empty if there is none. It asks every cluster; package home asks one.
 func (d *Deployment) Ledger(ctx context.Context) (*releases.Ledger, error) {
 	f, result, err := d.look(ctx, releases.VerbRead)
 	defer f.close()
@@ -49,11 +53,6 @@ func (d *Deployment) Ledger(ctx context.Context) (*releases.Ledger, error) {
 	}
 	// A home that has just moved has yet to get the history.
 	return slices.MaxFunc([]*releases.Ledger{result.Ledger, f.stack.ledger}, (*releases.Ledger).Compare), nil
-}
-
-// WatchLedger calls changed whenever a stack's ledger may have, until ctx ends or the home fails.
-func (d *Deployment) WatchLedger(ctx context.Context, changed func()) error {
-	return state.WatchStack(ctx, d.Clusters[0].Client(), d.Namespace, d.Name, changed)
 }
 
 // Renewed returns the deployment for one more call of a process that outlives what it has discovered.

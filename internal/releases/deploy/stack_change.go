@@ -129,7 +129,7 @@ func (c Source) onStack(ctx context.Context, f *fleet) (releases.Change, error) 
 	change.Source.Type, change.Source.Location = "stack", f.file.Path
 	if c.Followed != nil {
 		change.Commit, change.Followed, change.Source = c.Followed.Commit, true, c.Followed.Origin(change.Source)
-		change.Guard = f.massRemoval
+		change.Guard, change.Again = f.massRemoval, c.Followed.Again
 	}
 	change = f.stackChange(ctx, change, offline.GraphOf(f.file.Stack), func(i int, m *slot, p place) releases.Role {
 		switch {

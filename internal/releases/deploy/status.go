@@ -75,7 +75,7 @@ func (d *Deployment) Status(ctx context.Context, q StatusQuery) (*Status, error)
 	if f.stack != nil {
 		status.Graph = f.stack.graph
 	}
-	if f.stack != nil && err == nil && !d.Clusters[0].IsTarget() {
+	if f.stack != nil && err == nil {
 		// Someone who may not read Leases still gets the rest.
 		status.Follower, _ = d.Follower().Read(ctx)
 	}

@@ -24,14 +24,19 @@ type stack struct {
 	commit release.Commit
 }
 
-func (s *stack) lease() following.Lease {
-	return following.Lease{Client: s.Clusters[0].Client(), Namespace: s.Namespace, Stack: s.Name}
+// A venue is where a stack's followers hold their election.
+type venue struct {
+	stack   release.OwnedBy
+	cluster string
+	target  bool
+}
+
+func venueOf(d *deploy.Deployment) venue {
+	return venue{release.OwnedBy{Namespace: d.Namespace, Release: d.Name}, d.Clusters[0].Name, d.Clusters[0].IsTarget()}
 }
 
 // sharesLease reports whether another file's followers hold the same election.
-func (s *stack) sharesLease(d *deploy.Deployment) bool {
-	return s.Name == d.Name && s.Namespace == d.Namespace && s.Clusters[0].Name == d.Clusters[0].Name
-}
+func (s *stack) sharesLease(d *deploy.Deployment) bool { return venueOf(s.Deployment) == venueOf(d) }
 
 func (f *Follower) tree() string { return filepath.Join(f.Dir, "checkout") }
 
@@ -56,11 +61,18 @@ func (f *Follower) open(ctx context.Context, commit string, needSources bool) (*
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("the commit has no %s; put the stack's file back, or follow it where it is now", f.Path)
 	}
-	d, err := f.Open(ctx, path, needSources)
-	if err == nil {
-		d.Rollout.Park = true
+	d, err := f.Open(ctx, path, needSources, nil)
+	if err != nil {
+		return nil, err
 	}
-	return d, err
+	d.Rollout.Park = true
+	if at := venueOf(d); at.target {
+		if f.lines[at] == nil {
+			f.lines[at] = &deploy.Line{Queue: d.Clusters[0].Queue(), Target: at.cluster, Stack: at.stack, Replica: f.Identity}
+		}
+		d.Line = f.lines[at]
+	}
+	return d, nil
 }
 
 // cause words an error for someone who has the repository, and not this folder.

@@ -30,11 +30,15 @@ type situation struct {
 	due       map[string]time.Time
 	settleDue time.Time
 	now       time.Time
+	// awaited has the targets whose debts it is of no use to collect, and held is set if the hub lacks a decision.
+	awaited map[string]bool
+	held    bool
 }
 
 // next is the follower's state machine.
 func (s situation) next() (action, release.Commit) {
 	pending := s.ledger.Pending()
+	owed := slices.ContainsFunc(s.ledger.Debts(), func(d releases.Debt) bool { return !s.awaited[d.Cluster] })
 	switch {
 	case s.now.Before(s.settleDue):
 		if pending != nil && !pending.Rollout.Parked {
@@ -42,7 +46,7 @@ func (s situation) next() (action, release.Commit) {
 		}
 	case pending != nil && pending.Followed && (!pending.Rollout.Parked || !pending.Rollout.Next(s.now).Waits()):
 		return carryOn, pending.Commit
-	case pending != nil && !pending.Rollout.Parked, pending == nil && len(s.ledger.Debts()) > 0:
+	case pending != nil && !pending.Rollout.Parked, pending == nil && (owed || s.held):
 		return settle, release.Commit{}
 	}
 	if overruling(s.record, s.ledger) != nil {
@@ -55,7 +59,8 @@ func (s situation) next() (action, release.Commit) {
 		case pending != nil && pending.Followed && pending.Commit.ID == commit.ID && (!isTarget || pending.Number > s.record.After):
 			return rest, release.Commit{}
 		// A refusal has written nothing, and may have been the cluster's or a registry's fault, so the target is planned again.
-		case state == following.Reverted, state == following.Refused && (waits || !isTarget):
+		// So is the commit that a cluster is to catch up to.
+		case state == following.Reverted, state == following.Refused && (waits || !isTarget && commit.ID != s.record.Level):
 		case waits:
 			return rest, release.Commit{}
 		default:

@@ -20,6 +20,8 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/k8s/following"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/drift"
+	"github.com/lockstep-fleet/lockstep/internal/releases/queue"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/cache"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/git"
@@ -40,8 +42,10 @@ type Options struct {
 	LeaseDuration time.Duration
 
 	// Open reads a stack's file, and sends no request but to discover clusters. Unless needSources is set,
-	// the releases' files and credentials may be missing. Contexts, if any, are the clusters of a file that lists none.
-	Open func(ctx context.Context, path string, needSources bool, contexts ...string) (*deploy.Deployment, error)
+	// the releases' files and credentials may be missing. Unlisted, if set, is the cluster of a file that lists none.
+	Open func(ctx context.Context, path string, needSources bool, unlisted *stackfile.Cluster) (*deploy.Deployment, error)
+	// Hub is called only for a stack that has targets.
+	Hub func() (*queue.Client, error)
 	// Loader gives a new one for each commit.
 	Loader func() *source.Loader
 
@@ -53,8 +57,8 @@ type Options struct {
 	// Woken, if set, is called on the leader when another replica has heard from the forge. It must not block.
 	Woken func()
 	// Keep, if set, runs while the leader has no rollout, with the stack as it was last committed. It must
-	// return soon after its context ends.
-	Keep func(context.Context, *deploy.Deployment, *releases.Ledger)
+	// return soon after its context ends. It is sent the stack again when its targets have changed.
+	Keep func(ctx context.Context, first drift.Stack, later <-chan drift.Stack)
 }
 
 // An Event is a change in how a commit stands.
@@ -83,6 +87,8 @@ type Follower struct {
 	checkedOut, examined string
 	// seen is the head as of the last look for that file.
 	seen *head
+	// lines has one for each home that is a target. Only that of the election has a session.
+	lines map[venue]*deploy.Line
 }
 
 // head is the result of the last poll. Its commit is that of the last that worked.
@@ -103,14 +109,14 @@ func (s signal) send() {
 
 // New returns a follower that has done nothing yet.
 func New(o Options) *Follower {
-	return &Follower{Options: o, polls: make(signal, 1), news: make(signal, 1)}
+	return &Follower{Options: o, polls: make(signal, 1), news: make(signal, 1), lines: map[venue]*deploy.Line{}}
 }
 
 // Pushed has the repository polled at once, by the leader too.
 func (f *Follower) Pushed(ctx context.Context) error {
 	f.polls.send()
 	if s := f.stack.Load(); s != nil && !f.leading.Load() {
-		return s.lease().Wake(ctx)
+		return s.Follower().Wake(ctx)
 	}
 	return nil
 }
@@ -134,6 +140,9 @@ func (f *Follower) Trusted() (release.Commit, *stackfile.File) {
 	}
 	return release.Commit{}, nil
 }
+
+// Lease is for use once Trusted has a file.
+func (f *Follower) Lease() following.Lease { return f.stack.Load().Follower() }
 
 // Reached returns the failure of the last poll, if any.
 func (f *Follower) Reached() error {

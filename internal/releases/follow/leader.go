@@ -14,6 +14,8 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/k8s/following"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/drift"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/home"
 	"github.com/lockstep-fleet/lockstep/internal/releases/rollout"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/outage"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/sops"
@@ -40,6 +42,10 @@ type leader struct {
 	settleDue time.Time
 	promotion promotion
 	keeper    keeper
+	targets   targets
+	// atHome is set while the latest ledger is known to be at the file's home. discoverDue is when its clusters are found again.
+	atHome      bool
+	discoverDue time.Time
 }
 
 func newLeader(f *Follower, at *stack, term context.Context) *leader {
@@ -54,7 +60,9 @@ func (l *leader) run(ctx context.Context) {
 	defer stop()
 	defer l.keeper.stop()
 	tasks.Go(func() { l.watch(ctx, l.watchLease) })
-	tasks.Go(func() { l.watch(ctx, func(ctx context.Context) error { return l.at.WatchLedger(ctx, l.news.send) }) })
+	tasks.Go(func() {
+		l.watch(ctx, func(ctx context.Context) error { return home.Watch(ctx, l.at.Deployment, l.news.send) })
+	})
 	if l.Lead != nil {
 		tasks.Go(func() { l.Lead(ctx) })
 	}
@@ -83,7 +91,7 @@ func (l *leader) run(ctx context.Context) {
 
 // leave reports the end of the last rollout, which no leader of another Lease would.
 func (l *leader) leave(ctx context.Context) {
-	if ledger, err := l.at.Renewed().Ledger(ctx); err == nil && l.loaded {
+	if ledger, err := home.Ledger(ctx, l.at.Deployment); err == nil && l.loaded {
 		l.absorb(ledger)
 		_ = l.save()
 	}
@@ -104,7 +112,7 @@ func (l *leader) watch(ctx context.Context, watch func(context.Context) error) {
 
 func (l *leader) watchLease(ctx context.Context) error {
 	woken := ""
-	return l.at.lease().Watch(ctx, func(f *following.Follower) {
+	return l.at.Follower().Watch(ctx, func(f *following.Follower) {
 		if before := l.retry.Swap(&f.Retry); before == nil || *before != f.Retry {
 			l.news.send()
 		}
@@ -124,7 +132,7 @@ func (l *leader) save() error {
 	if !l.loaded || !leads || reflect.DeepEqual(l.record, l.saved) {
 		return nil
 	}
-	if err := l.at.lease().Save(l.term, l.record); err != nil {
+	if err := l.at.Follower().Save(l.term, l.record); err != nil {
 		return fmt.Errorf("write the follower's Lease: %w", err)
 	}
 	l.saved = l.record
@@ -134,7 +142,8 @@ func (l *leader) save() error {
 
 // step looks, and does one thing. It returns how long there is nothing more to do.
 func (l *leader) step(ctx context.Context) (time.Duration, error) {
-	ledger, err := l.stack.Load().Ledger(ctx)
+	l.discover(ctx)
+	ledger, err := l.readLedger(ctx)
 	if err == nil && !l.loaded {
 		err = l.load(ctx, ledger)
 	}
@@ -145,6 +154,7 @@ func (l *leader) step(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	l.absorb(ledger)
+	l.askHub(ctx, ledger)
 	commits, err := l.choose(ctx, ledger)
 	if err == nil {
 		err = l.save()
@@ -153,7 +163,11 @@ func (l *leader) step(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	now := time.Now()
-	next, commit := situation{&l.record, ledger, commits, l.due, l.settleDue, now}.next()
+	next, commit := situation{&l.record, ledger, commits, l.due, l.settleDue, now, l.awaited(ledger), l.targets.holds.isDue(now)}.next()
+	if next == apply && l.stillAbsent(ctx, commit) {
+		l.due[commit.ID] = now.Add(l.Interval)
+		return 0, nil
+	}
 	if next == rest {
 		l.keep(ctx, ledger)
 		return l.pause(ledger, now), nil
@@ -164,7 +178,9 @@ func (l *leader) step(ctx context.Context) (time.Duration, error) {
 		return 0, nil
 	}
 	l.settleDue = time.Time{}
+	l.targets.holds.postpone(l.Interval)
 	if err := l.settle(context.WithoutCancel(ctx), next, ledger); err != nil {
+		l.atHome = l.atHome && !overtaken(err)
 		l.failures[""]++
 		l.settleDue = time.Now().Add(l.backoff().Pause(l.failures[""]))
 		l.Log.Warn("the stack has not settled", "error", l.cause(err))
@@ -174,9 +190,32 @@ func (l *leader) step(ctx context.Context) (time.Duration, error) {
 	return 0, nil
 }
 
+// readLedger asks every cluster at the start of a term, and after a sign that someone has moved the home. Else it asks the home.
+func (l *leader) readLedger(ctx context.Context) (*releases.Ledger, error) {
+	s := l.stack.Load()
+	if l.atHome {
+		return home.Ledger(ctx, s.Deployment)
+	}
+	found, err := s.Ledger(ctx)
+	if err != nil {
+		return nil, err
+	}
+	own, err := home.Ledger(ctx, s.Deployment)
+	l.atHome = err == nil && own.Compare(found) >= 0
+	if l.atHome {
+		return own, nil
+	}
+	return found, nil
+}
+
+// overtaken reports a change that has met a later ledger than the leader's.
+func overtaken(err error) bool {
+	return errors.Is(err, releases.ErrMovedOn) || errors.Is(err, releases.ErrOutdated)
+}
+
 // pause is the time until something falls due.
 func (l *leader) pause(ledger *releases.Ledger, now time.Time) time.Duration {
-	times := []time.Time{l.settleDue, l.promotion.due}
+	times := []time.Time{l.settleDue, l.promotion.due, l.discoverDue}
 	for _, due := range l.due {
 		times = append(times, due)
 	}
@@ -240,11 +279,12 @@ func (l *leader) apply(ctx context.Context, commit release.Commit, ledger *relea
 	if o == nil && ctx.Err() != nil {
 		return
 	}
+	l.noteOutcome(commit, o, err)
 	l.failures[commit.ID]++
 	pause := retry.Backoff{First: l.backoff().First, Max: maxPause}.Pause(l.failures[commit.ID])
 	switch {
-	case errors.Is(err, releases.ErrMovedOn), errors.Is(err, releases.ErrOutdated):
-		pause = min(pause, l.Interval)
+	case overtaken(err):
+		pause, l.atHome = min(pause, l.Interval), false
 	case err == nil && o.Quiet:
 		pause = l.Interval
 		// One that is committed has been planned again for a cluster that is behind.
@@ -280,7 +320,9 @@ func (l *leader) deploy(ctx context.Context, commit release.Commit, ledger *rele
 	}
 	d.Observe = l.observer()
 	ctx, judge := outage.Watch(sops.Renew(context.WithoutCancel(ctx)))
-	o, err := d.Apply(ctx, deploy.Source{Loader: l.Loader(), Followed: &deploy.Followed{Commit: commit, Dir: l.tree()}})
+	current := ledger.Current()
+	again := commit.ID == l.record.Level && current != nil && current.ID == l.record.LevelAt
+	o, err := d.Apply(ctx, deploy.Source{Loader: l.Loader(), Followed: &deploy.Followed{Commit: commit, Dir: l.tree(), Again: again}})
 	return o, judge(err)
 }
 
@@ -295,6 +337,9 @@ type keeper struct {
 	// of names the revision and the commit, and end returns once the run has.
 	of  string
 	end func()
+	// clusters and behind are as of the last stack that the run was given, at first or through later.
+	clusters, behind []string
+	later            chan drift.Stack
 }
 
 func (k *keeper) stop() {
@@ -315,15 +360,25 @@ func (l *leader) keep(ctx context.Context, ledger *releases.Ledger) {
 	if l.record.LevelAt == current.ID {
 		committed.Commit.ID = l.record.Level
 	}
-	if of := current.ID + committed.Commit.ID; l.keeper.of != of {
-		l.keeper.stop()
-		d := l.openFor(ctx, &committed)
+	k, of := &l.keeper, current.ID+committed.Commit.ID
+	clusters, behind := namesOf(l.stack.Load().Deployment), deploy.Behind(current)
+	switch {
+	case k.of != of:
+		k.stop()
+		first, later := drift.Stack{Deployment: l.openFor(ctx, &committed), Ledger: ledger}, make(chan drift.Stack, 1)
 		ctx, cancel := context.WithCancel(ctx)
 		var run sync.WaitGroup
-		run.Go(func() { l.Keep(ctx, d, ledger) })
-		l.keeper = keeper{of, func() {
+		run.Go(func() { l.Keep(ctx, first, later) })
+		*k = keeper{of: of, later: later, end: func() {
 			cancel()
 			run.Wait()
 		}}
+	case !slices.Equal(k.clusters, clusters) || !slices.Equal(k.behind, behind):
+		select {
+		case <-k.later:
+		default:
+		}
+		k.later <- drift.Stack{Deployment: l.openFor(ctx, &committed), Ledger: ledger}
 	}
+	k.clusters, k.behind = clusters, behind
 }

@@ -28,9 +28,10 @@ const (
 
 // promotion is what this leader has seen of the earlier stack. The next leader has seen nothing, and starts the hold again.
 type promotion struct {
-	// earlier was found in the commit foundIn.
+	// earlier was found in the commit foundIn, with the clusters that it had at found.
 	earlier *deploy.Deployment
 	foundIn string
+	found   time.Time
 	// revision is the ID of that stack's latest. held has the commits that it has been healthy at since then, oldest first.
 	revision string
 	held     []hold
@@ -93,11 +94,12 @@ func (l *leader) promoted(ctx context.Context, after *stackfile.After) release.C
 // readEarlier returns the earlier stack's latest revision, and the commit that it is healthy at, or why there is none.
 func (l *leader) readEarlier(ctx context.Context, after *stackfile.After) (revision, commit string, err error) {
 	p, own := &l.promotion, l.stack.Load()
-	if p.foundIn != own.commit.ID {
-		if p.earlier, err = l.openEarlier(ctx, own, after); err != nil {
+	if p.foundIn != own.commit.ID || p.earlier.File.Discovers && time.Since(p.found) > l.Interval {
+		earlier, err := l.openEarlier(ctx, own, after)
+		if err != nil {
 			return "", "", err
 		}
-		p.foundIn = own.commit.ID
+		p.earlier, p.foundIn, p.found = earlier, own.commit.ID, time.Now()
 	}
 	status, err := p.earlier.Renewed().Status(ctx, deploy.StatusQuery{})
 	if errors.Is(err, release.ErrNotFound) || err == nil && status.Fleet.Committed == nil {
@@ -111,7 +113,9 @@ func (l *leader) readEarlier(ctx context.Context, after *stackfile.After) (revis
 		return revision, "", errors.New("it has a rollout under way")
 	case len(status.Fleet.Departed) > 0:
 		return revision, "", fmt.Errorf("no file here lists %s, whose health is therefore unknown", prose.Names(status.Fleet.Departed, 5))
-	case !status.Healthy || len(deploy.Behind(current)) > 0:
+	case len(deploy.Behind(current)) > 0:
+		return revision, "", fmt.Errorf("it is behind in %s", prose.Names(deploy.Behind(current), 5))
+	case !status.Healthy:
 		return revision, "", errors.New("it is not healthy")
 	case status.Follower != nil && status.Follower.LevelAt == current.ID:
 		return revision, status.Follower.Level, nil
@@ -126,9 +130,9 @@ func (l *leader) openEarlier(ctx context.Context, own *stack, after *stackfile.A
 	if err := l.checkOut(ctx, own.commit.ID); err != nil {
 		return nil, err
 	}
-	home := own.Clusters[0].Name
+	home := &stackfile.Cluster{Context: own.Clusters[0].Name, Target: own.Clusters[0].IsTarget()}
 	if after.Context != "" {
-		home = after.Context
+		home = &stackfile.Cluster{Context: after.Context, Target: after.Target}
 	}
 	paths, err := filesOfStack(l.tree(), after.Stack)
 	if err != nil {

@@ -13,7 +13,7 @@ func (f *Follower) Ready(ctx context.Context) error {
 		return nil
 	}
 	if s := f.stack.Load(); s != nil {
-		if _, err := s.lease().Read(ctx); err != nil {
+		if _, err := s.Follower().Read(ctx); err != nil {
 			return fmt.Errorf("read the follower's Lease: %w", err)
 		}
 		f.proven.Store(true)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/following"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
-	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
@@ -19,7 +18,7 @@ const maxFallback = 10
 
 // load takes up the last leader's record or, if there is none, makes one from the ledger.
 func (l *leader) load(ctx context.Context, ledger *releases.Ledger) error {
-	found, err := l.at.lease().Read(ctx)
+	found, err := l.at.Follower().Read(ctx)
 	if err != nil {
 		return err
 	} else if found == nil {
@@ -159,7 +158,7 @@ func (l *leader) choose(ctx context.Context, ledger *releases.Ledger) ([]release
 			commits = append(commits, earlier[1:]...)
 		}
 	}
-	if current := ledger.Current(); current != nil && current.ID == r.LevelAt && l.lags(ctx, current) {
+	if current := ledger.Current(); current != nil && current.ID == r.LevelAt && l.lags(ctx, ledger) {
 		if level, err := l.Mirror.Log(ctx, r.Level, "", 1); err == nil {
 			commits = append(commits, level...)
 		}
@@ -234,6 +233,7 @@ func (l *leader) meetRetry(ledger *releases.Ledger) {
 	}
 	delete(l.due, asked.Commit)
 	delete(l.failures, asked.Commit)
+	l.targets.absent, l.targets.mends = absence{}, pace{}
 	l.tell(following.Standing{Commit: standing.Commit, State: following.Waiting, Cause: asked.Actor + " has asked for a retry."})
 }
 
@@ -252,33 +252,6 @@ func (l *leader) noteProblem(err error) {
 	} else if err != nil && !unreachable(err) && r.Head.ID != "" {
 		l.Report(Event{Stack: l.at.Name, Standing: following.Standing{Commit: r.Head, State: following.Refused, Cause: problem}})
 	}
-}
-
-// lags reports a cluster that the last commit has left out, or that has been discovered since.
-func (l *leader) lags(ctx context.Context, current *releases.Revision) bool {
-	if time.Now().Before(l.due[l.record.Level]) {
-		return false
-	} else if len(deploy.Behind(current)) > 0 {
-		return true
-	} else if !l.stack.Load().File.Discovers {
-		return false
-	}
-	d, err := l.open(ctx, l.record.Level, false)
-	if err != nil {
-		return false
-	}
-	has := map[string]bool{}
-	for _, p := range current.Parts {
-		has[p.Cluster] = true
-	}
-	for _, r := range d.File.Stack.Releases {
-		for cluster := range r.On {
-			if !has[cluster] {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // forget drops what is known of the commits that are no longer in question.

@@ -88,6 +88,8 @@ type Followed struct {
 	Commit release.Commit `json:"commit"`
 	// Dir is where the commit is checked out.
 	Dir string `json:"dir"`
+	// Again is as in a [releases.Change].
+	Again bool `json:"-"`
 }
 
 // Origin gives a source in the checkout its place in the repository.

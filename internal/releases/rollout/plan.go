@@ -52,6 +52,9 @@ func (r *run) plan(ctx context.Context, change releases.Change, members []*membe
 	if err == nil && change.Confirm != nil {
 		err = change.Confirm()
 	}
+	if err == nil && change.Again {
+		draft.WaiveGates(r.history().Current())
+	}
 	if err == nil && change.Guard != nil {
 		first := &draft.Rollout.Waves[0]
 		first.Because = change.Guard()

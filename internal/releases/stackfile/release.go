@@ -79,6 +79,11 @@ func (r *reader) after(f field, own string) *After {
 	}
 	a := &After{Stack: r.validName(r.require(m, "stack"), release.ValidateName), Held: r.duration(m.get("held"), 0)}
 	a.Context, _ = r.word(m.get("context"))
+	if target, given := r.word(m.get("target")); given && a.Context != "" {
+		r.refuse(f.Node, "after has context and target, but may have only one of them; remove one")
+	} else if given {
+		a.Context, a.Target = target, true
+	}
 	if a.Stack == own && own != "" {
 		r.refuse(f.Node, "a stack cannot come after itself; name the one that is to have each commit first")
 	}

@@ -31,7 +31,7 @@ var (
 	defaultsShape   = shape{"defaults", withOptions("namespace")}
 	releaseShape    = shape{"a release", withOptions("name", "namespace", "needs", "selector", "overrides", "disown")}
 	overrideShape   = shape{"an override", withOptions("selector")}
-	afterShape      = shape{"after", []string{"stack", "held", "context"}}
+	afterShape      = shape{"after", []string{"stack", "held", "context", "target"}}
 	verifyShape     = shape{"verify", []string{"cosignKey", "keyring"}}
 
 	namespaceMetadataShape = shape{"namespaceMetadata", []string{"labels", "annotations"}}

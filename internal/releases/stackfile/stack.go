@@ -30,8 +30,9 @@ type Stack struct {
 type After struct {
 	Stack string
 	Held  time.Duration
-	// Context is that stack's cluster, if no file lists its clusters. It defaults to this one's home.
+	// Context is that stack's cluster, if no file lists its clusters. It defaults to this one's home. Target marks a target's name.
 	Context string
+	Target  bool
 }
 
 // Release is one of a stack's.

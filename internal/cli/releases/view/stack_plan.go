@@ -124,8 +124,8 @@ func (p *Printer) stackSummary(plan *deploy.Plan, by membersByAction, err error)
 		return fmt.Sprintf("No changes to %s. The rest of %s was not planned.", few(only), name)
 	case plan.Quiet:
 		return fmt.Sprintf("No changes: %s is up to date, with %s.", name, extent(by[actionNone]))
-	case p.Output == "markdown":
-		return fmt.Sprintf("Revision %d: **%s**.", plan.Revision, tally)
+	case p.Output == "markdown": // A preview may have read no ledger, and then knows no number.
+		return strings.TrimPrefix(fmt.Sprintf("Revision %d: **%s**.", plan.Revision, tally), "Revision 0: ")
 	}
 	return fmt.Sprintf("Plan for %s, %s: %s.", name, p.revision(plan.Revision), tally)
 }

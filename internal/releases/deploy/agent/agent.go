@@ -6,12 +6,15 @@ import (
 	"context"
 	"errors"
 
+	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/freeze"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/drift"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/state"
 	"github.com/lockstep-fleet/lockstep/internal/releases/remote"
+	"github.com/lockstep-fleet/lockstep/internal/releases/remote/followed"
 	"github.com/lockstep-fleet/lockstep/internal/releases/remote/rpc"
 	"github.com/lockstep-fleet/lockstep/internal/releases/remote/whole"
 	"github.com/lockstep-fleet/lockstep/release"
@@ -21,11 +24,14 @@ import (
 func New(o deploy.AgentOptions, planKey kube.UserKey) releases.Agent {
 	a := deploy.NewAgent(o)
 	a.PlanKey = planKey
+	keeper := &drift.Worker{Connect: o.Connect}
 	a.Extend = func(server *rpc.Server, v remote.Visit) {
 		s := session{whole.NewServer(a, server, v), o.Connect}
 		s.handleCluster()
 		s.handleReads()
 		s.handleChanges()
+		followed.Handle(server, v, s.client)
+		keeper.Handle(server, v)
 	}
 	return a
 }
@@ -34,6 +40,14 @@ func New(o deploy.AgentOptions, planKey kube.UserKey) releases.Agent {
 type session struct {
 	server  *whole.Server
 	connect func() (*deploy.Cluster, error)
+}
+
+func (s session) client() (*client.Client, error) {
+	c, err := s.connect()
+	if err != nil {
+		return nil, err
+	}
+	return c.Client(), nil
 }
 
 func onCluster[In, Out any](s session, call whole.Call[In, Out], do func(context.Context, *deploy.Cluster, whole.Job, In) (Out, error)) {

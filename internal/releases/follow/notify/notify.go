@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/drift"
 	"github.com/lockstep-fleet/lockstep/internal/releases/follow"
-	"github.com/lockstep-fleet/lockstep/internal/releases/follow/drift"
 	"github.com/lockstep-fleet/lockstep/internal/retry"
 )
 

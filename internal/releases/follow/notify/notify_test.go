@@ -19,8 +19,8 @@ import (
 	"unicode/utf16"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/following"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/drift"
 	"github.com/lockstep-fleet/lockstep/internal/releases/follow"
-	"github.com/lockstep-fleet/lockstep/internal/releases/follow/drift"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 

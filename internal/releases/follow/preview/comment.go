@@ -23,7 +23,9 @@ type Result struct {
 	// Masked is set if a member that changes has secrets.
 	Masked bool
 	// Unseen has a line for each member that can be previewed neither on the branch nor here.
-	Unseen    []string
+	Unseen []string
+	// Unasked names the clusters whose members are shown from the renderings alone.
+	Unasked   []string
 	Conflicts bool
 }
 
@@ -67,6 +69,8 @@ func (r *Result) comment(marker, stack string, pair following.Preview, limit int
 	say(r.Error != "", "**It cannot be planned:**\n\n"+quoted(r.Error, limit/8))
 	say(r.Approval != "", "**The merge would wait for an approval:** "+r.Approval+".")
 	say(r.Masked, "Secret values are masked. They were neither decrypted nor compared with the clusters'.")
+	say(len(r.Unasked) > 0, "A preview asks no worker, so the plan for "+prose.Plural(len(r.Unasked), "cluster")+
+		" comes from the renderings alone, with no dry run:\n\n"+quoted(prose.Names(r.Unasked, 5), ownWords/8))
 	say(len(r.Unseen) > 0, "These cannot be previewed, on the branch either:\n\n"+quoted(strings.Join(r.Unseen, "\n"), limit/8))
 	if r.Conflicts {
 		say(true, fmt.Sprintf("This is the plan of `%.7s` alone, which conflicts with `%.7s`.", pair.Head, pair.Base))

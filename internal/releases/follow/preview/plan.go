@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
 
 	"github.com/lockstep-fleet/lockstep/internal/confine"
@@ -98,7 +99,7 @@ func (p *planner) plan(ctx context.Context) error {
 	if err != nil || len(changes) == 0 {
 		return err
 	}
-	return p.planChanges(ctx, file, changes)
+	return p.planChanges(ctx, file, before, changes)
 }
 
 func newLoader() *source.Loader {
@@ -106,7 +107,7 @@ func newLoader() *source.Loader {
 }
 
 func (p *planner) options(getenv func(string) string) stackfile.Options {
-	return stackfile.Options{Known: p.Contexts, Chosen: p.Contexts, Listed: p.Listed, Getenv: getenv}
+	return stackfile.Options{Known: p.Contexts, Chosen: p.Chosen, ChosenTargets: p.Targets, Listed: p.Listed, Getenv: getenv}
 }
 
 func (p *planner) readBranch(ctx context.Context) (*stackfile.File, error) {
@@ -141,8 +142,11 @@ func (p *planner) readPull(ctx context.Context, branch *stackfile.File) (*stackf
 		return nil, fmt.Errorf("%s: a preview is only of stack %s in namespace %s, and this is another",
 			p.Path, branch.Stack.Name, branch.Stack.Namespace)
 	}
+	targets := sets.New(p.Targets...)
 	for _, c := range file.Clusters {
-		if p.configs[c.Context] == nil {
+		if c.Target && !targets.Has(c.Context) {
+			return nil, file.Fault(c, fmt.Sprintf("a preview knows only the followed branch's targets, and not %.253q", c.Context))
+		} else if !c.Target && p.configs[c.Context] == nil {
 			return nil, file.Fault(c, fmt.Sprintf("a preview asks only the followed branch's clusters, and not %.253q", c.Context))
 		}
 	}
@@ -154,6 +158,8 @@ func (p *planner) render(
 	ctx context.Context, file *stackfile.File, loader *source.Loader, only map[deploy.Member]*change,
 ) (all renderings, err error) {
 	all = renderings{}
+	// Targets that get the same are rendered once.
+	alike := map[string]string{}
 	for _, c := range file.Clusters {
 		member := func(r release.OwnedBy) deploy.Member {
 			return deploy.Member{Cluster: c.Context, Namespace: r.Namespace, Release: r.Release}
@@ -164,6 +170,15 @@ func (p *planner) render(
 			if r.On[c.Context] != nil && (only == nil || only[member(r.OwnedBy)] != nil) {
 				wanted, names = append(wanted, r.OwnedBy), append(names, r.String())
 			}
+		}
+		key := fmt.Sprint(names, placementsOf(file, c))
+		if first := alike[key]; first != "" && c.Target {
+			for _, r := range wanted {
+				all[member(r)] = all[deploy.Member{Cluster: first, Namespace: r.Namespace, Release: r.Release}]
+			}
+			continue
+		} else if c.Target {
+			alike[key] = c.Context
 		}
 		if err == nil && len(wanted) > 0 {
 			_, _, err = offline.RenderStack(ctx, file, c.Context, names, loader, offline.RenderOptions{
@@ -220,10 +235,14 @@ func (p *planner) compare(ctx context.Context, branch *stackfile.File, before, a
 	return changes, nil
 }
 
-func (p *planner) planChanges(ctx context.Context, file *stackfile.File, changes map[deploy.Member]*change) error {
-	d := &deploy.Deployment{Name: file.Stack.Name, Namespace: file.Stack.Namespace, File: file, Stack: &deploy.StackOptions{},
+func (p *planner) planChanges(ctx context.Context, file *stackfile.File, before renderings, changes map[deploy.Member]*change) error {
+	// Without the ledger at its home, no cluster can say what is the stack's.
+	asks := func(cluster string) bool { return p.configs[cluster] != nil && !file.Clusters[0].Target }
+	asked := *file
+	asked.Clusters = slices.DeleteFunc(slices.Clone(file.Clusters), func(c stackfile.Cluster) bool { return !asks(c.Context) })
+	d := &deploy.Deployment{Name: file.Stack.Name, Namespace: file.Stack.Namespace, File: &asked, Stack: &deploy.StackOptions{},
 		Options: deploy.Options{Atomic: !file.Stack.Hold}, Rollout: deploy.RolloutOptions{Tolerate: file.Stack.Tolerate}}
-	for _, c := range file.Clusters {
+	for _, c := range asked.Clusters {
 		cluster, err := deploy.Connect(c.Context, p.configs[c.Context])
 		if err != nil {
 			return err
@@ -232,13 +251,17 @@ func (p *planner) planChanges(ctx context.Context, file *stackfile.File, changes
 	}
 	proposed := deploy.Proposed{}
 	for m, c := range changes {
-		proposed[m] = c.input()
+		if asks(m.Cluster) {
+			proposed[m] = c.input()
+		}
 		p.result.Masked = p.result.Masked || c.hasSecrets()
 	}
 	p.result.Changes = len(changes)
-	plan, err := d.Plan(ctx, proposed)
-	if plan == nil {
-		return err
+	plan, err := &deploy.Plan{Fleet: &deploy.Fleet{}}, error(nil)
+	if len(asked.Clusters) > 0 {
+		if plan, err = d.Plan(ctx, proposed); plan == nil {
+			return err
+		}
 	}
 	for i, m := range plan.Members {
 		// Why an object is unhealthy may be told in its own values, and Secrets seem to be missing.
@@ -248,6 +271,9 @@ func (p *planner) planChanges(ctx context.Context, file *stackfile.File, changes
 		} else {
 			m.Plan.Warnings = nil
 		}
+	}
+	if len(asked.Clusters) < len(file.Clusters) {
+		p.addUnasked(d, plan, file, before, changes, asks)
 	}
 	p.result.Approval, p.result.Plan = plan.MassRemoval(), p.shown(p.markdown(d, plan, err, p.Room))
 	return err

@@ -3,6 +3,7 @@
 // A pull request is untrusted, so it is planned in a process of its own. That process has no credentials for a cluster: it asks
 // through a guard in this one. Package confine keeps it to its checkout, and to the servers and credentials that the branch uses.
 // What it shows of an object is the difference between two renderings of Git, and never what a cluster or a record holds.
+// It has no way to a hub, and so sends nothing to a worker, which has keys.
 //
 // It may import follow and forge, and what they may.
 package preview
@@ -19,7 +20,6 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/following"
 	"github.com/lockstep-fleet/lockstep/internal/releases/follow/forge"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/git"
@@ -44,6 +44,8 @@ type Previewer struct {
 	Changed  <-chan struct{}
 	// Trusted gives the branch's commit and its file, or a nil file.
 	Trusted func() (release.Commit, *stackfile.File)
+	// Lease is the follower's, and Connect is not for a target.
+	Lease   func() following.Lease
 	Connect func(stackfile.Cluster) (*rest.Config, error)
 	// Command is a command line that calls [Plan]. Environment is this process's.
 	Command     []string
@@ -95,7 +97,7 @@ func (t *term) sweep(ctx context.Context) (more bool, _ error) {
 	if file == nil {
 		return false, nil
 	}
-	if err := t.recall(ctx, file); err != nil {
+	if err := t.recall(ctx); err != nil {
 		return false, err
 	}
 	pulls, err := t.Forge.Pulls(ctx, t.Mirror.Address.Ref)
@@ -145,18 +147,11 @@ func (t *term) sweep(ctx context.Context) (more bool, _ error) {
 
 func short(commit string) string { return commit[:min(len(commit), 16)] }
 
-func (t *term) recall(ctx context.Context, file *stackfile.File) error {
+func (t *term) recall(ctx context.Context) error {
 	if t.told != nil {
 		return nil
 	}
-	config, err := t.Connect(file.Clusters[0])
-	if err != nil {
-		return err
-	}
-	t.lease = following.Lease{Namespace: file.Stack.Namespace, Stack: file.Stack.Name}
-	if t.lease.Client, err = client.New(config); err != nil {
-		return err
-	}
+	t.lease = t.Lease()
 	found, err := t.lease.Read(ctx)
 	if err != nil {
 		return err

@@ -42,9 +42,9 @@ const (
 type job struct {
 	// Dir has no links. Path is the stack's file in each checkout.
 	Dir, Path string
-	// Contexts and Listed are those of the branch's file.
-	Contexts []string
-	Listed   map[string][]stackfile.Cluster
+	// Contexts, Targets and Listed are those of the branch's file. Chosen has the first two, in its order.
+	Contexts, Targets, Chosen []string
+	Listed                    map[string][]stackfile.Cluster
 	// Guard is its URL, which takes Token. A context's index is the first part of the path.
 	Guard, Token string
 	// Variables are those of the environment that the branch's file names.
@@ -85,15 +85,21 @@ func (p *Previewer) plan(ctx context.Context, pull forge.Pull, base release.Comm
 	} else if merged.Head != pull.Head {
 		return result, fmt.Errorf("%s is at %.7s, and the forge has listed %.7s", pull.Ref, merged.Head, pull.Head)
 	}
-	g, err := p.startGuard(file.Clusters)
+	var dialled []stackfile.Cluster
+	for _, c := range file.Clusters {
+		j.Chosen = append(j.Chosen, c.Context)
+		if c.Target {
+			j.Targets = append(j.Targets, c.Context)
+		} else {
+			j.Contexts, dialled = append(j.Contexts, c.Context), append(dialled, c)
+		}
+	}
+	g, err := p.startGuard(dialled)
 	if err != nil {
 		return result, err
 	}
 	defer g.stop()
 	j.Guard, j.Token, j.Variables = g.url, g.token, p.variablesIn(filepath.Join(j.Dir, baseDir, p.Path))
-	for _, c := range file.Clusters {
-		j.Contexts = append(j.Contexts, c.Context)
-	}
 	result, err = p.run(ctx, j)
 	result.Conflicts = merged.Conflicts
 	return result, err
@@ -104,7 +110,8 @@ func (p *Previewer) variablesIn(path string) map[string]string {
 	text, _ := wholefile.Read(path, maxStackFile)
 	named, variables := map[string]bool{}, map[string]string{}
 	for _, match := range namedVariable.FindAllSubmatch(text, -1) {
-		named[string(match[1])] = true
+		// No source has a use for the hub's token, whatever the file says.
+		named[string(match[1])] = !bytes.HasPrefix(match[1], []byte("LOCKSTEP_TOKEN"))
 	}
 	for _, variable := range p.Environment {
 		if name, value, _ := strings.Cut(variable, "="); named[name] {

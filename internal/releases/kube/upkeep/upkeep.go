@@ -73,7 +73,8 @@ func (r Release) Read(ctx context.Context, known *planner.Verdicts) (*Reading, e
 	switch {
 	case latest != nil && latest.Unfinished():
 		reading.Busy = true
-	case !latest.Installed() || store.InPlace() == 0:
+	// A unit's release has the unit's own rights, and is no stack's to keep.
+	case !latest.Installed() || store.InPlace() == 0 || latest.Source.Type == "unit":
 		reading.Absent = true
 	case latest.Deployed == 0:
 		reading.Held = true

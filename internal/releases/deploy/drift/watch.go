@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
-	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+	"github.com/lockstep-fleet/lockstep/internal/releases/kube/state"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
@@ -75,7 +75,7 @@ func sight(of scope, raw []byte) (release.OwnerRef, sighting) {
 		_, _ = fmt.Fprint(hash, meta.ResourceVersion)
 	}
 	ref := release.OwnerRef{Group: of.group, Kind: of.kind, Namespace: meta.Namespace, Name: meta.Name}
-	return ref, sighting{hash.Sum64(), meta.Labels[deploy.RecordLabel]}
+	return ref, sighting{hash.Sum64(), meta.Labels[state.LabelRelease]}
 }
 
 // A watch is that of one scope, in one session.
@@ -182,7 +182,7 @@ func (s *session) run(ctx context.Context, w *watch) {
 }
 
 func (s *session) query(ctx context.Context, c *client.Client, of scope) (client.Query, error) {
-	q := client.Query{Resource: client.Secrets, Namespace: of.namespace, Labels: deploy.RecordSelector, MetadataOnly: true}
+	q := client.Query{Resource: client.Secrets, Namespace: of.namespace, Labels: state.HeadSelector, MetadataOnly: true}
 	if of.in("") == records {
 		return q, nil
 	}

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+	"github.com/lockstep-fleet/lockstep/internal/releases/kube/planner"
 )
 
 func TestFinding(t *testing.T) {
@@ -31,11 +31,11 @@ func TestFinding(t *testing.T) {
 			got, holds := State(""), true
 			switch event {
 			case "drift":
-				got = f.drifted(deploy.Deviation{}, now, now)
+				got = f.drifted(planner.Deviation{}, now, now)
 			case "blocked":
-				got = f.drifted(deploy.Deviation{Blocked: "frozen"}, now, now)
+				got = f.drifted(planner.Deviation{Blocked: "frozen"}, now, now)
 			case "going":
-				got = f.drifted(deploy.Deviation{Blocked: "being deleted", Terminating: true}, now, now)
+				got = f.drifted(planner.Deviation{Blocked: "being deleted", Terminating: true}, now, now)
 			case "repair":
 				got = f.wasRepaired(now)
 			case "fail":

@@ -1,5 +1,6 @@
 // Package drift keeps a followed stack's objects as its last commit left them. Watches say which member to look at,
-// and deploy compares it with its record and repairs it.
+// and package upkeep compares it with its record and repairs it. For a target, all that runs in its worker, which
+// tells the follower what it finds, and asks it for leave to repair.
 //
 // It may import deploy, and what deploy may.
 package drift

@@ -15,7 +15,8 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/k8s/following"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/freeze"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
-	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+	"github.com/lockstep-fleet/lockstep/internal/releases/kube/planner"
+	"github.com/lockstep-fleet/lockstep/internal/releases/kube/upkeep"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
@@ -32,11 +33,12 @@ const (
 
 // A member is a release in a cluster. One goroutine at a time keeps it.
 type member struct {
-	deploy.Kept
+	kept
+	record   upkeep.Release
 	cluster  *cluster
 	wake     signal
 	pace     *rate.Limiter
-	verdicts deploy.Verdicts
+	verdicts planner.Verdicts
 	findings map[release.OwnerRef]*finding
 	refs     []release.OwnerRef
 	// next is when it is compared if nothing wakes it, and outages counts the tries that have not reached the cluster.
@@ -73,7 +75,7 @@ func (m *member) whole() release.OwnerRef {
 
 func (m *member) finding(ref release.OwnerRef) *finding {
 	if m.findings[ref] == nil {
-		m.findings[ref] = &finding{last: deploy.Deviation{Ref: ref}}
+		m.findings[ref] = &finding{last: planner.Deviation{Ref: ref}}
 	}
 	return m.findings[ref]
 }
@@ -153,7 +155,7 @@ func (m *member) begin() time.Time {
 
 // passing reports an error that says nothing of the member.
 func passing(ctx context.Context, err error) bool {
-	return client.IsClusterWide(ctx, err) || errors.Is(err, deploy.ErrRecordMoved) || errors.Is(err, releases.ErrFrozen) ||
+	return client.IsClusterWide(ctx, err) || errors.Is(err, upkeep.ErrMoved) || errors.Is(err, releases.ErrFrozen) ||
 		errors.Is(err, releases.ErrLocked) || errors.Is(err, release.ErrFenced)
 }
 
@@ -162,8 +164,8 @@ func (m *member) check(ctx context.Context, s *session) error {
 	work, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	sign := m.begin()
-	reading, err := m.Read(work, &m.verdicts)
-	var found []deploy.Deviation
+	reading, err := m.record.Read(work, &m.verdicts)
+	var found []planner.Deviation
 	switch {
 	case client.Code(err) >= http.StatusInternalServerError:
 		return err
@@ -173,8 +175,12 @@ func (m *member) check(ctx context.Context, s *session) error {
 	case reading.Held:
 		m.closeAll("the release is held at a failure")
 		return nil
+	case reading.Absent && m.Behind:
+		// It has yet to be installed, or a catch-up has just uninstalled it.
+		m.closeAll("the release is no longer watched")
+		return nil
 	case reading.Absent:
-		found = []deploy.Deviation{{Ref: m.whole(), Missing: true, Blocked: "it has no record to repair from; the next commit installs it"}}
+		found = []planner.Deviation{{Ref: m.whole(), Missing: true, Blocked: "it has no record to repair from; the next commit installs it"}}
 	default:
 		s.index(m, reading.Refs)
 		m.watch(ctx, s)
@@ -191,12 +197,12 @@ func (m *member) check(ctx context.Context, s *session) error {
 		s.awaitThaw(ctx, m)
 	}
 	if due := m.judge(found, withheld, err, sign); len(due) > 0 {
-		return m.repair(work, reading, due)
+		return m.repair(work, s, reading, due)
 	}
 	return nil
 }
 
-func (m *member) compare(ctx context.Context, s *session, reading *deploy.Reading) ([]deploy.Deviation, error) {
+func (m *member) compare(ctx context.Context, s *session, reading *upkeep.Reading) ([]planner.Deviation, error) {
 	select {
 	case s.comparing <- struct{}{}:
 	case <-ctx.Done():
@@ -209,10 +215,10 @@ func (m *member) compare(ctx context.Context, s *session, reading *deploy.Readin
 const frozen = "the cluster is frozen"
 
 // withheld says why nothing of the member is to be repaired now.
-func (m *member) withheld(ctx context.Context, s *session, found []deploy.Deviation) (string, error) {
+func (m *member) withheld(ctx context.Context, s *session, found []planner.Deviation) (string, error) {
 	if m.Policy != releases.DriftRepair {
 		return "the release's drift is only reported", nil
-	} else if !slices.ContainsFunc(found, func(d deploy.Deviation) bool { return d.Blocked == "" }) {
+	} else if !slices.ContainsFunc(found, func(d planner.Deviation) bool { return d.Blocked == "" }) {
 		return "", nil
 	}
 	if f, err := freeze.Get(ctx, s.client); f == nil {
@@ -222,7 +228,7 @@ func (m *member) withheld(ctx context.Context, s *session, found []deploy.Deviat
 }
 
 // judge moves each finding on, and returns the objects to repair. unjudged is the error of those that could not be compared.
-func (m *member) judge(found []deploy.Deviation, withheld string, unjudged error, sign time.Time) (due []release.OwnerRef) {
+func (m *member) judge(found []planner.Deviation, withheld string, unjudged error, sign time.Time) (due []release.OwnerRef) {
 	now, seen := time.Now(), map[release.OwnerRef]bool{}
 	for _, d := range found {
 		d.Blocked, d.Fields, d.Managers = cmp.Or(d.Blocked, withheld), few(d.Fields), few(d.Managers)
@@ -260,7 +266,15 @@ func few(names []string) (kept []string) {
 	return kept
 }
 
-func (m *member) repair(ctx context.Context, reading *deploy.Reading, refs []release.OwnerRef) error {
+func (m *member) repair(ctx context.Context, s *session, reading *upkeep.Reading, refs []release.OwnerRef) error {
+	if s.permit != nil {
+		permitted, done, err := s.permit(ctx, m.Owner)
+		if err != nil {
+			return err
+		}
+		defer done()
+		ctx = permitted
+	}
 	outcomes, err := reading.Repair(ctx, refs)
 	now, cut := time.Now(), error(nil)
 	for _, ref := range refs {

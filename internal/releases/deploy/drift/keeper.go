@@ -12,6 +12,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/k8s/following"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+	"github.com/lockstep-fleet/lockstep/internal/releases/kube/planner"
 	"github.com/lockstep-fleet/lockstep/internal/retry"
 )
 
@@ -29,12 +30,18 @@ type Keeper struct {
 	Report func(Report)
 
 	stack string
-	// mu lets Count read clusters, which only Keep's own goroutine changes.
+	// mu lets Count read clusters, which only one of Keep's goroutines changes at a time.
 	mu       sync.Mutex
 	clusters map[string]*cluster
 	// listed is what the Lease has, and changed says that the findings may differ from it.
 	listed  following.Drift
 	changed signal
+}
+
+// A Stack is one as it was last committed.
+type Stack struct {
+	Deployment *deploy.Deployment
+	Ledger     *releases.Ledger
 }
 
 // A signal holds one wake-up.
@@ -48,7 +55,9 @@ func (s signal) send() {
 }
 
 // Keep watches and repairs the members of a ledger's last commit, until ctx ends. Calls must not overlap.
-func (k *Keeper) Keep(ctx context.Context, d *deploy.Deployment, ledger *releases.Ledger) {
+// Targets come and go, and catch up, with no new commit: later has the stack and its ledger as they then are.
+func (k *Keeper) Keep(ctx context.Context, first Stack, later <-chan Stack) {
+	d := first.Deployment
 	lease := d.Follower()
 	found, err := lease.Read(ctx)
 	for failures := 1; err != nil; failures++ {
@@ -62,24 +71,42 @@ func (k *Keeper) Keep(ctx context.Context, d *deploy.Deployment, ledger *release
 	ours := reflect.DeepEqual(stored, k.listed) || reflect.DeepEqual(stored, k.open())
 	if stack := d.Namespace + "/" + d.Name; k.stack != stack || !ours {
 		k.stack = stack
-		k.inherit(d.Name, stored)
+		k.inherit(d.Name, stored.Objects)
 	}
 	k.listed = stored
-	for name, c := range k.clusters {
-		if !slices.ContainsFunc(d.Clusters, func(own *deploy.Cluster) bool { return own.Name == name }) {
-			c.adopt(nil)
-			k.mu.Lock()
-			delete(k.clusters, name)
-			k.mu.Unlock()
-		}
-	}
+	k.forgetOthers(d)
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
-	for i, own := range d.Clusters {
-		c := k.cluster(d.Name, own.Name)
-		tasks.Go(func() { c.keep(ctx, d, ledger, i) })
+	members := newRoster(d, first.Ledger)
+	for _, own := range d.Clusters {
+		if !own.IsTarget() {
+			c := k.cluster(d.Name, own.Name)
+			tasks.Go(func() { c.keep(ctx, own, members) })
+		}
 	}
+	tasks.Go(func() { k.keepTargets(ctx, first, members, later) })
 	k.list(ctx, lease)
+}
+
+// forgetOthers closes the findings of the clusters that the stack no longer has.
+func (k *Keeper) forgetOthers(d *deploy.Deployment) {
+	has := map[string]bool{}
+	for _, own := range d.Clusters {
+		has[own.Name] = true
+	}
+	for name := range k.clusters {
+		if !has[name] {
+			k.forget(name)
+		}
+	}
+}
+
+// forget needs the cluster to be at rest.
+func (k *Keeper) forget(name string) {
+	k.clusters[name].adopt(nil)
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	delete(k.clusters, name)
 }
 
 func (k *Keeper) cluster(stack, name string) *cluster {
@@ -91,19 +118,30 @@ func (k *Keeper) cluster(stack, name string) *cluster {
 	return k.clusters[name]
 }
 
-// inherit starts afresh from what another leader has reported, so as not to report that again.
-func (k *Keeper) inherit(stack string, stored following.Drift) {
+// inherit starts afresh from what another has reported, so as not to report that again.
+func (k *Keeper) inherit(stack string, open []following.Drifted) {
 	k.mu.Lock()
 	k.clusters, k.changed = map[string]*cluster{}, make(signal, 1)
 	k.mu.Unlock()
-	for _, o := range stored.Objects {
-		m := k.cluster(stack, o.Cluster).member(o.Release)
-		f := m.finding(o.Ref)
-		f.told, f.cause = State(o.State), o.Cause
-		f.last = deploy.Deviation{Ref: o.Ref, Missing: o.Deleted, Fields: o.Fields, Managers: o.Managers}
-		if f.told == Fight {
-			f.repairs, f.repaired, f.due = freeRepairs, time.Now(), time.Now().Add(minCalm)
-		}
+	for _, o := range open {
+		k.cluster(stack, o.Cluster).inherit(o)
+	}
+	for _, c := range k.clusters {
+		c.publish()
+	}
+}
+
+func (c *cluster) inherit(o following.Drifted) {
+	f := c.member(o.Release).finding(o.Ref)
+	f.told, f.cause = State(o.State), o.Cause
+	f.last = planner.Deviation{Ref: o.Ref, Missing: o.Deleted, Fields: o.Fields, Managers: o.Managers}
+	if f.told == Fight {
+		f.repairs, f.repaired, f.due = freeRepairs, time.Now(), time.Now().Add(minCalm)
+	}
+}
+
+func (c *cluster) publish() {
+	for _, m := range c.members {
 		m.publish()
 	}
 }
@@ -136,11 +174,16 @@ func (k *Keeper) findings() (all []following.Drifted) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for _, c := range k.clusters {
-		c.mu.Lock()
-		for _, m := range c.members {
-			all = append(all, m.open...)
-		}
-		c.mu.Unlock()
+		all = append(all, c.findings()...)
+	}
+	return all
+}
+
+func (c *cluster) findings() (all []following.Drifted) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, m := range c.members {
+		all = append(all, m.open...)
 	}
 	return all
 }

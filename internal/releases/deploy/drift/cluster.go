@@ -1,6 +1,7 @@
 package drift
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -11,6 +12,8 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/k8s/freeze"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+	"github.com/lockstep-fleet/lockstep/internal/releases/kube/marks"
+	"github.com/lockstep-fleet/lockstep/internal/releases/kube/upkeep"
 	"github.com/lockstep-fleet/lockstep/internal/retry"
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -43,6 +46,8 @@ func newCluster(k *Keeper, stack, name string) *cluster {
 type session struct {
 	*cluster
 	client *client.Client
+	// permit, if set, waits for leave to repair a member. That lasts for as long as its context, or until done is called.
+	permit func(context.Context, release.OwnedBy) (_ context.Context, done func(), _ error)
 	// selector has the labels of the members' objects.
 	selector  string
 	began     time.Time
@@ -54,8 +59,9 @@ type session struct {
 	frozen  map[*member]bool
 }
 
-func (c *cluster) keep(ctx context.Context, d *deploy.Deployment, ledger *releases.Ledger, index int) {
-	kept, err := d.Kept(ctx, ledger, index)
+// keep is for a cluster that this process dials.
+func (c *cluster) keep(ctx context.Context, own *deploy.Cluster, r *roster) {
+	id, err := own.ID(ctx)
 	for failures := 1; err != nil; failures++ {
 		if failures == 1 && ctx.Err() == nil {
 			c.keeper.Log.Warn("cannot watch for drift", "cluster", c.name, "error", err)
@@ -63,29 +69,42 @@ func (c *cluster) keep(ctx context.Context, d *deploy.Deployment, ledger *releas
 		if outage.Wait(ctx, failures) != nil {
 			return
 		}
-		kept, err = d.Kept(ctx, ledger, index)
+		id, err = own.ID(ctx)
 	}
-	c.adopt(kept)
-	s := &session{cluster: c, client: d.Clusters[index].Client(), selector: deploy.ObjectSelector(slices.Collect(maps.Keys(c.members))),
-		began: time.Now(), comparing: make(chan struct{}, maxComparing), watches: map[scope]*watch{}, frozen: map[*member]bool{}}
+	c.adopt(r.in(c.name, id))
+	c.session(own.Client(), r.options).keepAll(ctx)
+}
+
+func (c *cluster) session(through *client.Client, o deploy.Options) *session {
 	for _, m := range c.members {
+		m.record = upkeep.Release{Client: through, Owner: m.Owner, Actor: o.Actor, Wording: o.Wording,
+			LockTTL: cmp.Or(o.LockTTL, deploy.DefaultLockTTL)}
+	}
+	selector := marks.SelectorForAny(marks.LabelRelease, slices.Collect(maps.Keys(c.members)))
+	return &session{cluster: c, client: through, selector: selector, began: time.Now(), comparing: make(chan struct{}, maxComparing),
+		watches: map[scope]*watch{}, frozen: map[*member]bool{}}
+}
+
+// keepAll returns once ctx has ended, or at once if there is no member.
+func (s *session) keepAll(ctx context.Context) {
+	for _, m := range s.members {
 		s.tasks.Go(func() { m.keep(ctx, s) })
 	}
 	s.tasks.Wait()
 }
 
 // adopt makes these the members, and forgets the others. Nothing else of the cluster's may be running.
-func (c *cluster) adopt(kept []deploy.Kept) {
+func (c *cluster) adopt(all []kept) {
 	stays, watched := map[*member]bool{}, map[scope]bool{records: true}
-	for _, own := range kept {
+	for _, own := range all {
 		if own.Policy == releases.DriftIgnore {
 			continue
 		}
 		m := c.member(own.Owner)
-		if own.Policy != m.Policy || own.Revision != m.Revision {
+		if own != m.kept {
 			m.next = time.Time{}
 		}
-		m.Kept, stays[m] = own, true
+		m.kept, stays[m] = own, true
 		for _, ref := range m.refs {
 			watched[kindOf(ref)] = true
 		}

@@ -3,7 +3,7 @@ package drift
 import (
 	"time"
 
-	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+	"github.com/lockstep-fleet/lockstep/internal/releases/kube/planner"
 	"github.com/lockstep-fleet/lockstep/internal/retry"
 )
 
@@ -32,7 +32,7 @@ type finding struct {
 	// told is the last state that was reported, and cause its cause. last is how the object was last seen to differ.
 	told  State
 	cause string
-	last  deploy.Deviation
+	last  planner.Deviation
 
 	// since is the first sign of the present drift, and zero if there is none.
 	since time.Time
@@ -58,7 +58,7 @@ func (f *finding) tell(state State, cause string) State {
 func (f *finding) open() bool { return f.told != "" && Report{State: f.told}.Open() }
 
 // drifted takes a sighting, whose first sign came at sign.
-func (f *finding) drifted(d deploy.Deviation, sign, now time.Time) State {
+func (f *finding) drifted(d planner.Deviation, sign, now time.Time) State {
 	if f.since.IsZero() {
 		f.since = sign
 		if now.Sub(f.repaired) > fightWindow && f.told != Fight {
