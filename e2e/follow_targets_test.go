@@ -192,7 +192,10 @@ func TestFollowTargets_ComeAndGoWithNoKubeconfig(t *testing.T) {
 	e.rests()
 	e.stops("west")
 	e.starts("north")
-	e.comesToHold("north", "a", "2")
+	kubetest.Eventually(t, "the catch-up", func() bool {
+		return strings.Contains(e.admin.run("audit", "--action=release.catch-up").exits(0), "on north")
+	})
+	e.holds("a=2 b=1", "a=2 b=1", "a=2 b=1")
 	e.rests()
 	e.in["north"].Delete("ConfigMap/a")
 	p.drifts(1, "repaired", "ConfigMap", "/a", "cluster=north", "deleted=true")
