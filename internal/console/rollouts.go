@@ -167,7 +167,10 @@ func orderRollout(v *visit) (next, notice string, _ error) {
 	r, err := post[rollouts.UnitRollout](v, link.Route("rollouts", v.Request.PathValue("name"), order),
 		rollouts.Order{Wave: v.Request.PostFormValue("wave"), Reason: v.Field("reason")})
 	parked := ""
-	if r.Awaits != "" {
+	if r.Awaits == releases.StepApproval {
+		// The rollout's own message would say once more that it is parked.
+		parked = "It waits for the approval of wave " + r.Wave
+	} else if r.Awaits != "" {
 		parked = r.Message
 	}
 	notice, _ = orderNotice(order, parked)
