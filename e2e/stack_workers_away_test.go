@@ -74,6 +74,7 @@ func TestStack_AWorkerThatIsAwayCatchesUpToTheCommit(t *testing.T) {
 	r.leave("west")
 	r.lists(edges, "a", "c, needs: [a]")
 	r.sets("a=2 c=2")
+	r.does("apply").exits(1, "uninstall b from", "west")
 	r.does("apply --yes").exits(0)
 	r.sets("a=unselected c=3")
 	r.does("apply --only c").exits(0)

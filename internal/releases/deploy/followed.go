@@ -20,9 +20,13 @@ func (f *fleet) massRemoval() string {
 	for _, m := range f.members {
 		if plan := m.Planned(); plan != nil && !m.outside && m.Record().Installed {
 			r.Members, r.Objects, r.Deleted = r.Members+1, r.Objects+m.Record().Objects, r.Deleted+len(plan.Deletes())
-			if plan.Uninstalls() {
-				r.Removed++
-			}
+		} else if plan == nil && m.remote && !m.outside {
+			r.Members++
+		} else {
+			continue
+		}
+		if f.uninstalls(m) {
+			r.Removed++
 		}
 	}
 	return r.Excess(len(f.Clusters))

@@ -274,11 +274,15 @@ func (f *fleet) rollBackStack(ctx context.Context, change releases.Change, targe
 // removals lists the members whose plans uninstall them, beyond those that are agreed.
 func (f *fleet) removals(agreed map[Member]bool) (removed []Member) {
 	for i, m := range f.members {
-		// A worker that is away has no plan, and uninstalls when it is back. An earlier commit may have said so already.
-		later := m.remote && m.Planned() == nil && m.task.Action == member.Remove && f.stack.belongs[m.State().ID].Role != releases.RoleRemoved
-		if f.stack != nil && (m.Planned().Uninstalls() || later) && !agreed[f.places[i]] {
+		if f.stack != nil && f.uninstalls(m) && !agreed[f.places[i]] {
 			removed = append(removed, f.places[i])
 		}
 	}
 	return removed
+}
+
+// uninstalls also counts a member whose worker is away, and will when it is back, unless an earlier commit has said so.
+func (f *fleet) uninstalls(m *slot) bool {
+	return m.Planned().Uninstalls() ||
+		m.remote && m.Planned() == nil && m.task.Action == member.Remove && f.stack.belongs[m.State().ID].Role != releases.RoleRemoved
 }
