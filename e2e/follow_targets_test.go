@@ -110,7 +110,7 @@ func (e followedEdge) hubEnv(more ...string) []string {
 }
 
 func (e followedEdge) asks(line string, env ...string) *process {
-	p := e.fixture.command("", "lockstep")
+	p := e.command("", "lockstep")
 	p.Args, p.Dir, p.Env = append(p.Args[:1], strings.Fields(line)...), e.dir, append(p.Env, e.hubEnv(env...)...)
 	return p.start()
 }

@@ -151,7 +151,7 @@ func (r *workerRig) token(name string, rights ...string) string {
 func (r *workerRig) at(match moment, do func() (forward bool)) {
 	var mu sync.Mutex
 	var done bool
-	var hook clusterHook = func(context string, request kubetest.Request) (*http.Response, error) {
+	hook := func(context string, request kubetest.Request) (*http.Response, error) {
 		mu.Lock()
 		now := !done && match(context, request)
 		done = done || now

@@ -203,7 +203,8 @@ data: {v: %[1]q, url: "db://app:{{ .Values.password }}@db/%[1]s", shown: open-to
 `, version))
 		r.write("app/templates/NOTES.txt", "Sign in with {{ .Values.password }}.")
 	}
-	r.lists("home: west\n"+mixed, "app, values: [{password: easts-own}], overrides: [{selector: tier=prod, values: [west.yaml]}]", "plain, selector: tier=prod")
+	r.lists("home: west\n"+mixed, "app, values: [{password: easts-own}], overrides: [{selector: tier=prod, values: [west.yaml]}]",
+		"plain, selector: tier=prod")
 	var printed strings.Builder
 	run := func(line string, status int) { printed.WriteString(r.does(line).exits(status)) }
 	chart("1")

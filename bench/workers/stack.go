@@ -43,7 +43,8 @@ func releaseName(i int) string { return fmt.Sprintf("release-%02d", i) }
 // writeStack gives each cluster a value of its own, so that no two share a rendering.
 func writeStack(dir string, o options, version int) error {
 	var stack strings.Builder
-	stack.WriteString("name: platform\nwaves: [{name: canary, selector: tier=canary}, {name: main, selector: tier=main, lag: 1%}]\nclusters:\n")
+	stack.WriteString("name: platform\nwaves: [{name: canary, selector: tier=canary}, {name: main, selector: tier=main, lag: 1%}]\n")
+	stack.WriteString("clusters:\n")
 	for i := range o.workers {
 		tier := "main"
 		if i < max(1, o.workers/100) {

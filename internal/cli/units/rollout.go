@@ -181,10 +181,12 @@ func stateOf(p *rollouts.Part) string { return cmp.Or(string(p.State), string(p.
 
 func nextStep(r *rollouts.UnitRollout) string {
 	order := "resume " + r.Name
-	if r.Awaits == releases.StepWindow {
+	switch r.Awaits {
+	case releases.StepWindow:
 		return ""
-	} else if r.Awaits == releases.StepApproval {
+	case releases.StepApproval:
 		order = "approve " + r.Name + " " + prose.ShellWord(r.Wave)
+	default:
 	}
 	return fmt.Sprintf("\n`lockstep rollout %s` carries it on, and `lockstep rollout abort %s` undoes it.", order, r.Name)
 }

@@ -153,7 +153,7 @@ func (d *Deployment) CanCarryOn(ctx context.Context) error {
 // to a process that waits for it, since that has the author's own options and fleet file.
 func (d *Deployment) CarryOn(ctx context.Context) (*Outcome, error) {
 	if retry.Sleep(ctx, rollout.Handover) != nil {
-		return nil, nil //nolint:nilerr // It was told to stop.
+		return nil, nil // It was told to stop.
 	}
 	f, result, err := d.look(ctx, releases.VerbResume)
 	defer f.close()

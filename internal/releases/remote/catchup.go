@@ -87,7 +87,8 @@ func (a *Agent) CatchUp(
 	report := releases.Report{CaughtUp: o.Change.ID}
 	err := a.clear(ctx, subject, o, missed)
 	if now := time.Now(); err == nil && !o.Window.Open(now) {
-		err = fmt.Errorf("it waits for the window of its wave, which opens at %s%.0w", o.Window.Next(now).Format(time.RFC3339), releases.ErrFrozen)
+		err = fmt.Errorf("it waits for the window of its wave, which opens at %s%.0w",
+			o.Window.Next(now).Format(time.RFC3339), releases.ErrFrozen)
 	} else if err == nil {
 		report.Parts, err = a.redo(sops.Renew(ctx), subject, o, blobs)
 	}

@@ -78,7 +78,8 @@ func TestTheRightToApproveIsNeitherMoreNorLessThanThat(t *testing.T) {
 }
 
 func TestAnOrderOfANewerProtocolIsRefusedByName(t *testing.T) {
-	_, err := new(Agent).Obey(t.Context(), "stack n/platform", fmt.Appendf(nil, `{"protocol": %d, "members": 7}`, Protocol+1), releases.Caller{})
+	order := fmt.Appendf(nil, `{"protocol": %d, "members": 7}`, Protocol+1)
+	_, err := new(Agent).Obey(t.Context(), "stack n/platform", order, releases.Caller{})
 	if want := fmt.Sprint("protocol ", Protocol+1); !strings.Contains(fmt.Sprint(err), want) {
 		t.Errorf("got %v, want %s", err, want)
 	}

@@ -31,9 +31,10 @@ func subscribe(tx *catalog.Tx, o *Organization, w *row, spec *seats.Seat) {
 	}
 	l := listener{Seat: w.ID, Actor: o.actor(w.Name), Events: spec.Events}
 	for _, r := range spec.Rights {
-		if r.Action == seats.UnitRead {
+		switch r.Action {
+		case seats.UnitRead:
 			l.Spaces = append(l.Spaces, r.Resource)
-		} else if r.Action == seats.ClusterRead {
+		case seats.ClusterRead:
 			l.Clusters = append(l.Clusters, r.Resource)
 		}
 	}

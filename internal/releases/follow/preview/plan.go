@@ -171,7 +171,7 @@ func (p *planner) render(
 				wanted, names = append(wanted, r.OwnedBy), append(names, r.String())
 			}
 		}
-		key := fmt.Sprint(names, placementsOf(file, c))
+		key := fmt.Sprint(names, string(placementsOf(file, c)))
 		if first := alike[key]; first != "" && c.Target {
 			for _, r := range wanted {
 				all[member(r)] = all[deploy.Member{Cluster: first, Namespace: r.Namespace, Release: r.Release}]

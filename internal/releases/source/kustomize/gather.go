@@ -108,7 +108,7 @@ func (k *buildFiles) checkSendable(file string, field textfile.Value, entry *tex
 	}
 	mayBeInline := fieldRoles[field.Key] == asConfiguration && field.Key != "path"
 	if !mayBeInline && strings.Contains(entry.Text, sops.Sealed) {
-		k.refuseToSend(file, entry.Line, "this path is encrypted, so its file cannot be sent to a worker; leave the path in the clear")
+		_ = k.refuseToSend(file, entry.Line, "this path is encrypted, so its file cannot be sent to a worker; leave the path in the clear")
 	} else if !strings.ContainsAny(entry.Text, "\n ") {
 		k.checkLogin(file, entry.Line, entry.Text)
 	}
@@ -116,11 +116,12 @@ func (k *buildFiles) checkSendable(file string, field textfile.Value, entry *tex
 
 func (k *buildFiles) checkLogin(file string, line int, address string) {
 	if k.gathering != nil && hasLogin(address) {
-		k.refuseToSend(file, line, "this address has credentials, and the file would take them to a worker; "+
+		_ = k.refuseToSend(file, line, "this address has credentials, and the file would take them to a worker; "+
 			"keep them in Git's or Helm's own settings")
 	}
 }
 
+// refuseToSend keeps the first refusal, which fails the gathering when it ends.
 func (k *buildFiles) refuseToSend(file string, line int, cause string) error {
 	if k.unsendable == nil {
 		k.unsendable = textfile.Faults{{File: file, Line: line, Cause: cause}}

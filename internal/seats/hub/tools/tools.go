@@ -55,9 +55,10 @@ func schemaOf(parameters []parameter) (schema []byte, required []string) {
 		name, optional := strings.CutSuffix(p.name, "?")
 		property := object{"type": p.kind, "description": p.description}
 		properties[name] = property
-		if p.kind == "array" {
+		switch p.kind {
+		case "array":
 			property["items"] = object{"type": "string"}
-		} else if p.kind == editsKind {
+		case editsKind:
 			property["type"], property["items"] = "array", editSchema
 		}
 		if !optional {
