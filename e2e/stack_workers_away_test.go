@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -210,4 +211,38 @@ func TestStack_IsAbortedWhileTheHubIsDown(t *testing.T) {
 	r.restart("hub")
 	kubetest.Eventually(t, "a recovery", func() bool { return r.does("recover").Wait() == nil })
 	r.decided("committed aborted")
+}
+
+func TestStack_ATargetThatLeavesTheListLosesItsCatchUp(t *testing.T) {
+	r := newWorkerRig(newStackFolder(t), nil)
+	r.connect("west", "north")
+	r.lists(edges, "a")
+	r.sets("a=1")
+	r.does("apply").exits(0)
+
+	// A catch-up that waits for a freeze has not failed. A real freeze would stop the other tests.
+	freeze := func(context string, q kubetest.Request) (*http.Response, error) {
+		if context == "west" && strings.HasSuffix(q.URL.Path, "/lockstep-freeze") {
+			return kubetest.Reply(http.StatusOK, "a damaged marker counts as a freeze")
+		}
+		return q.Forward()
+	}
+	r.hook.Store(&freeze)
+	r.leave("west")
+	r.sets("a=2")
+	r.does("apply").exits(0)
+	r.connect("west")
+	kubetest.Eventually(t, "the wait", func() bool { return strings.Contains(r.does("status").exits(0), "it waits to catch up") })
+	r.does("status --exit-code").exits(0, "lift the freeze")
+
+	r.lists(strings.Replace(edges, "{target: west, labels: {tier: edge}}, ", "", 1), "a")
+	r.does("rollback --yes").exits(0, "left alone: west")
+	r.hook.Store(nil)
+	// The orders that are due run before a worker that has just started answers.
+	r.connect("west")
+	r.lists(edges, "a")
+	r.does("status").exits(0, "a in west: behind: the next apply catches up")
+	r.holds("a=1", "a=1", "a=1")
+	r.does("apply").exits(0)
+	r.awaitLevel(t)
 }

@@ -1,6 +1,7 @@
 package releases
 
 import (
+	"errors"
 	"maps"
 	"slices"
 )
@@ -17,6 +18,13 @@ type Report struct {
 	// Failed is the ID of the revision that it could not catch up to, and Cause says why.
 	Failed string `json:"failed,omitempty"`
 	Cause  string `json:"cause,omitempty"`
+	// Waits is set if the worker tries again by itself, as it does at a freeze, a closed window or a lock.
+	Waits bool `json:"waits,omitempty"`
+}
+
+// Defers reports whether an order that has ended with this error stays due.
+func Defers(err error) bool {
+	return errors.Is(err, ErrUnavailable) || errors.Is(err, ErrLocked) || errors.Is(err, ErrFrozen)
 }
 
 // With returns a copy of the ledger that has what the reports say, or the ledger itself if it has all that already.

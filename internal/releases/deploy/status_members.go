@@ -59,15 +59,17 @@ func (f *fleet) judgeMembers(ctx context.Context, status *Status, result *releas
 	for _, debt := range status.Fleet.Owed {
 		debts[debt.ID], debts[debt.Cluster] = debt, debt
 	}
-	committed, leftOut, failed := 0, map[string]bool{}, map[string]string{}
+	committed, leftOut, failed := 0, map[string]bool{}, map[string]releases.Report{}
+	present := map[string]bool{}
 	if last := status.Fleet.Committed; last != nil {
 		committed = last.Number
 		for _, p := range last.Parts {
 			leftOut[p.Name] = p.LeftOut != "" && p.Role == ""
+			present[p.ID], present[p.Name] = true, true
 		}
 		for _, report := range f.coordinator.Reports {
 			if report.Failed == last.ID {
-				failed[report.Cluster] = "its worker could not catch up, and the next apply tries again: " + report.Cause
+				failed[report.Cluster] = report
 			}
 		}
 	}
@@ -81,7 +83,9 @@ func (f *fleet) judgeMembers(ctx context.Context, status *Status, result *releas
 		behind, belongs := c.FleetRevision < committed, true
 		if f.stack != nil {
 			part, listed := f.stack.belongs[state.ID]
-			behind, belongs, c.Leaving = part.Behind || !listed && leftOut[m.Name()], listed, f.stack.places[i].wanted == nil
+			// A commit has a part for each member of its clusters, so one without was off the list then.
+			behind = part.Behind || !listed && leftOut[m.Name()] || listed && !present[m.Name()] && !present[state.ID]
+			belongs, c.Leaving = listed, f.stack.places[i].wanted == nil
 		}
 		// Its own record may know of a commit that went with another home.
 		if state.Phase == releases.Committed {
@@ -91,10 +95,18 @@ func (f *fleet) judgeMembers(ctx context.Context, status *Status, result *releas
 		case owes:
 			c.State = "owes its " + debt.Owes
 		case behind && !state.Undecided():
-			c.State, c.CatchUp = StateBehind, failed[c.Cluster]
-			status.Attention = status.Attention || c.CatchUp != ""
-			if m.remote && c.CatchUp == "" && errors.Is(errs[i], releases.ErrUnavailable) {
+			c.State = StateBehind
+			switch report, tried := failed[c.Cluster]; {
+			case tried && report.Waits:
+				c.CatchUp = "it waits to catch up: " + report.Cause
+			case tried:
+				c.CatchUp = "its worker could not catch up, and the next apply tries again: " + report.Cause
+				status.Attention = true
+			case !m.remote || !present[m.Name()] && !present[state.ID]:
+			case errors.Is(errs[i], releases.ErrUnavailable):
 				c.CatchUp = "it catches up when its worker is back"
+			case status.Fleet.Pending != nil:
+				c.CatchUp = "it catches up when the rollout has ended"
 			}
 		case errs[i] != nil:
 			c.State = "unknown"

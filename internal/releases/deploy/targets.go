@@ -107,6 +107,9 @@ func (f *fleet) send(ctx context.Context, change *releases.Change) error {
 
 // conclude leaves word for the workers that are away.
 func (f *fleet) conclude(ctx context.Context, result *releases.Result) {
+	if err := f.hub.Withdraw(ctx, result); err != nil {
+		f.warnings = append(f.warnings, err.Error())
+	}
 	home := f.homes[result.Home]
 	if f.hub == nil || home == nil {
 		return

@@ -187,7 +187,7 @@ func (t *tenure) runOrders(topic Topic, u *turn) error {
 		switch {
 		case life.Err() != nil:
 			return context.Cause(life)
-		case errors.Is(err, releases.ErrUnavailable), errors.Is(err, releases.ErrLocked), errors.Is(err, releases.ErrFrozen):
+		case releases.Defers(err):
 			if u.deferred != claim.last() {
 				log.Info("an order has to wait", "because", err)
 			}

@@ -87,13 +87,13 @@ func (a *Agent) CatchUp(
 	report := releases.Report{CaughtUp: o.Change.ID}
 	err := a.clear(ctx, subject, o, missed)
 	if now := time.Now(); err == nil && !o.Window.Open(now) {
-		err = fmt.Errorf("it waits for the window of its wave, which opens at %s%.0w",
+		err = fmt.Errorf("the window of its wave opens at %s%.0w",
 			o.Window.Next(now).Format(time.RFC3339), releases.ErrFrozen)
 	} else if err == nil {
 		report.Parts, err = a.redo(sops.Renew(ctx), subject, o, blobs)
 	}
 	if report.Parts == nil {
-		report = releases.Report{Failed: o.Change.ID, Cause: releases.Brief(fmt.Sprint(err))}
+		report = releases.Report{Failed: o.Change.ID, Cause: releases.Brief(fmt.Sprint(err)), Waits: releases.Defers(err)}
 	}
 	return a.report(reportKey{subject, true}, report), err
 }
@@ -110,7 +110,7 @@ func (a *Agent) clear(ctx context.Context, subject string, o order, missed *rele
 		if s.Change != nil && s.Change.Home == o.Change.Home && s.Change.Revision > o.Change.Revision && s.Phase == releases.Committed {
 			return fmt.Errorf("%s has %s already, so it does not go back to revision %d", m.Name(), s.Change, o.Change.Revision)
 		} else if t.Action == member.RollBack && t.Parts == nil || t.Action == member.ApplySaved && len(t.Saved.Fleet) == 0 {
-			return fmt.Errorf("%s has nothing for %s, which was away; apply the source again", o.Change, m.Name())
+			return fmt.Errorf("it was away when the source of %s was sent; apply that again", m.Name())
 		}
 	}
 	if errors.Is(err, release.ErrOwed) && !errors.Is(err, releases.ErrUnavailable) {

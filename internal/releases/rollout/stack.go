@@ -161,9 +161,14 @@ func (r *run) completeDraft(draft *releases.Revision, graph releases.Graph) {
 
 // recorded reports whether the ledger says already all that a draft with no writes would.
 func recorded(l *releases.Ledger, draft *releases.Revision) bool {
-	members := l.Members()
+	members, last := l.Members(), map[string]bool{}
+	for current, i := l.Current(), 0; current != nil && i < len(current.Parts); i++ {
+		last[current.Parts[i].ID] = true
+	}
 	for _, p := range draft.Parts {
 		before, belongs := members[p.ID]
+		// A cluster that was off the list for the last commit is behind until one has it again.
+		belongs = belongs && last[p.ID]
 		if p.LeftOut == "" && (!belongs || p.Role.Leaves() || before.Revision != p.Revision || before.Behind != p.Behind) {
 			return false
 		}

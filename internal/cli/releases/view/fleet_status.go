@@ -205,7 +205,7 @@ func judge(c deploy.MemberStatus) (style term.Style, healthText, reason string) 
 		}
 	}
 	if c.CatchUp != "" {
-		style, reason = term.Yellow, term.Shorten(strings.TrimPrefix(c.Error+"; "+c.CatchUp, "; "), causeLimit)
+		style, reason = term.Yellow, term.Shorten(strings.TrimPrefix(c.Error+"; "+c.CatchUp, "; "), 3*causeLimit)
 	}
 	if c.State == deploy.StateHeld {
 		style, reason = term.Red, cmp.Or(reason, "a failed change was not reverted; apply a fix, or roll back")
