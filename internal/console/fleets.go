@@ -222,8 +222,11 @@ func homeAmong(all []*overview.Instance, cluster string) (*overview.Instance, er
 
 // arrange joins what the home has decided with what each cluster says of itself.
 func (page *fleetView) arrange(waves []inventory.WaveProgress, all []*overview.Instance, clusters []inventory.Cluster) {
-	byMember, byName := map[string]*overview.Instance{}, map[string]*overview.Instance{}
+	byMember, byName, ours := map[string]*overview.Instance{}, map[string]*overview.Instance{}, map[string]*overview.Instance{}
 	for _, p := range all {
+		if own := page.Home.Fleet; own != nil && p.Fleet != nil && p.Fleet.Home == own.Home && p != page.Home {
+			ours[p.Cluster] = p
+		}
 		// A cluster that has never had anything to change, or was changed alone, has no record of the fleet.
 		if p.Fleet != nil && p.Fleet.Member != "" {
 			byMember[p.Fleet.Member] = p
@@ -240,6 +243,10 @@ func (page *fleetView) arrange(waves []inventory.WaveProgress, all []*overview.I
 		var parts []overview.FleetPart
 		for _, p := range w.Parts {
 			part := overview.FleetPart{Part: p, Wave: w.Name, Here: cmp.Or(byMember[p.Member], byName[p.Cluster])}
+			if part.Here == nil && p.LeftOut {
+				// It did not say who it is, so the revision has only its name.
+				part.Here = ours[p.Cluster]
+			}
 			part.Judge(page.FleetRevision, w)
 			parts = append(parts, part)
 		}

@@ -83,6 +83,37 @@ func (away) Diff(context.Context, steer.Order) (*steer.Diff, error) {
 	return nil, errors.New("the home is away")
 }
 
+// leavesOut plans a rollback that leaves west out.
+type leavesOut struct{ away }
+
+func (l leavesOut) PlanRollback(_ context.Context, o steer.Order) (*steer.RollbackPlan, error) {
+	l.away <- o
+	return &steer.RollbackPlan{Revision: 1, Behind: []string{"west"}}, nil
+}
+
+func TestAClusterThatWasLeftOutIsStillTheFleets(t *testing.T) {
+	with := func(id, own string) member {
+		return member{inventory.ReleaseDetail{Release: inventory.Release{Namespace: "shop", Name: "cart", Status: "deployed",
+			Fleet: &inventory.Fleet{ID: id, Member: own, Home: "east"}}}}
+	}
+	home, given := with("now", "1"), make(away, 1)
+	home.ReleaseDetail.Release.Rollout = &inventory.FleetRevision{ID: "now", Revision: 2, Status: "committed", Clusters: 2}
+	home.Waves = []inventory.WaveProgress{{Name: "all", Passed: true,
+		Parts: []inventory.Part{{Cluster: "east", Member: "1"}, {Cluster: "west", LeftOut: true}}}}
+	pages, entrance := console.Local(map[string]console.Reader{"east": home, "west": with("earlier", "2")},
+		leavesOut{given}, t.Context().Done())
+	server := httptest.NewServer(pages)
+	t.Cleanup(server.Close)
+	a := newAgent(t, server.URL)
+	a.expect(http.StatusSeeOther, "GET "+entrance, nil)
+	const release = "?cluster=east&namespace=shop&name=cart"
+	a.page("/console/fleet"+release, "Freeze 2 clusters", "!not in sight")
+	a.page("/console/fleet/rollback"+release+"&to=1", "It leaves out west", "Roll back 1 cluster<", "!every cluster back")
+	if diff := cmp.Diff([]string{"east", "west"}, (<-given).Clusters); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestAnOrderIsForTheRevisionOnTheScreen(t *testing.T) {
 	given := make(chan steer.Order, 10)
 	a, form := gatedFleet(t, away(given))

@@ -32,6 +32,8 @@ func (page *rollbackView) plan(v *visit) *rollbackView {
 	page.Planned, err = v.steering.as(v).PlanRollback(v.Request.Context(), page.Order)
 	if err != nil {
 		page.Problem = err.Error()
+	} else {
+		page.Size -= len(page.Planned.Behind)
 	}
 	return page
 }

@@ -53,7 +53,7 @@ func catchUps(orders []queue.ListedOrder) (all []Activity) {
 	}
 	for _, o := range firsts {
 		a := Activity{Badge: Badge{Busy, "catching up"}, Actor: o.By, At: o.Since,
-			What: "The last commit waits for the workers of " + prose.Names(targets[o.Subject], partsInBrief)}
+			What: "The last commit has yet to reach " + prose.Names(targets[o.Subject], partsInBrief)}
 		a.Kind, a.Name, a.Link = orderSubject(o)
 		all = append(all, a)
 	}

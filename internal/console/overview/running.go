@@ -62,6 +62,9 @@ func (d *Delivery) StackPlacements() (all []*Placement) {
 					spread.Behind = append(spread.Behind, name)
 				}
 			}
+			if home.Rollout.Step == "" && len(spread.Behind) > 0 && len(spread.Behind) == len(w.Clusters) {
+				spread.Version = "lacks " + spread.Version
+			}
 			p.Spreads, p.Places = append(p.Spreads, spread), p.Places+len(w.Clusters)
 		}
 		all = append(all, p)

@@ -18,6 +18,8 @@ type RollbackPlan struct {
 	// Digest changes with anything that the rollback overwrites or deletes, and Deletes is set if it deletes an object anywhere.
 	Digest  string
 	Deletes bool
+	// Behind names the clusters that are away, and would be left out.
+	Behind []string
 }
 
 // PlanRollback changes nothing.
@@ -34,7 +36,7 @@ func (s Steerer) PlanRollback(ctx context.Context, o Order) (*RollbackPlan, erro
 	if err != nil {
 		return nil, err
 	}
-	shown := &RollbackPlan{Revision: rollback.To, Digest: plan.Digest()}
+	shown := &RollbackPlan{Revision: rollback.To, Digest: plan.Digest(), Behind: plan.Behind}
 	var alike grouper
 	for _, m := range plan.Members {
 		if o.Stack && m.Plan.Quiet {
