@@ -187,12 +187,18 @@ func TestFleet_ATargetLagsAndCatchesUp(t *testing.T) {
 	r.sets("app=2")
 	r.does("apply app ./app" + fleet).exits(0)
 	r.holds("app=2", "app=1", "app=2")
-	r.connect("west")
-	kubetest.Eventually(t, "a fleet that is level", func() bool {
-		return strings.Count(r.does("status app -o json"+fleet).exits(0), `"state": "current"`) == 3
-	})
+	returns := func() {
+		r.connect("west")
+		kubetest.Eventually(t, "a fleet that is level", func() bool {
+			return strings.Count(r.does("status app -o json"+fleet).exits(0), `"state": "current"`) == 3
+		})
+	}
+	returns()
 	r.holds("app=2", "app=2", "app=2")
+	r.leave("west")
 	r.does("rollback app" + fleet).exits(0)
+	r.holds("app=1", "app=2", "app=1")
+	returns()
 	r.holds("app=1", "app=1", "app=1")
 }
 
@@ -245,4 +251,32 @@ func TestStack_ATargetThatLeavesTheListLosesItsCatchUp(t *testing.T) {
 	r.holds("a=1", "a=1", "a=1")
 	r.does("apply").exits(0)
 	r.awaitLevel(t)
+}
+
+func TestStack_DropsATargetOnlyWithTheRightOnIt(t *testing.T) {
+	r := newWorkerRig(newStackFolder(t), nil)
+	r.connect("west", "north")
+	r.does("target update west --label tier=edge").exits(0)
+	r.does("target update north --label tier=edge").exits(0)
+	const selected = "clusters: [{context: east, labels: {tier: core}}, {targets: tier=edge}]\n" +
+		"waves: [{name: core, selector: tier=core}, {name: edge, selector: tier=edge, lag: 1}]\n"
+	r.lists(selected, "a")
+	r.sets("a=1")
+	r.does("apply").exits(0)
+	r.sets("a=2")
+	half := r.token("half", "release.apply,target.use@north")
+	r.does("plan", half).exits(1, "release.apply on target west")
+	r.does("apply", half).exits(1, "release.apply on target west")
+	r.holds("a=1", "a=1", "a=1")
+
+	// With no target left in the file, the hub is still told.
+	r.leave("west")
+	r.does("apply").exits(0)
+	r.lists("clusters: [{context: east}]\n", "a")
+	r.does("rollback --yes", half).exits(1, "release.apply on target west")
+	r.does("rollback --yes").exits(0)
+	r.connect("west")
+	r.lists(selected, "a")
+	r.does("status").exits(0, "behind: the next apply catches up")
+	r.holds("a=1", "a=1", "a=2")
 }

@@ -98,6 +98,8 @@ type Session interface {
 	// The error is [ErrUnavailable] for a worker that is offline. It names an unknown target, a missing right,
 	// or a worker that speaks an older protocol than the given one.
 	Dial(ctx context.Context, target string, protocol int) (Conn, error)
+	// Forbids names the right on a target that the caller lacks, if any, as of Begin.
+	Forbids(target string) error
 	// Store gives the hub blobs for workers to fetch, by the hex of their SHA-256. It sends only those that the hub lacks.
 	Store(ctx context.Context, blobs map[string][]byte) error
 

@@ -12,6 +12,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/cli/command"
 	"github.com/lockstep-fleet/lockstep/internal/cli/releases/view"
 	"github.com/lockstep-fleet/lockstep/internal/prose"
+	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
 	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
 	"github.com/lockstep-fleet/lockstep/release"
@@ -80,6 +81,7 @@ func (a *commands) onFleet(
 	kubeconfig *api.Config, file *stackfile.File, namespace, name string, f *changeFlags,
 ) (*deploy.Deployment, error) {
 	d := &deploy.Deployment{Name: name, Namespace: namespace, File: file, Rollout: f.rollout}
+	d.Hub = func() (releases.Queue, error) { return a.Queue() }
 	d.Rollout.NamedBy = namedBy(file)
 	d.Options = a.options(f, a.Cluster.Naming(d.Rollout.NamedBy))
 	// A check runs in the fleet file's folder.

@@ -83,6 +83,7 @@ func (d *Deployment) prepare(ctx context.Context, c Change, verb releases.Verb) 
 	}
 	change, err := c.onFleet(ctx, f)
 	if err == nil {
+		f.admitDepartures(ctx, &change)
 		err = f.send(ctx, &change)
 	}
 	if err != nil {
@@ -101,7 +102,7 @@ func (d *Deployment) prepare(ctx context.Context, c Change, verb releases.Verb) 
 		change.Keep(m.Name(), m.pace)
 		m.task.Preview, m.task.Redact = verb == releases.VerbPlan, redact
 		if m.remote {
-			m.task = m.task.For(m.State().ID)
+			m.task = m.task.For(m.State().ID, m.Name())
 		}
 		m.Assign(m.task)
 	}

@@ -33,6 +33,8 @@ type Deployment struct {
 	Stack *StackOptions
 	// Line, if set, is a follower's own, to a home that is a target.
 	Line *Line
+	// Hub, if set, reaches the targets of an earlier revision, should none of the clusters be one now.
+	Hub func() (releases.Queue, error)
 
 	// Progress, if set, gives what is told of the work on one member.
 	Progress func(Member) Progress

@@ -30,9 +30,10 @@ type fleet struct {
 	byName map[string]int
 	homes  map[string]member.Home
 	// shares are in the order of the clusters, and hub is nil unless one is a target.
-	shares []member.Share
-	hub    *remote.Operation
-	packer *pack.Packer
+	shares     []member.Share
+	hub        *remote.Operation
+	departures remote.Departures
+	packer     *pack.Packer
 	// untold is set if the hub has missed a decision.
 	untold bool
 	// stack is nil for the fleet of one release.

@@ -48,8 +48,10 @@ func (f *fleet) openShares(ctx context.Context, intent releases.Intent) {
 			queue, intent.Targets = c.queue, append(intent.Targets, c.Name)
 		}
 	}
+	intent.Subject = scope.Subject()
+	f.departures = remote.Departures{Intent: intent, Queue: f.Hub}
 	if queue != nil {
-		intent.Subject = scope.Subject()
+		f.departures.Queue = func() (releases.Queue, error) { return queue, nil }
 		f.hub = remote.Begin(ctx, queue, intent)
 		f.coordinator.Reports = f.hub.Reports()
 	}
@@ -75,6 +77,18 @@ func (c Source) load(ctx context.Context, f *fleet, cluster *Cluster, spec sourc
 	in, err := c.Loader.Load(ctx, spec, cluster.config)
 	task.Input = &Input{Rendered: in, Description: c.Description}
 	return task, err
+}
+
+// admitDepartures has a change refuse to drop a target on which the caller has no right.
+func (f *fleet) admitDepartures(ctx context.Context, change *releases.Change) {
+	next := change.Admit
+	change.Admit = func(current *releases.Revision) error {
+		err := f.departures.Admit(ctx, current, func(cluster string) bool { return f.homes[cluster] != nil })
+		if err != nil || next == nil {
+			return err
+		}
+		return next(current)
+	}
 }
 
 // send gives the hub the targets' sources, and has the change leave it their catch-ups.
@@ -107,7 +121,7 @@ func (f *fleet) send(ctx context.Context, change *releases.Change) error {
 
 // conclude leaves word for the workers that are away.
 func (f *fleet) conclude(ctx context.Context, result *releases.Result) {
-	if err := f.hub.Withdraw(ctx, result); err != nil {
+	if err := f.departures.Withdraw(ctx, result); err != nil {
 		f.warnings = append(f.warnings, err.Error())
 	}
 	home := f.homes[result.Home]

@@ -55,12 +55,18 @@ type Task struct {
 	Redact func(string) string `json:"-"`
 }
 
-// For leaves out what is about other members than the one of that ID.
-func (t Task) For(id string) Task {
-	if part := t.Parts[id]; part != nil {
-		t.Parts = map[string]*releases.Part{id: part}
-	} else {
-		t.Parts = nil
+// For leaves out what is about other members than one. A fleet's member that is away has no ID, and is known by its name.
+func (t Task) For(id, name string) Task {
+	part := t.Parts[id]
+	if id == "" {
+		for _, p := range t.Parts {
+			if p.Name == name && p.LeftOut == "" && p.Revision != 0 {
+				part = p
+			}
+		}
+	}
+	if t.Parts = nil; part != nil {
+		t.Parts = map[string]*releases.Part{part.ID: part}
 	}
 	if t.Action == ApplySaved {
 		whole := t.Saved

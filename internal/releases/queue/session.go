@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -122,6 +123,13 @@ func (s *session) standing(target string) *Standing {
 		return found
 	}
 	return &Standing{Refusal: fmt.Sprintf("target %s is not among those that the operation began with", target)}
+}
+
+func (s *session) Forbids(target string) error {
+	if standing := s.standing(target); standing.Forbidden {
+		return errors.New(standing.Refusal)
+	}
+	return nil
 }
 
 func (s *session) Dial(ctx context.Context, target string, protocol int) (releases.Conn, error) {

@@ -53,13 +53,14 @@ type Begun struct {
 
 // Standing is what a session can expect of a target.
 type Standing struct {
-	// Refusal says why the session cannot use it. The other fields are then empty.
-	Refusal  string   `json:"refusal,omitempty"`
-	Worker   string   `json:"worker,omitempty"`
-	Online   bool     `json:"online,omitempty"`
-	Protocol int      `json:"protocol,omitempty"`
-	Held     []string `json:"held,omitempty"`
-	Reports  [][]byte `json:"reports,omitempty"`
+	// Refusal says why the session cannot use it, and Forbidden whether that is for lack of a right. The rest is then empty.
+	Refusal   string   `json:"refusal,omitempty"`
+	Forbidden bool     `json:"forbidden,omitempty"`
+	Worker    string   `json:"worker,omitempty"`
+	Online    bool     `json:"online,omitempty"`
+	Protocol  int      `json:"protocol,omitempty"`
+	Held      []string `json:"held,omitempty"`
+	Reports   [][]byte `json:"reports,omitempty"`
 }
 
 // Dialing is the data of a coordinator's [Open].

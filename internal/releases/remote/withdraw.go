@@ -2,7 +2,6 @@ package remote
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -10,10 +9,66 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 )
 
-// Withdraw drops the catch-ups that a new commit cannot replace: those of the targets that the commit before it left out, and
-// that are now dialled, or no longer listed. Their workers would apply a revision that is outdated, or even rolled back.
-// It is safe on nil, which is an operation with no target.
-func (o *Operation) Withdraw(ctx context.Context, result *releases.Result) error {
+// Departures deals with the targets of the last commit that an operation does not have: they are now dialled, or no longer listed.
+type Departures struct {
+	// Intent has the targets that stay.
+	Intent releases.Intent
+	// Queue is called only if there is something to ask or to tell. It may be nil.
+	Queue func() (releases.Queue, error)
+}
+
+// among names those that have a chosen part in a revision, which may be nil.
+func (d Departures) among(r *releases.Revision, chosen func(releases.Part) bool) (names []string) {
+	listed := slices.Sorted(slices.Values(d.Intent.Targets))
+	for i := 0; r != nil && i < len(r.Parts); i++ {
+		p := r.Parts[i]
+		// Only a target's part says what is wanted of it.
+		if _, stays := slices.BinarySearch(listed, p.ClusterName()); !stays && p.Wanted != "" && chosen(p) {
+			names = append(names, p.ClusterName())
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+// begin gives them a session of their own, since one reaches only the targets that it began with.
+func (d Departures) begin(ctx context.Context, targets []string) (releases.Session, error) {
+	if d.Queue == nil {
+		return nil, releases.ErrUnavailable
+	}
+	queue, err := d.Queue()
+	if err != nil {
+		return nil, err
+	}
+	d.Intent.Targets, d.Intent.Detail = targets, "no longer among its targets"
+	return queue.Begin(ctx, d.Intent)
+}
+
+// Admit refuses to go on without a target on which the caller lacks the right. A selector passes over such a one, so the change
+// would land on only some. A cluster that is dialled needs the right only if its catch-up must be dropped.
+func (d Departures) Admit(ctx context.Context, current *releases.Revision, dialled func(cluster string) bool) error {
+	names := d.among(current, func(p releases.Part) bool { return p.LeftOut != "" || !p.Role.Leaves() && !dialled(p.ClusterName()) })
+	if len(names) == 0 {
+		return nil
+	}
+	session, err := d.begin(ctx, names)
+	if err != nil && len(d.Intent.Targets) == 0 {
+		// What has no target must be able to do without a hub.
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("ask the hub about %s: %w", prose.Names(names, 5), err)
+	}
+	defer session.Close()
+	for _, name := range names {
+		if err := session.Forbids(name); err != nil {
+			return fmt.Errorf("%s has %s, and it takes the right on a target to change it or to leave it out: %w", current.Title(), name, err)
+		}
+	}
+	return nil
+}
+
+// Withdraw drops the catch-ups that a new commit cannot replace. Their workers would apply a revision that is outdated, or
+// even rolled back.
+func (d Departures) Withdraw(ctx context.Context, result *releases.Result) error {
 	commit := result.Revision
 	if commit == nil || commit.Status != releases.StatusCommitted || result.Quiet || result.Unrecorded {
 		return nil
@@ -21,47 +76,20 @@ func (o *Operation) Withdraw(ctx context.Context, result *releases.Result) error
 	before := result.Ledger.Latest(func(r *releases.Revision) bool {
 		return r.Status == releases.StatusCommitted && r.Number < commit.Number
 	})
-	listed := map[string]bool{}
-	for i := 0; o != nil && i < len(o.intent.Targets); i++ {
-		listed[o.intent.Targets[i]] = true
+	names := d.among(before, func(p releases.Part) bool { return p.LeftOut != "" })
+	if len(names) == 0 {
+		return nil
 	}
-	var names []string
-	for i := 0; before != nil && i < len(before.Parts); i++ {
-		// Only a target's part says what is wanted of it.
-		if p := before.Parts[i]; p.LeftOut != "" && p.Wanted != "" && !listed[p.ClusterName()] {
-			names = append(names, p.ClusterName())
+	if session, err := d.begin(ctx, names); err == nil {
+		defer session.Close()
+		// That passes over any target which the hub refuses.
+		if session.Resolve(ctx, commit.ID, nil, names) == nil {
+			names = slices.DeleteFunc(names, func(name string) bool { return session.Forbids(name) == nil })
 		}
-	}
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	if len(names) > 0 && o != nil {
-		names = o.dropCatchUps(ctx, commit.ID, names)
 	}
 	if len(names) == 0 {
 		return nil
 	}
 	return fmt.Errorf("the hub may still have a catch-up to revision %d for %s, which a worker that returns would apply; "+
 		"to drop that, delete the worker at the hub, or apply with it as a target", before.Number, prose.Names(names, 5))
-}
-
-// dropCatchUps needs a session of its own, since one reaches only the targets that it began with. It returns those that it missed.
-func (o *Operation) dropCatchUps(ctx context.Context, change string, targets []string) (missed []string) {
-	intent := o.intent
-	intent.Targets = targets
-	session, err := o.queue.Begin(ctx, intent)
-	if err != nil {
-		return targets
-	}
-	defer session.Close()
-	if err := session.Resolve(ctx, change, nil, targets); err != nil {
-		return targets
-	}
-	// That has passed over any target which the hub refuses, and only a dial tells of a refusal.
-	for _, target := range targets {
-		if conn, err := session.Dial(ctx, target, 0); err == nil {
-			conn.Close()
-		} else if !errors.Is(err, releases.ErrUnavailable) {
-			missed = append(missed, target)
-		}
-	}
-	return missed
 }

@@ -77,6 +77,7 @@ func reach(r *catalog.Reader, caller *api.Identity, access releases.Access, name
 		found[name] = one
 		switch {
 		case one.Refusal != "":
+			one.Forbidden = true
 		case t == nil || workers[t.WorkerID] == nil:
 			one.Refusal = catalog.NoTarget(name).Error()
 		case len(t.Bridges) == 0:
