@@ -36,7 +36,7 @@ type home struct {
 	idle
 	*run
 	user string
-	// actor, action and order, if set, are recorded with a swap.
+	// actor, action and order, if set, are recorded with the first swap.
 	actor, action string
 	order         Order
 }
@@ -67,7 +67,7 @@ func (h *home) Swap(_ context.Context, ledger *releases.Ledger) error {
 	if err != nil {
 		return err
 	}
-	return h.update(func(tx *catalog.Tx, r *UnitRollout) error {
+	err = h.update(func(tx *catalog.Tx, r *UnitRollout) error {
 		serials, err := catalog.Column[int](&tx.Reader, `SELECT serial FROM rollout_ledgers WHERE id = $1`, r.ID)
 		if err != nil || append(serials, 0)[0] != ledger.Serial-1 {
 			return cmp.Or(err, releases.ErrConflict)
@@ -81,6 +81,10 @@ func (h *home) Swap(_ context.Context, ledger *releases.Ledger) error {
 		}
 		return h.follow(tx, r, ledger.Last())
 	})
+	if err == nil && h.action != "" {
+		h.action = ""
+	}
+	return err
 }
 
 // record tells the audit log of an order, and of the wave that it has met.
