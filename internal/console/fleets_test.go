@@ -159,6 +159,8 @@ func TestARolloutThatStandsIsOneMatterWithItsRemedy(t *testing.T) {
 			"--context east --context west"},
 		{inventory.FleetRevision{Step: "approval", Parked: true, Revision: 7, Wave: "prod", Waits: "waits"}, "approvals", "waits", "approve",
 			"--context east --revision 7 --wave prod"},
+		{inventory.FleetRevision{Step: "wave", Parked: true, Contexts: both, Targets: both[1:]}, "approvals", "can go on", "resume",
+			"--context east --target west"},
 		{inventory.FleetRevision{Step: "paused", Parked: true, Waits: "is paused"}, "approvals", "is paused", "resume", "--fleet FILE"},
 		{inventory.FleetRevision{Step: "wave", Contexts: both}, "owed", "its process has died", "recover", "--context east --context west"},
 		{inventory.FleetRevision{Status: "aborted", Owing: 1, Contexts: both}, "owed", "not yet settled on 1 cluster", "recover",

@@ -236,6 +236,9 @@ func TestTheAuditLogNamesWhoSteeredARollout(t *testing.T) {
 			t.Errorf("the audit log lacks %q:\n%s", want, strings.Join(rows, "\n"))
 		}
 	}
+	if all := strings.Join(rows, "\n"); strings.Count(all, "rollout.abort|") != 1 {
+		t.Errorf("the audit log has one order more than once:\n%s", all)
+	}
 }
 
 func TestAUnitsDriftIsShownByLine(t *testing.T) {

@@ -36,6 +36,8 @@ type FleetRevision struct {
 	// Contexts name the clusters for a command that resumes or settles it. There are none if
 	// that takes the fleet's file, for its checks or for the number of its clusters.
 	Contexts []string `json:"contexts,omitempty"`
+	// Targets names the first of its clusters that workers reach.
+	Targets []string `json:"targets,omitempty"`
 	// Step, Wave and Waits are the kind, wave and text of its next [releases.Step], while it is pending.
 	Step  releases.StepKind `json:"step,omitempty"`
 	Wave  string            `json:"wave,omitempty"`

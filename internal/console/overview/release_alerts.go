@@ -35,7 +35,20 @@ func (s *Instance) Badge() Badge {
 
 func (s *Instance) alert(group string, b Badge, why, verb string) Alert {
 	return Alert{Group: group, Badge: b, Kind: "Release", Name: s.Key(), Where: s.Cluster, Why: why,
-		Link: link.Release(s.Cluster, s.Namespace, s.Name), Command: command(verb, s.Name, "-n", s.Namespace, "--context", s.Cluster)}
+		Link: link.Release(s.Cluster, s.Namespace, s.Name), Command: s.commandIn(s.Cluster, verb)}
+}
+
+// commandIn is one on the release in one cluster.
+func (s *Instance) commandIn(cluster, verb string, more ...string) string {
+	return command(append([]string{verb, s.Name, "-n", s.Namespace, s.flagFor(cluster), cluster}, more...)...)
+}
+
+// flagFor names a cluster as its rollout has reached it.
+func (s *Instance) flagFor(cluster string) string {
+	if r := cmp.Or(s.Home, s).Rollout; r != nil && slices.Contains(r.Targets, cluster) {
+		return "--target"
+	}
+	return "--context"
 }
 
 // Alerts has one for each thing that is amiss, so that none hides another.
@@ -86,7 +99,7 @@ func (s *Instance) recordAlerts() []Alert {
 		home := cmp.Or(s.Fleet.Home, s.Cluster)
 		why := fmt.Sprintf("Revision %d of its fleet is undecided; its home, %s, says why", s.Fleet.Revision, home)
 		a = s.alert(GroupApprovals, Badge{Warn, "undecided"}, why, "status")
-		a.Command = command("status", s.Name, "-n", s.Namespace, "--context", home)
+		a.Command = s.commandIn(home, "status")
 	case s.Owed == inventory.OwesRecovery:
 		a = s.alert(GroupOwed, Badge{Bad, "interrupted"}, "A change was interrupted. "+s.Message, "recover")
 	case s.Owed == inventory.OwesRevert:
@@ -141,7 +154,7 @@ func (s *Instance) fleetAlert(group string, b Badge, state string) Alert {
 	a.At, a.Link, a.whole = cmp.Or(r.FinishedAt, r.StartedAt), s.RolloutLink(), true
 	if len(s.FailedIn) > 0 && group == GroupFailures {
 		a.Where = prose.Names(s.FailedIn, 3)
-		a.Command = command("status", s.Name, "-n", s.Namespace, "--context", s.FailedIn[0])
+		a.Command = s.commandIn(s.FailedIn[0], "status")
 	}
 	if s.Stack != nil {
 		a.Kind, a.Why, a.Command = "Stack", fmt.Sprintf("Revision %d of stack %s %s", r.Revision, s.Name, state), s.Command("status")
@@ -170,7 +183,7 @@ func (s *Instance) Command(verb string, more ...string) string {
 		words = append(words, "--fleet", "FILE")
 	}
 	for _, name := range s.Rollout.Contexts {
-		words = append(words, "--context", name)
+		words = append(words, s.flagFor(name), name)
 	}
 	return command(append(words, more...)...)
 }
@@ -210,7 +223,7 @@ func (s *Instance) standingAlert() Alert {
 	case step.Kind == releases.StepApproval && s.Stack != nil:
 		next = s.Command("approve", gate...)
 	case step.Kind == releases.StepApproval:
-		next = command(append([]string{"approve", s.Name, "-n", s.Namespace, "--context", s.Cluster}, gate...)...)
+		next = s.commandIn(s.Cluster, "approve", gate...)
 	case step.Kind == releases.StepHalted:
 		group, next, state = GroupFailures, s.Command("status"), "is halted: "+r.Cause
 	case step.Kind == releases.StepHotfix:

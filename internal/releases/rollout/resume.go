@@ -149,7 +149,9 @@ func (r *run) restage(ctx context.Context) error {
 	}
 	if err := each(r.inWaves(watched, rollout.Waves[:rollout.Passed]...), 0, func(m *member) error {
 		return r.excuse(ctx, m, stageOrCheck(ctx, m, parts[m.State().ID]))
-	}); err != nil {
+	}); errors.Is(err, releases.ErrFrozen) {
+		return fmt.Errorf("the rollout cannot go on: %w", err)
+	} else if err != nil {
 		return fmt.Errorf("an earlier wave failed on %w", err)
 	}
 	return nil
