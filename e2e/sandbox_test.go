@@ -47,6 +47,7 @@ func TestDemo(t *testing.T) {
 }
 
 func TestDemoOfFailover(t *testing.T) {
+	onlyIfSlow(t)
 	t.Parallel()
 	p, scratch := alone(t).command("", "lockstep", "demo", "failover"), t.TempDir()
 	p.Env = append(p.Env, "TMPDIR="+scratch)

@@ -87,6 +87,7 @@ func (r *unitRig) cluster(name string) *kubetest.Cluster {
 }
 
 func TestUnits_TheBoutiqueGoesThroughGatesToTwoClusters(t *testing.T) {
+	onlyIfSlow(t)
 	t.Parallel()
 	source := testenv.Corpus(t, "boutique/release/kubernetes-manifests.yaml")
 	testenv.Program(t, "kubectl")
