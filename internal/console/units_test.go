@@ -219,6 +219,11 @@ func TestTheAuditLogNamesWhoSteeredARollout(t *testing.T) {
 	}
 	order("second/abort", nil)
 	r.await("second", rollouts.Aborted)
+	// With a lag the hub has a part of its own, and an abort takes a second swap to settle that.
+	r.ask("POST /rollouts", object{"name": "lagging", "space": "prod", "waves": []object{{"name": "all", "approval": true, "lag": 1}}}, nil)
+	r.await("lagging", rollouts.Waiting)
+	order("lagging/abort", nil)
+	r.await("lagging", rollouts.Aborted)
 	r.ask("POST /rollouts", object{"name": "third", "space": "prod", "waves": []object{{"name": "everyone", "approval": true}}}, nil)
 	r.await("third", rollouts.Waiting)
 	order("third/approve", nil)
@@ -236,7 +241,7 @@ func TestTheAuditLogNamesWhoSteeredARollout(t *testing.T) {
 			t.Errorf("the audit log lacks %q:\n%s", want, strings.Join(rows, "\n"))
 		}
 	}
-	if all := strings.Join(rows, "\n"); strings.Count(all, "rollout.abort|") != 1 {
+	if all := strings.Join(rows, "\n"); strings.Count(all, "rollout.abort|ada|lagging") != 1 {
 		t.Errorf("the audit log has one order more than once:\n%s", all)
 	}
 }
