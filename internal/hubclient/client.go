@@ -99,34 +99,32 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any) error
 // Stream passes on server-sent events until the stream or ctx ends, or see fails.
 // It never returns nil.
 func (c *Client) Stream(ctx context.Context, path string, see func(event string, data []byte) error) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	idle := time.AfterFunc(silence, func() { cancel(errors.New("the hub has gone silent")) })
-	defer idle.Stop()
-	response, err := c.send(ctx, http.MethodGet, path, nil)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = response.Body.Close() }()
-	lines, event := bufio.NewScanner(heard{response.Body, idle}), ""
-	for lines.Buffer(nil, maxReply); lines.Scan(); {
-		if name, ok := bytes.CutPrefix(lines.Bytes(), []byte("event: ")); ok {
-			event = string(name)
-		} else if data, ok := bytes.CutPrefix(lines.Bytes(), []byte("data: ")); ok {
-			idle.Stop()
-			if err := see(event, data); err != nil {
-				return err
+	return c.download(ctx, path, func(ctx context.Context, body heard) error {
+		lines, event := bufio.NewScanner(body), ""
+		for lines.Buffer(nil, maxReply); lines.Scan(); {
+			if name, ok := bytes.CutPrefix(lines.Bytes(), []byte("event: ")); ok {
+				event = string(name)
+			} else if data, ok := bytes.CutPrefix(lines.Bytes(), []byte("data: ")); ok {
+				body.idle.Stop()
+				if err := see(event, data); err != nil {
+					return err
+				}
 			}
 		}
-	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return errors.Join(errors.New("the hub ended the stream"), lines.Err())
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		return errors.Join(errors.New("the hub ended the stream"), lines.Err())
+	})
 }
 
 // Download passes on the body of a GET, which fails once the hub has been silent for a while.
 func (c *Client) Download(ctx context.Context, path string, read func(io.Reader) error) error {
+	return c.download(ctx, path, func(_ context.Context, body heard) error { return read(body) })
+}
+
+// download gives read a context that the hub's silence ends.
+func (c *Client) download(ctx context.Context, path string, read func(context.Context, heard) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	idle := time.AfterFunc(silence, func() { cancel(errors.New("the hub has gone silent")) })
@@ -136,7 +134,7 @@ func (c *Client) Download(ctx context.Context, path string, read func(io.Reader)
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()
-	return read(heard{response.Body, idle})
+	return read(ctx, heard{response.Body, idle})
 }
 
 // heard keeps a long event on a slow link from counting as silence.
