@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/checks"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
 	"github.com/lockstep-fleet/lockstep/internal/releases/remote/whole"
 	"github.com/lockstep-fleet/lockstep/release"
@@ -57,7 +58,7 @@ func (d *Deployment) applyOnFleet(ctx context.Context, c Change) (*Outcome, erro
 	if err != nil {
 		return nil, err
 	}
-	if err := f.checksCanRun(change.Waves); err != nil {
+	if err := checks.CanRun(f.file, change.Waves); err != nil {
 		return nil, err
 	}
 	if change.Confirm == nil {

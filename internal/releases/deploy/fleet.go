@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/checks"
 	"github.com/lockstep-fleet/lockstep/internal/releases/member"
 	"github.com/lockstep-fleet/lockstep/internal/releases/pack"
 	"github.com/lockstep-fleet/lockstep/internal/releases/remote"
@@ -40,6 +41,7 @@ type fleet struct {
 	stack       *stack
 	warnings    []string
 	coordinator *rollout.Coordinator
+	checks      checks.Fleet
 	// mustExist makes it an error that there is nothing to do.
 	mustExist bool
 }
@@ -63,6 +65,7 @@ func (d *Deployment) fleet(ctx context.Context, verb releases.Verb, detail strin
 	f := &fleet{Deployment: d, file: d.File, byName: map[string]int{}, homes: map[string]member.Home{}, coordinator: &rollout.Coordinator{
 		ID: strings.ToLower(rand.Text()[:12]), Actor: d.Options.Actor, Stay: !d.Rollout.Park, Shown: d.Rollout.Shown,
 	}}
+	f.checks = checks.Fleet{Name: d.Name, Namespace: d.Namespace, Members: map[string][]member.Member{}, Env: d.Rollout.CheckEnv}
 	f.openShares(ctx, releases.Intent{Verb: verb, Detail: detail})
 	open := f.openFleet
 	if d.Stack != nil {
@@ -72,7 +75,7 @@ func (d *Deployment) fleet(ctx context.Context, verb releases.Verb, detail strin
 		f.close()
 		return nil, err
 	}
-	f.coordinator.Checks = f.checks()
+	f.coordinator.Checks = f.checks.FromFile(f.file)
 	if d.Observe != nil {
 		f.coordinator.Observe = f.observe
 	}
@@ -107,7 +110,7 @@ func (f *fleet) add(cluster int, place Member, d member.Definition) error {
 	if err != nil {
 		return err
 	}
-	f.byName[place.Name] = len(f.members)
+	f.byName[place.Name], f.checks.Members[place.Cluster] = len(f.members), append(f.checks.Members[place.Cluster], m)
 	f.members = append(f.members, &slot{Member: m, pace: d.Pace(), outside: d.Outside, remote: f.Clusters[cluster].IsTarget()})
 	f.places, f.coordinator.Members = append(f.places, place), append(f.coordinator.Members, m)
 	return nil

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/checks"
 	"github.com/lockstep-fleet/lockstep/internal/releases/remote/whole"
 	"github.com/lockstep-fleet/lockstep/internal/releases/rollout"
 	"github.com/lockstep-fleet/lockstep/internal/retry"
@@ -101,7 +102,7 @@ func (d *Deployment) Resume(ctx context.Context) (*Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(f.refuseUnselected(), f.checksCanRun(f.file.Waves)); err != nil {
+	if err := errors.Join(f.refuseUnselected(), checks.CanRun(f.file, f.file.Waves)); err != nil {
 		return nil, err
 	}
 	return f.run(ctx, f.coordinator.Resume)
@@ -146,7 +147,7 @@ func (d *Deployment) CanCarryOn(ctx context.Context) error {
 	if err := f.coordinator.CanCarryOn(ctx); err != nil {
 		return f.located(err)
 	}
-	return f.checksCanRun(f.file.Waves)
+	return checks.CanRun(f.file, f.file.Waves)
 }
 
 // CarryOn runs the revision that was shown, if it can go on, and else returns nil. It first leaves time
@@ -165,7 +166,7 @@ func (d *Deployment) CarryOn(ctx context.Context) (*Outcome, error) {
 	if err != nil || status.Running || status.Next == nil || status.Next.Waits() || status.Latest.ID != d.Rollout.Shown {
 		return nil, err
 	}
-	if err := f.checksCanRun(f.file.Waves); err != nil {
+	if err := checks.CanRun(f.file, f.file.Waves); err != nil {
 		return nil, err
 	}
 	return f.run(ctx, f.coordinator.Continue)

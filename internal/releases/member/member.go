@@ -6,6 +6,7 @@ package member
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -93,6 +94,16 @@ type Member interface {
 	Recall(ctx context.Context, revision int)
 	Redact(text string) string
 	RedactError(error) error
+}
+
+// Hide removes the secrets of all of a cluster's members from the failure of a check, which may be nil.
+func Hide(ctx context.Context, members []Member, failure error) error {
+	for _, m := range members {
+		if failure = m.Hide(ctx, failure); errors.Is(failure, releases.ErrUnavailable) {
+			break
+		}
+	}
+	return failure
 }
 
 // Record is a revision's summary, with what only the whole can say. The summary is nil if there is no revision.
