@@ -65,10 +65,12 @@ type Change struct {
 	SettingsOf map[string]int
 	// Admit, if set, may refuse what the members have planned. It is given the last commit, or nil.
 	Admit func(current *Revision) error
-	// Wanted has the [Part.Wanted] of the members that get a new one, by their names.
-	Wanted map[string]string
+	// Targets has the members that a worker reaches, and Wanted the [Part.Wanted] of those that get a new one, by their names.
+	Targets map[string]bool
+	Wanted  map[string]string
 	// Opened, if set, is called once the ledger has the revision, and before any member does. Its error aborts the change.
-	Opened func(*Revision, release.FleetChange) error
+	// It is also given the last commit, or nil.
+	Opened func(opened, current *Revision, named release.FleetChange) error
 	// Confirm, if set, is called after each round of planning.
 	Confirm func() error
 }

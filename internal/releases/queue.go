@@ -110,12 +110,26 @@ type Session interface {
 	// Hold stores what each target must do if the change commits without it. An order's Body may be empty. Until the
 	// change is resolved, no catch-up of the subject runs on those targets. It is safe to repeat.
 	Hold(ctx context.Context, change string, orders map[string]Order) error
-	// Resolve ends a change's hold on all the session's targets. The orders of those that are behind fall due. Those that
-	// are level drop every catch-up that has not run. The others drop only this change's. It is safe to repeat.
-	Resolve(ctx context.Context, change string, behind, level []string) error
+	// Resolve ends a change's hold on all the session's targets. It is safe to repeat.
+	Resolve(context.Context, Resolution) error
+	// Keep stores orders that no worker runs, each under the hex of its body's SHA-256, for a later operation to read.
+	Keep(ctx context.Context, orders map[string]Order) error
+	// Kept gives the body of one order for each target, or nil if the hub does not have it. It takes the name of one that was
+	// given to Keep, or the change of a catch-up that has fallen due. Their blobs are the session's from then on.
+	Kept(ctx context.Context, names map[string]string) (map[string]json.RawMessage, error)
 	// Tell leaves targets an order that no hold delays, in place of any such that has not run.
 	Tell(ctx context.Context, orders map[string]Order) error
 	Close()
+}
+
+// Resolution is the decision on a change. The targets that it does not name drop only its own order.
+type Resolution struct {
+	Change string `json:"change"`
+	// The orders of those that are Behind fall due. Those that are Level run no catch-up that is due.
+	Behind []string `json:"behind,omitempty"`
+	Level  []string `json:"level,omitempty"`
+	// Oldest is the first revision that the ledger still has. What is kept for those before it is dropped.
+	Oldest int `json:"oldest,omitempty"`
 }
 
 // Order is work that waits at the hub for its worker, for as long as it takes.
@@ -123,6 +137,8 @@ type Order struct {
 	Body json.RawMessage `json:"body,omitempty"`
 	// Blobs are kept for as long as the order is.
 	Blobs []string `json:"blobs,omitempty"`
+	// Revision is the one that a catch-up, or an order that is kept, is for.
+	Revision int `json:"revision,omitempty"`
 	// ReportTo, if set, is another of the session's targets, whose worker is given the order's report.
 	ReportTo string `json:"reportTo,omitempty"`
 }

@@ -72,9 +72,10 @@ func (r *Revision) take(reports map[string][]Report) (changed bool) {
 			switch other, known := names[p.ClusterID()]; {
 			case p.ID == "" || p.ClusterName() != cluster || p.LeftOut != "" || p.Owes || known && other != cluster:
 			case !listed && p.Release != "":
+				p.Target = true
 				r.Parts, changed = append(r.Parts, p), true
 			case listed && r.Parts[i].LeftOut != "":
-				p.Name, p.Wave, p.Wanted = r.Parts[i].Name, r.Parts[i].Wave, r.Parts[i].Wanted
+				p.Name, p.Wave, p.Target, p.Wanted = r.Parts[i].Name, r.Parts[i].Wave, true, r.Parts[i].Wanted
 				r.Parts[i], changed = p, true
 			}
 		}

@@ -80,8 +80,11 @@ type Part struct {
 	// Settings is an index into those of the revision's Setup.
 	Settings int `json:"settings,omitempty"`
 
-	// Wanted is a digest of what a target's member was last told to run, whether or not its worker was there.
-	Wanted string `json:"wanted,omitempty"`
+	// Target is set if a worker reaches the member. Wanted is then a digest of what it was last told to run, whether or not the
+	// worker was there. Stranded is set if there was nothing to tell it.
+	Target   bool   `json:"target,omitempty"`
+	Wanted   string `json:"wanted,omitempty"`
+	Stranded bool   `json:"stranded,omitempty"`
 
 	// The rest is set only in a stack. Release is NAMESPACE/NAME.
 	Cluster string `json:"cluster,omitempty"`

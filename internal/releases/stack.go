@@ -142,7 +142,9 @@ func (p Part) differsFrom(other *Part) bool {
 // runsOther reports whether a rollback from the current revision to r would change any cluster that both have.
 func (l *Ledger) runsOther(r, current *Revision) bool {
 	now, then := current.ByID(), r.ByID()
-	if len(current.Graph)+len(r.Graph) == 0 {
+	if toldOther(r, current) {
+		return true
+	} else if len(current.Graph)+len(r.Graph) == 0 {
 		return slices.ContainsFunc(r.Parts, func(p Part) bool {
 			return p.LeftOut == "" && p.Digest != "" && now[p.ID] != nil && now[p.ID].LeftOut == "" && p.differsFrom(now[p.ID])
 		})

@@ -68,7 +68,7 @@ func rolloutOf(ledger *releases.Ledger, debts []releases.Debt, now time.Time) (*
 	}
 	for _, p := range last.Parts {
 		clusters[p.ClusterName()] = true
-		if p.Wanted != "" && len(r.Targets) < maxNamed && !slices.Contains(r.Targets, p.ClusterName()) {
+		if p.Target && len(r.Targets) < maxNamed && !slices.Contains(r.Targets, p.ClusterName()) {
 			r.Targets = append(r.Targets, p.ClusterName())
 		}
 		if p.Failed && len(r.Failed) < maxNamed {

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/checks"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
+	"github.com/lockstep-fleet/lockstep/internal/releases/member"
 	"github.com/lockstep-fleet/lockstep/internal/releases/remote/whole"
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -90,21 +90,13 @@ func (d *Deployment) prepare(ctx context.Context, c Change, verb releases.Verb) 
 	if err != nil {
 		return f, change, err
 	}
-	// All members have one description, and its secrets are known once they have planned.
-	var redacted sync.Map
-	redact := func(text string) string {
-		once, _ := redacted.LoadOrStore(text, sync.OnceValue(func() string { return f.redact(text) }))
-		return once.(func() string)()
-	}
+	redact := member.Memoized(f.redact)
 	for i, m := range f.members {
 		if f.stack != nil && f.stack.places[i].wanted != nil {
 			m.pace = m.pace.Over(f.stack.places[i].wanted.Settings)
 		}
 		change.Keep(m.Name(), m.pace)
 		m.task.Preview, m.task.Redact = verb == releases.VerbPlan, redact
-		if m.remote {
-			m.task = m.task.For(m.State().ID, m.Name())
-		}
 		m.Assign(m.task)
 	}
 	return f, change, nil

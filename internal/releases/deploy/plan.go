@@ -54,7 +54,7 @@ func (d *Deployment) Plan(ctx context.Context, c Change) (*Plan, error) {
 	// A plan changes nothing, so there is nothing to confirm.
 	change.Confirm = nil
 	result, err := f.coordinator.Plan(ctx, change)
-	save := func(ctx context.Context) ([]byte, error) { return f.save(ctx, change) }
+	save := func(ctx context.Context) ([]byte, error) { return f.save(ctx, change, result.Revision) }
 	if f.hub != nil && f.Rollout.Saving && err == nil {
 		file, err := save(ctx)
 		save = func(context.Context) ([]byte, error) { return file, err }

@@ -57,12 +57,18 @@ func (c Rollback) onFleet(ctx context.Context, f *fleet) (releases.Change, error
 	if c.Reviewed != nil {
 		change.Confirm = func() error { return f.holdTo(*c.Reviewed) }
 	}
-	if f.stack != nil {
-		return f.rollBackStack(ctx, change, target)
+	skipped, err := f.hub.Skipped(ctx, target)
+	if err != nil {
+		return change, err
+	} else if f.stack != nil {
+		return f.rollBackStack(ctx, change, target, skipped)
 	}
 	parts := target.ByID()
 	for _, m := range f.members {
 		m.task = member.Task{Action: member.RollBack, Revision: target.Number, Parts: parts}
+		for _, own := range skipped[m.Name()] {
+			m.task = own.Task
+		}
 	}
 	return change, nil
 }

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/offline"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
 	"github.com/lockstep-fleet/lockstep/internal/releases/member"
+	"github.com/lockstep-fleet/lockstep/internal/releases/remote"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
@@ -23,6 +25,7 @@ type Saved struct {
 	StackFile string
 	plan      *kube.SavedPlan
 	stack     *savedStack
+	targets   map[string]remote.SavedTarget
 }
 
 // ReadPlan reads what [Plan.Save] returned.
@@ -32,7 +35,8 @@ func ReadPlan(name string, file io.Reader) (Saved, error) {
 		return Saved{}, err
 	}
 	saved := Saved{Release: plan.Release, Namespace: plan.Namespace, plan: plan}
-	if plan.Stack != nil && (json.Unmarshal(plan.Stack, &saved.stack) != nil || saved.stack == nil || slices.Contains(plan.Fleet, nil)) {
+	if plan.Stack != nil && (json.Unmarshal(plan.Stack, &saved.stack) != nil || saved.stack == nil || slices.Contains(plan.Fleet, nil)) ||
+		plan.Targets != nil && json.Unmarshal(plan.Targets, &saved.targets) != nil {
 		return Saved{}, fmt.Errorf("%s is damaged; plan again", name)
 	} else if plan.Stack != nil {
 		saved.StackFile = saved.stack.Source.Location
@@ -72,13 +76,24 @@ func (c Saved) onStack(ctx context.Context, f *fleet, change releases.Change) (r
 		parts[part.Cluster] = part
 		planned[strings.TrimSuffix(part.Cluster, "/"+part.Namespace+"/"+part.Release)] = true
 	}
+	away, err := f.hub.Planned(ctx, c.targets)
+	if err != nil {
+		return change, err
+	}
 	change.Source = c.stack.Source
 	change = f.stackChange(ctx, change, c.stack.Graph, func(_ int, m *slot, p place) releases.Role {
-		id := m.State().ID
+		name := f.Clusters[p.cluster].Name
+		cluster := cmp.Or(f.shares[p.cluster].ID(), c.targets[name].ID)
+		id := releases.MemberID(cluster, p.owner.String())
 		part := parts[id]
 		delete(parts, id)
-		switch {
-		case !planned[f.shares[p.cluster].ID()]:
+		switch told := away[name][p.owner]; {
+		case told.Task.Action == member.Apply, told.Task.Untouched, told.Role == releases.RoleDisowned:
+			m.task = told.Task
+			return told.Role
+		case away[name] != nil:
+			return f.leave(m, true)
+		case !planned[cluster]:
 			// It finds no part there, and its cluster must be tolerated.
 			m.task = member.Task{Action: member.ApplySaved, Saved: &kube.SavedPlan{}}
 			return ""
@@ -123,18 +138,33 @@ func (c Saved) onFleet(ctx context.Context, f *fleet) (change releases.Change, _
 	} else if c.stack != nil {
 		return c.onStack(ctx, f, change)
 	}
-	if f.hub != nil {
+	away, err := f.hub.Planned(ctx, c.targets)
+	if err != nil {
+		return change, err
+	} else if f.hub != nil {
 		// A worker gets only its own part, which goes by an ID that its member has yet to learn.
 		_, _ = f.coordinator.Look(ctx)
 	}
+	parts := map[string][]*kube.SavedPlan{}
+	for _, part := range c.plan.Fleet {
+		if part != nil {
+			parts[part.Cluster] = append(parts[part.Cluster], part)
+		}
+	}
 	for _, m := range f.members {
 		m.task = member.Task{Action: member.ApplySaved, Saved: c.plan}
+		if m.remote {
+			m.task.Saved = &kube.SavedPlan{Fleet: parts[cmp.Or(m.State().ID, c.targets[m.Name()].ID)]}
+		}
+		for _, own := range away[m.Name()] {
+			m.task = own.Task
+		}
 	}
 	f.require()
 	return change, nil
 }
 
-func (f *fleet) save(ctx context.Context, change releases.Change) (_ []byte, err error) {
+func (f *fleet) save(ctx context.Context, change releases.Change, draft *releases.Revision) (_ []byte, err error) {
 	whole := kube.SavedPlan{Release: f.Name, Namespace: f.Namespace}
 	if whole.Waves, err = json.Marshal(offline.Sorted(f.wavesOf(change.Waves))); err != nil {
 		return nil, err
@@ -156,5 +186,12 @@ func (f *fleet) save(ctx context.Context, change releases.Change) (_ []byte, err
 		return nil, err
 	}
 	whole.Fleet = slices.DeleteFunc(whole.Fleet, func(part *kube.SavedPlan) bool { return part == nil })
+	if f.hub != nil {
+		targets, err := f.hub.SavePlan(ctx, draft, change)
+		if err != nil {
+			return nil, err
+		}
+		whole.Targets, _ = json.Marshal(targets)
+	}
 	return whole.File()
 }

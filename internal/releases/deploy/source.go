@@ -84,8 +84,15 @@ func (c Source) loadOwn(ctx context.Context, f *fleet, i int) (member.Task, erro
 func (f *fleet) refuseOtherValues(current *releases.Revision) error {
 	parts := current.ByID()
 	var level, others []*slot
+	listed := map[string]bool{}
+	for i := 0; current != nil && i < len(current.Parts); i++ {
+		listed[current.Parts[i].Name] = true
+	}
 	for _, m := range f.members {
 		switch part := parts[m.State().ID]; {
+		case m.Planned() == nil && m.remote && !listed[m.Name()]:
+			// It is away, and would catch up with no values at all.
+			others = append(others, m)
 		case m.Planned() == nil || !m.Planned().OfChart():
 		case part != nil && part.LeftOut == "":
 			level = append(level, m)
@@ -96,6 +103,9 @@ func (f *fleet) refuseOtherValues(current *releases.Revision) error {
 	var names []string
 	for _, m := range others {
 		same := func(l *slot) bool {
+			if m.Planned() == nil {
+				return !l.Planned().Facts(true).Reused
+			}
 			ours, theirs := m.Planned().Facts(true).Values, l.Planned().Facts(true).Values
 			if !m.remote && !l.remote {
 				// Only here can their secrets be compared too.

@@ -116,24 +116,28 @@ func ownerOf(key string) release.OwnedBy {
 	return release.OwnedBy{Namespace: namespace, Release: name}
 }
 
-// remembered returns the releases that any revision has in each cluster, by the cluster's ID. A cluster
-// that does not answer, or that someone could not identify, first takes the ID that goes with its name.
-func (f *fleet) remembered() map[string]map[release.OwnedBy]bool {
-	ids, remembered := map[string]string{}, map[string]map[release.OwnedBy]bool{}
+// remembered returns the releases that any revision has in each cluster. A cluster that does not answer,
+// or that someone could not identify, first takes the ID that goes with its name.
+func (f *fleet) remembered() []map[release.OwnedBy]bool {
+	ids, byID, unseen := map[string]string{}, map[string][]string{}, map[string][]string{}
 	for _, r := range slices.Backward(f.stack.recalled) {
 		for _, p := range r.Parts {
 			if id := p.ClusterID(); id != "" {
-				if remembered[id] == nil {
-					remembered[id] = map[release.OwnedBy]bool{}
-				}
-				ids[p.Cluster], remembered[id][ownerOf(p.Release)] = id, true
+				ids[p.Cluster], byID[id] = id, append(byID[id], p.Release)
+			} else if p.Target {
+				unseen[p.Cluster] = append(unseen[p.Cluster], p.Release)
 			}
 		}
 	}
+	remembered := make([]map[release.OwnedBy]bool, len(f.shares))
 	for i, share := range f.shares {
 		own, known := share.ID(), ids[f.Clusters[i].Name]
-		if known != "" && remembered[own] == nil && (own == "" || kube.IsAddress(own) || kube.IsAddress(known)) {
+		if known != "" && byID[own] == nil && (own == "" || kube.IsAddress(own) || kube.IsAddress(known)) {
 			share.KnownAs(known)
+		}
+		remembered[i] = map[release.OwnedBy]bool{}
+		for _, key := range slices.Concat(byID[share.ID()], unseen[f.Clusters[i].Name]) {
+			remembered[i][ownerOf(key)] = true
 		}
 	}
 	return remembered
@@ -151,7 +155,7 @@ func (f *fleet) addMembers() error {
 			if p.listed != nil {
 				p.wanted = p.listed.On[f.file.Clusters[i].Context]
 			}
-			if p.wanted == nil && !remembered[f.shares[i].ID()][owner] {
+			if p.wanted == nil && !remembered[i][owner] {
 				continue
 			}
 			place := Member{Cluster: c.Name, Namespace: owner.Namespace, Release: owner.Release, Name: labels[owner] + "@" + c.Name}

@@ -12,6 +12,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/offline"
 	"github.com/lockstep-fleet/lockstep/internal/releases/member"
+	"github.com/lockstep-fleet/lockstep/internal/releases/remote"
 	"github.com/lockstep-fleet/lockstep/internal/releases/rollout"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/git"
 	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
@@ -236,16 +237,23 @@ func (c Uninstall) onStack(ctx context.Context, f *fleet, change releases.Change
 }
 
 // rollBackStack returns each member to what it ran at a revision, and the stack to the members that it then had.
-func (f *fleet) rollBackStack(ctx context.Context, change releases.Change, target *releases.Revision) (releases.Change, error) {
+// A target that has skipped that revision gets what it would have run.
+func (f *fleet) rollBackStack(
+	ctx context.Context, change releases.Change, target *releases.Revision, skipped map[string]remote.Told,
+) (releases.Change, error) {
 	s := f.stack
 	parts, clusters, disowned := target.ByID(), target.Clusters(), s.ledger.DisownedSince(target.Number)
 	change.Source, change.Commit = target.Source, target.Commit
 	change = f.stackChange(ctx, change, target.Graph, func(_ int, m *slot, p place) releases.Role {
 		id := m.State().ID
 		now, belongs := s.belongs[id]
+		told := skipped[f.Clusters[p.cluster].Name]
 		switch then := parts[id]; {
 		case !s.selects(p.owner) || disowned[id]:
-		case belongs && !clusters[f.shares[p.cluster].ID()]:
+		case told[p.owner].Task.Action != "":
+			m.task = told[p.owner].Task
+			return ""
+		case belongs && told == nil && !clusters[f.shares[p.cluster].ID()]:
 			// A cluster that came later is not emptied. It has nothing to go back to, and must be tolerated.
 			m.task = member.Task{Action: member.RollBack, Revision: target.Number}
 			return ""

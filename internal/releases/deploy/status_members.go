@@ -60,7 +60,7 @@ func (f *fleet) judgeMembers(ctx context.Context, status *Status, result *releas
 		debts[debt.ID], debts[debt.Cluster] = debt, debt
 	}
 	committed, leftOut, failed := 0, map[string]bool{}, map[string]releases.Report{}
-	present := map[string]bool{}
+	present, lagging := map[string]bool{}, status.Fleet.Committed.Lagging()
 	if last := status.Fleet.Committed; last != nil {
 		committed = last.Number
 		for _, p := range last.Parts {
@@ -102,7 +102,7 @@ func (f *fleet) judgeMembers(ctx context.Context, status *Status, result *releas
 			case tried:
 				c.CatchUp = "its worker could not catch up, and the next apply tries again: " + report.Cause
 				status.Attention = true
-			case !m.remote || !present[m.Name()] && !present[state.ID]:
+			case !m.remote || !lagging[c.Cluster]:
 			case errors.Is(errs[i], releases.ErrUnavailable):
 				c.CatchUp = "it catches up when its worker is back"
 			case status.Fleet.Pending != nil:

@@ -2,7 +2,6 @@ package deploy
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/member"
 	"github.com/lockstep-fleet/lockstep/internal/releases/remote"
-	"github.com/lockstep-fleet/lockstep/internal/releases/rollout"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source"
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -97,21 +95,26 @@ func (f *fleet) send(ctx context.Context, change *releases.Change) error {
 		return nil
 	}
 	blobs := map[string][]byte{}
-	change.Wanted = map[string]string{}
+	change.Targets, change.Wanted = map[string]bool{}, map[string]string{}
 	for _, m := range f.members {
-		for i := 0; m.task.Source != nil && i < len(m.task.Source.Blobs); i++ {
-			blobs[m.task.Source.Blobs[i]] = f.packer.Blob(m.task.Source.Blobs[i])
+		if !m.remote {
+			continue
 		}
-		if wanted := m.task.Wanted(); m.remote && wanted != nil {
-			change.Wanted[m.Name()] = rollout.ShortDigest(fmt.Sprintf("%x", sha256.Sum256(wanted)))
+		m.task, change.Targets[m.Name()] = m.task.For(m.State().ID, m.Name()), true
+		if wanted, told := m.task.Wanted(); told {
+			change.Wanted[m.Name()] = wanted
+		}
+		// Without a packer, the sources are those that the hub has kept.
+		for i, digests := 0, m.task.Blobs(); f.packer != nil && i < len(digests); i++ {
+			blobs[digests[i]] = f.packer.Blob(digests[i])
 		}
 	}
 	var members map[string]releases.Part
 	if f.stack != nil {
 		members = f.stack.belongs
 	}
-	change.Opened = func(r *releases.Revision, named release.FleetChange) error {
-		return f.hub.Hold(ctx, r, named, *change, members)
+	change.Opened = func(r, current *releases.Revision, named release.FleetChange) error {
+		return f.hub.Hold(ctx, r, current, named, *change, members)
 	}
 	if err := f.hub.Store(ctx, blobs); err != nil {
 		return fmt.Errorf("give the hub the sources of the targets: %w", err)
@@ -135,12 +138,20 @@ func (f *fleet) conclude(ctx context.Context, result *releases.Result) {
 	}
 }
 
-// told names the targets that are away, unless the hub has missed the decision.
+// told names the targets that are away or behind, unless the hub has missed the decision.
 func (f *fleet) told(result *releases.Result) (names []string) {
+	lagging := result.Revision.Lagging()
 	for _, lost := range result.Lost {
-		if i := f.byName[lost.Cluster]; f.members[i].remote && !f.untold && errors.Is(lost.Err, releases.ErrUnavailable) {
-			names = append(names, f.places[i].Cluster)
+		i := f.byName[lost.Cluster]
+		if _, behind := lagging[f.places[i].Cluster]; !behind && f.members[i].remote && errors.Is(lost.Err, releases.ErrUnavailable) {
+			lagging[f.places[i].Cluster] = true
 		}
 	}
-	return slices.Compact(names)
+	for name, told := range lagging {
+		if told && !f.untold {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }

@@ -36,6 +36,18 @@ func (m *Member) ToApplySaved(whole *SavedPlan) {
 	}
 }
 
+// ToReapply makes the member plan the objects of its part of a saved plan, whatever has changed since.
+func (m *Member) ToReapply(part *SavedPlan) {
+	planSaved := m.savedPlanner(part)
+	m.makePlan = func(ctx context.Context) (*Plan, error) {
+		plan, err := planSaved(ctx)
+		if plan != nil {
+			plan.stale = nil
+		}
+		return plan, err
+	}
+}
+
 // ToRollBack makes the member plan a return to what it ran at a fleet revision.
 func (m *Member) ToRollBack(number int, parts map[string]*releases.Part) {
 	m.makePlan = func(ctx context.Context) (*Plan, error) {

@@ -54,8 +54,9 @@ type Facts struct {
 	Unhealthy  string             `json:"unhealthy,omitempty"`
 	Uninstalls bool               `json:"uninstalls,omitempty"`
 	TakenAlong []release.OwnerRef `json:"takenAlong,omitempty"`
-	// Values is nil unless the source is a chart.
+	// Values is nil unless the source is a chart. Reused is set if those of the revision before have played a part.
 	Values map[string]any `json:"values,omitzero"`
+	Reused bool           `json:"reused,omitempty"`
 }
 
 // Facts leaves out the values unless asked, since hiding their secrets takes time.
@@ -66,6 +67,7 @@ func (p *Plan) Facts(values bool) Facts {
 	facts := Facts{Notes: p.Notes(), Unhealthy: p.planner.Record.Redact(p.Unhealthy()), Uninstalls: p.Uninstalls(), TakenAlong: p.takenAlong()}
 	if values && p.OfChart() {
 		facts.Values = object.Overlay(object.Map{}, p.planner.Record.Redactor().Values(p.Values()))
+		facts.Reused = p.planner.Input.ReusesValues && len(facts.Values) > 0
 	}
 	return facts
 }

@@ -49,6 +49,8 @@ type SavedPlan struct {
 	Waves json.RawMessage `json:"waves,omitempty"`
 	// Stack is the caller's account of a stack's change. Each of its members is then in Fleet, with its ID for a cluster.
 	Stack json.RawMessage `json:"stack,omitempty"`
+	// Targets is the caller's account of the clusters that workers reach.
+	Targets json.RawMessage `json:"targets,omitempty"`
 	// Idle marks a stack's member that has nothing to change, and Removes one that is uninstalled. Neither has an input.
 	Idle    bool `json:"idle,omitempty"`
 	Removes bool `json:"removes,omitempty"`

@@ -75,6 +75,8 @@ func (m dialled) Assign(t Task) {
 		m.ToApplySaved(t.Saved)
 	case ApplyPart:
 		m.ToApplyPart(t.Saved)
+	case Reapply:
+		m.ToReapply(t.Saved)
 	case RollBack:
 		m.ToRollBack(t.Revision, t.Parts)
 	case ReturnTo:

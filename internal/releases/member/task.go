@@ -2,8 +2,11 @@ package member
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"path/filepath"
+	"sync"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
@@ -21,6 +24,7 @@ const (
 	Apply      Action = "apply"
 	ApplySaved Action = "applySaved"
 	ApplyPart  Action = "applyPart"
+	Reapply    Action = "reapply"
 	RollBack   Action = "rollBack"
 	ReturnTo   Action = "returnTo"
 	Uninstall  Action = "uninstall"
@@ -35,6 +39,8 @@ type Task struct {
 	Input    *record.Input `json:"-"`
 	Source   *pack.Source  `json:"source,omitempty"`
 	Followed *Followed     `json:"followed,omitempty"`
+	// Skipped is for the apply of a fleet's target, if it has not had the commits before this one.
+	Skipped *Skipped `json:"skipped,omitempty"`
 	// Description is the change's, as the user gave it.
 	Description string          `json:"description,omitempty"`
 	Saved       *kube.SavedPlan `json:"saved,omitempty"`
@@ -55,6 +61,31 @@ type Task struct {
 	Redact func(string) string `json:"-"`
 }
 
+// Skipped is a [record.Skipped] as it is sent.
+type Skipped struct {
+	Over    int           `json:"over,omitempty"`
+	Sources []pack.Source `json:"sources,omitempty"`
+}
+
+// Blobs has the digests that its sources name.
+func (t Task) Blobs() (digests []string) {
+	if t.Source != nil {
+		digests = append(digests, t.Source.Blobs...)
+	}
+	for i := 0; t.Skipped != nil && i < len(t.Skipped.Sources); i++ {
+		digests = append(digests, t.Skipped.Sources[i].Blobs...)
+	}
+	return digests
+}
+
+// Part is the one that a rollback goes back to, once [Task.For] has chosen it, or nil.
+func (t Task) Part() *releases.Part {
+	for _, part := range t.Parts {
+		return part
+	}
+	return nil
+}
+
 // For leaves out what is about other members than one. A fleet's member that is away has no ID, and is known by its name.
 func (t Task) For(id, name string) Task {
 	part := t.Parts[id]
@@ -65,28 +96,25 @@ func (t Task) For(id, name string) Task {
 			}
 		}
 	}
-	if t.Parts = nil; part != nil {
+	if t.Parts = nil; part != nil && part.LeftOut == "" && part.Revision != 0 {
 		t.Parts = map[string]*releases.Part{part.ID: part}
-	}
-	if t.Action == ApplySaved {
-		whole := t.Saved
-		t.Saved = &kube.SavedPlan{}
-		for _, part := range whole.Fleet {
-			if part != nil && part.Cluster == id {
-				t.Saved.Fleet = append(t.Saved.Fleet, part)
-			}
-		}
 	}
 	return t
 }
 
-// Wanted is a text that changes with what the task would have its member run. It is empty for one that is kept.
-func (t Task) Wanted() []byte {
-	if t.Action == Keep || t.Action == "" {
-		return nil
+// Wanted is the [releases.Part.Wanted] of a task that [Task.For] has returned. It is empty if the task has nothing to run,
+// and a member that is kept is told nothing new.
+func (t Task) Wanted() (digest string, told bool) {
+	switch part := t.Part(); {
+	case t.Action == Keep || t.Action == "":
+		return "", false
+	case t.Action == RollBack && part == nil, t.Action == ApplySaved && len(t.Saved.Fleet) == 0:
+		return "", true
+	case t.Action == RollBack && part.Wanted != "":
+		return part.Wanted, true
 	}
 	text, _ := json.Marshal([]any{t.Action, t.Source.Content(), t.Revision, t.Saved})
-	return text
+	return fmt.Sprintf("%.6x", sha256.Sum256(text)), true
 }
 
 // Followed marks a stack's change as a follower's, which no person has read.
@@ -126,4 +154,13 @@ func (t Task) input() record.Input {
 func Failing(err error) *record.Input {
 	render := func(context.Context, manifest.Basis) (manifest.Rendered, error) { return manifest.Rendered{}, err }
 	return &record.Input{Rendered: manifest.Rendered{Render: render}}
+}
+
+// Memoized is for [Task.Redact]. All members have one description, and its secrets are known once they have planned.
+func Memoized(redact func(string) string) func(string) string {
+	var redacted sync.Map
+	return func(text string) string {
+		once, _ := redacted.LoadOrStore(text, sync.OnceValue(func() string { return redact(text) }))
+		return once.(func() string)()
+	}
 }

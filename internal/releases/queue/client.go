@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/hubclient"
@@ -28,6 +29,8 @@ type Client struct {
 	Patience time.Duration
 
 	hub *hubclient.Client
+	// gaveUp is when a request last ran out of patience. The next one, if it follows at once, does not wait as long again.
+	gaveUp atomic.Pointer[time.Time]
 }
 
 // NewClient sends nothing.
@@ -36,8 +39,10 @@ func NewClient(hub *hubclient.Client) *Client { return &Client{Patience: Default
 // ask is for a request outside a session.
 func (c *Client) ask(ctx context.Context, method, path string, in, out any) error {
 	start := time.Now()
+	last := c.gaveUp.Load()
+	again := last != nil && start.Sub(*last) < time.Second
 	late := func(err error) bool {
-		return hubclient.Refused(err) || time.Since(start) > min(c.Patience, firstPatience)
+		return hubclient.Refused(err) || again || time.Since(start) > min(c.Patience, firstPatience)
 	}
 	err := ask(ctx, 0, late, func(ctx context.Context) error { return c.hub.Do(ctx, method, root+path, in, out) })
 	switch {
@@ -45,6 +50,9 @@ func (c *Client) ask(ctx context.Context, method, path string, in, out any) erro
 		return errors.New("the hub is too old to reach targets with releases; upgrade it")
 	case err == nil || hubclient.Refused(err):
 		return err
+	}
+	if !again && ctx.Err() == nil {
+		c.gaveUp.Store(new(time.Now()))
 	}
 	return cmp.Or(context.Cause(ctx), unavailable("%w", err))
 }

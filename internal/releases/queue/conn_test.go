@@ -136,7 +136,7 @@ func TestLostRepliesRepeatNothing(t *testing.T) {
 		lossy.work("east", a)
 		s := lossy.begin(releases.VerbApply, "east")
 		must(0, s.Hold(t.Context(), "c1", map[string]releases.Order{"east": {Body: []byte("1")}}))
-		must(0, s.Resolve(t.Context(), "c1", []string{"east"}, nil))
+		must(0, s.Resolve(t.Context(), releases.Resolution{Change: "c1", Behind: east}))
 		converse(t, s, "east", func(sent int) bool { return sent < 15 })
 		a.expect(t, "catch up 1", "serve", "serve", "serve", "serve")
 		log := must(r.do("GET /audit", ""))
@@ -301,7 +301,7 @@ func TestRightsAndRefusals(t *testing.T) {
 	orders := map[string]releases.Order{"east": {Body: []byte("1")}}
 	fails(t, r.begin(releases.VerbPlan, "east").Tell(t.Context(), orders), false, "begun to plan")
 	fails(t, r.begin(releases.VerbPause, "east").Hold(t.Context(), "c", orders), false, "begun to pause")
-	fails(t, r.begin(releases.VerbPause, "east").Resolve(t.Context(), "c", nil, nil), false, "begun to pause")
+	fails(t, r.begin(releases.VerbPause, "east").Resolve(t.Context(), releases.Resolution{Change: "c"}), false, "begun to pause")
 	fails(t, reader.begin(releases.VerbRead, "east").Store(t.Context(), map[string][]byte{queue.Digest(nil): nil}), false, "begun to read")
 	fails(t, applier.begin(releases.VerbApply, "east", "old").Tell(t.Context(),
 		map[string]releases.Order{"east": {Body: []byte("1"), ReportTo: "old"}}), false, "cannot report to")

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -23,7 +24,7 @@ func order(body string) map[string]releases.Order {
 // leaveBehind commits a change without east.
 func leaveBehind(t *testing.T, s releases.Session, change string, orders map[string]releases.Order) {
 	must(0, s.Hold(t.Context(), change, orders))
-	must(0, s.Resolve(t.Context(), change, east, nil))
+	must(0, s.Resolve(t.Context(), releases.Resolution{Change: change, Behind: east}))
 }
 
 func withBlob(t *testing.T, s releases.Session, blob, reportTo string) map[string]releases.Order {
@@ -57,13 +58,14 @@ func TestAWorkerThatReturnsCatchesUp(t *testing.T) {
 		if got := fmt.Sprint(s.Held("east")); got != "[reverted]" {
 			t.Errorf("the holds are %s", got)
 		}
-		must(0, s.Resolve(t.Context(), "reverted", nil, nil))
+		must(0, s.Resolve(t.Context(), releases.Resolution{Change: "reverted"}))
 		// The catch-up is due, and waits for this connection only.
 		call(t, dial(t, r.begin(releases.VerbRead, "east"), "east"), "a")
 		c.Close()
 		a.expect(t, "serve", "end", want+" source")
 		home.expect(t, "record east: did "+want+" source")
 		r.awaitOrders()
+		must(0, s.Resolve(t.Context(), releases.Resolution{Change: "later", Oldest: 1}))
 		r.awaitEmpty("blobs", "needs")
 
 		for _, body := range []string{"1", "2"} {
@@ -87,9 +89,9 @@ func TestALevelTargetIsNotTakenBack(t *testing.T) {
 			must(0, s.Hold(t.Context(), change, order(change)))
 		}
 		r.awaitOrders("east pending", "east held", "east held")
-		must(0, s.Resolve(t.Context(), "c3", nil, east))
+		must(0, s.Resolve(t.Context(), releases.Resolution{Change: "c3", Level: east}))
 		r.awaitOrders("east held")
-		must(0, s.Resolve(t.Context(), "c2", east, nil))
+		must(0, s.Resolve(t.Context(), releases.Resolution{Change: "c2", Behind: east}))
 		r.awaitOrders()
 
 		leaveBehind(t, s, "c4", withBlob(t, s, "source", ""))
@@ -133,6 +135,57 @@ func TestAnOrderIsRepeatedOrShownAsFailed(t *testing.T) {
 		if got := fmt.Sprintf("%s", r.begin(releases.VerbRead, "east").Reports("east")); got != "[did catch up bad did catch up good]" {
 			t.Errorf("the reports are %s", got)
 		}
+	})
+}
+
+func TestOrdersAreKeptWhileTheLedgerHasTheirRevision(t *testing.T) {
+	each(t, hub.Config{}, func(t *testing.T, r rig) {
+		a := newAgent()
+		r.work("east", a)()
+		s := r.begin(releases.VerbApply, "east")
+		of := func(revision int, blob string) map[string]releases.Order {
+			o := withBlob(t, s, blob, "")["east"]
+			o.Revision = revision
+			return map[string]releases.Order{"east": o}
+		}
+		levelled, ran, planned := of(1, "levelled"), of(3, "ran"), of(4, "planned")
+		leaveBehind(t, s, "c1", levelled)
+		must(0, s.Resolve(t.Context(), releases.Resolution{Change: "c2", Level: east}))
+		leaveBehind(t, s, "c3", ran)
+		must(0, s.Hold(t.Context(), "undecided", order("undecided")))
+		plan := r.begin(releases.VerbPlan, "east")
+		must(0, plan.Keep(t.Context(), planned))
+		kept := func(s releases.Session) (found []string) {
+			for _, name := range []string{"c1", "c3", "undecided", queue.Digest(planned["east"].Body)} {
+				found = append(found, string(must(s.Kept(t.Context(), map[string]string{"east": name}))["east"]))
+			}
+			return found
+		}
+		want := []string{string(levelled["east"].Body), string(ran["east"].Body), "", string(planned["east"].Body)}
+		if got := kept(plan); !slices.Equal(got, want) {
+			t.Errorf("while one is due, the hub has %q", got)
+		}
+		must(0, s.Resolve(t.Context(), releases.Resolution{Change: "undecided", Oldest: 2}))
+		r.work("east", a)
+		a.expect(t, "catch up ran")
+		r.awaitOrders()
+		if got := kept(s); got[0] != "" || !slices.Equal(got[1:], want[1:]) {
+			t.Errorf("once it has run, the hub has %q", got)
+		}
+		s.Close()
+		plan.Close()
+
+		// The session that has read an order has its blobs, though the order is gone.
+		s = r.begin(releases.VerbRollback, "east")
+		kept(s)
+		must(0, s.Resolve(t.Context(), releases.Resolution{Change: "later", Oldest: 4}))
+		if got := call(t, dial(t, s, "east"), want[1]); got != "ran" || kept(s)[1] != "" {
+			t.Errorf("the worker gets %q", got)
+		}
+		reader := r.begin(releases.VerbRead, "east")
+		_, err := reader.Kept(t.Context(), map[string]string{"east": "c3"})
+		fails(t, err, false, "begun to read")
+		fails(t, reader.Keep(t.Context(), planned), false, "begun to read")
 	})
 }
 

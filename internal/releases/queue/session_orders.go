@@ -70,14 +70,40 @@ func (s *session) Hold(ctx context.Context, change string, orders map[string]rel
 	if change == "" {
 		return errors.New("a hold needs the name of its change")
 	}
-	return s.place(ctx, change, orders)
+	return s.place(ctx, "/orders", change, orders)
 }
 
 func (s *session) Tell(ctx context.Context, orders map[string]releases.Order) error {
-	return s.place(ctx, "", orders)
+	return s.place(ctx, "/orders", "", orders)
 }
 
-func (s *session) place(ctx context.Context, change string, orders map[string]releases.Order) error {
+func (s *session) Keep(ctx context.Context, orders map[string]releases.Order) error {
+	return s.place(ctx, "/keep", "", orders)
+}
+
+func (s *session) Kept(ctx context.Context, names map[string]string) (map[string]json.RawMessage, error) {
+	bodies, rest := map[string]json.RawMessage{}, maps.Clone(names)
+	maps.DeleteFunc(rest, func(target, _ string) bool { return s.standing(target).Refusal != "" })
+	for len(rest) > 0 {
+		var some Bodies
+		if err := s.ask(ctx, http.MethodPost, "/kept", Names{rest}, &some, MaxOrder); err != nil {
+			return nil, err
+		}
+		asked := len(rest)
+		for target, body := range some.Bodies {
+			delete(rest, target)
+			if len(body) > 0 {
+				bodies[target] = body
+			}
+		}
+		if len(rest) == asked {
+			return nil, errors.New("the hub has answered with none of the orders that it was asked for")
+		}
+	}
+	return bodies, nil
+}
+
+func (s *session) place(ctx context.Context, path, change string, orders map[string]releases.Order) error {
 	targets := slices.Sorted(maps.Keys(orders))
 	for _, target := range targets {
 		if refusal := s.standing(target).Refusal; refusal != "" {
@@ -89,12 +115,12 @@ func (s *session) place(ctx context.Context, change string, orders map[string]re
 	some, size := Placing{change, map[string]Order{}}, 0
 	for i, target := range targets {
 		o := orders[target]
-		some.Orders[target] = Order{o.Body, o.Blobs, o.ReportTo}
+		some.Orders[target] = Order{o.Body, o.Blobs, o.Revision, o.ReportTo}
 		size += len(o.Body) + len(o.Blobs)*2*sha256.Size
 		if size < bytesAtOnce && i+1 < len(targets) {
 			continue
 		}
-		if err := s.ask(ctx, http.MethodPost, "/orders", some, nil, size); err != nil {
+		if err := s.ask(ctx, http.MethodPost, path, some, nil, size); err != nil {
 			return err
 		}
 		some.Orders, size = map[string]Order{}, 0
@@ -102,9 +128,9 @@ func (s *session) place(ctx context.Context, change string, orders map[string]re
 	return nil
 }
 
-func (s *session) Resolve(ctx context.Context, change string, behind, level []string) error {
+func (s *session) Resolve(ctx context.Context, r releases.Resolution) error {
 	if !s.kept() {
 		return nil
 	}
-	return s.ask(ctx, http.MethodPost, "/resolve", Resolution{change, behind, level}, nil, 0)
+	return s.ask(ctx, http.MethodPost, "/resolve", r, nil, 0)
 }

@@ -84,6 +84,7 @@ type Digests struct {
 type Order struct {
 	Body     []byte   `json:"body,omitempty"`
 	Blobs    []string `json:"blobs,omitempty"`
+	Revision int      `json:"revision,omitempty"`
 	ReportTo string   `json:"reportTo,omitempty"`
 }
 
@@ -93,14 +94,17 @@ type Placing struct {
 	Orders map[string]Order `json:"orders"`
 }
 
-// Resolution is what [releases.Session.Resolve] sends.
-type Resolution struct {
-	Change string   `json:"change"`
-	Behind []string `json:"behind,omitempty"`
-	Level  []string `json:"level,omitempty"`
+// Names has the name of one order, by target.
+type Names struct {
+	Names map[string]string `json:"names"`
 }
 
-// OrderKind says which method of a [releases.Agent] an order is for.
+// Bodies answers [Names], with an empty one for an order that the hub lacks. It leaves out those that would make it too large.
+type Bodies struct {
+	Bodies map[string][]byte `json:"bodies"`
+}
+
+// OrderKind says which method of a [releases.Agent] an order is for. One of a saved plan is for none.
 type OrderKind string
 
 // The kinds of orders.
@@ -108,17 +112,20 @@ const (
 	KindTold    OrderKind = "told"
 	KindCatchUp OrderKind = "catch-up"
 	KindRecord  OrderKind = "record"
+	KindPlanned OrderKind = "planned"
 )
 
 // OrderStatus is where an order stands.
 type OrderStatus string
 
-// An order that is done is not listed, and nor is a failure that a later order or change has made good.
+// An order that is done is not listed, and nor is a failure that a later order or change has made good. One that is kept
+// only waits to be read, and is not listed either.
 const (
 	Held    OrderStatus = "held"
 	Pending OrderStatus = "pending"
 	Failed  OrderStatus = "failed"
 	Done    OrderStatus = "done"
+	Kept    OrderStatus = "kept"
 )
 
 // ListedOrder is an order without what it carries.

@@ -178,12 +178,15 @@ func (t *tenure) runOrders(topic Topic, u *turn) error {
 			u.deferred = ""
 			return nil
 		}
+		log := t.log.With("target", topic.Target, "subject", topic.Subject, "kind", claim.Kind)
+		if !topic.Records && u.deferred != claim.last() {
+			log.Info("an order has begun", "by", claim.Caller.Name)
+		}
 		outcome := Outcome{Topic: topic}
 		err = guarded(func() (err error) {
 			outcome.Report, err = t.carryOut(life, topic, claim)
 			return err
 		})
-		log := t.log.With("target", topic.Target, "subject", topic.Subject, "kind", claim.Kind)
 		switch {
 		case life.Err() != nil:
 			return context.Cause(life)
@@ -200,6 +203,8 @@ func (t *tenure) runOrders(topic Topic, u *turn) error {
 		if err != nil {
 			log.Warn("an order has failed", "error", err)
 			outcome.Error = cmp.Or(fmt.Sprintf("%.4000s", err), "it has failed")
+		} else if !topic.Records {
+			log.Info("an order is done")
 		}
 		for _, o := range claim.Orders {
 			outcome.IDs = append(outcome.IDs, o.ID)

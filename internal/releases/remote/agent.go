@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -14,6 +15,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/releases/member"
 	"github.com/lockstep-fleet/lockstep/internal/releases/pack"
 	"github.com/lockstep-fleet/lockstep/internal/releases/remote/rpc"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/sops"
 )
 
@@ -112,6 +114,8 @@ func (l *local) add(knownAs string, members []definition, progress func(member i
 	return nil
 }
 
+var savedActions = []member.Action{member.ApplySaved, member.ApplyPart, member.Reapply}
+
 // assign reads the tasks' sources. A fault of one is left for its member's plan.
 func (l *local) assign(ctx context.Context, tasks []member.Task, blobs releases.Blobs, warn func(string)) error {
 	if len(tasks) != len(l.members) || l.sources != nil {
@@ -121,15 +125,12 @@ func (l *local) assign(ctx context.Context, tasks []member.Task, blobs releases.
 	l.sources = pack.NewUnpacker(blobs, warn)
 	var loads errgroup.Group
 	loads.SetLimit(atOnce)
-	var redacted sync.Map
+	redact := member.Memoized(l.redact)
 	for i, t := range tasks {
-		if t.Action == member.Apply && t.Source == nil || (t.Action == member.ApplySaved || t.Action == member.ApplyPart) && t.Saved == nil {
+		if t.Action == member.Apply && t.Source == nil || slices.Contains(savedActions, t.Action) && t.Saved == nil {
 			return errors.New("a task has nothing to apply")
 		}
-		t.Redact = func(text string) string {
-			once, _ := redacted.LoadOrStore(text, sync.OnceValue(func() string { return l.redact(text) }))
-			return once.(func() string)()
-		}
+		t.Redact = redact
 		loads.Go(func() error {
 			if t.Action == member.Apply {
 				t.Input = l.load(ctx, t)
@@ -146,7 +147,16 @@ func (l *local) load(ctx context.Context, t member.Task) *record.Input {
 	if err != nil {
 		return member.Failing(err)
 	}
-	return &record.Input{Rendered: in, Description: t.Description}
+	input := &record.Input{Rendered: in, Description: t.Description}
+	if t.Skipped != nil {
+		input.Skipped = &record.Skipped{Over: t.Skipped.Over}
+		for _, source := range t.Skipped.Sources {
+			input.Skipped.Sources = append(input.Skipped.Sources, func(ctx context.Context) (manifest.Rendered, error) {
+				return l.sources.Load(ctx, source, l.share.Config())
+			})
+		}
+	}
+	return input
 }
 
 func (l *local) redact(text string) string {

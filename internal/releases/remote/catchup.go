@@ -9,60 +9,11 @@ import (
 	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/releases/kube/record"
 	"github.com/lockstep-fleet/lockstep/internal/releases/member"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source/sops"
 	"github.com/lockstep-fleet/lockstep/release"
 )
-
-// merge returns the last of some catch-ups, with the tasks that it takes over from earlier ones: those of the releases that it
-// is not about and, if it rolls back to a revision that the cluster has missed, all of that one's.
-func merge(orders []order) order {
-	for i := range orders {
-		o := &orders[i]
-		o.Members = slices.Clone(o.Members)
-		if i > 0 {
-			o.take(orders[i-1], func(m orderedMember) bool { return m.Task.Untouched })
-		}
-		j := slices.IndexFunc(orders[:i], func(earlier order) bool { return earlier.Change.Revision == o.RollbackTo })
-		if j < 0 {
-			continue
-		}
-		restored := func(m orderedMember) bool { return !m.Task.Untouched }
-		for k, m := range o.Members {
-			if restored(m) && m.Before != nil {
-				o.Members[k].Task, o.Members[k].Role = member.Task{Action: member.Remove, KeepHistory: true}, releases.RoleRemoved
-			}
-		}
-		o.take(orders[j], restored)
-		for _, m := range orders[j].Members {
-			if m.Role == "" && o.find(m.Definition.Owner) == nil {
-				o.Members = append(o.Members, m)
-			}
-		}
-	}
-	return orders[len(orders)-1]
-}
-
-func (o *order) find(owner release.OwnedBy) *orderedMember {
-	for i := range o.Members {
-		if o.Members[i].Definition.Owner == owner {
-			return &o.Members[i]
-		}
-	}
-	return nil
-}
-
-// take gives the chosen members the tasks that they had in an earlier order.
-func (o *order) take(earlier order, chosen func(orderedMember) bool) {
-	o.Graph = o.Graph.With(earlier.Graph)
-	for i, m := range o.Members {
-		if then := earlier.find(m.Definition.Owner); then != nil && chosen(m) {
-			own := &o.Members[i]
-			own.Task, own.Role, own.Definition.Settings = then.Task, then.Role, then.Definition.Settings
-			own.Task.Untouched = m.Task.Untouched
-		}
-	}
-}
 
 // CatchUp implements [releases.Agent]. The cluster takes the latest of the commits that it has missed as one change of its
 // own, under that revision's ID. If that is cut short, any coordinator finds the cluster left out, and reverts what is undecided.
@@ -83,9 +34,14 @@ func (a *Agent) CatchUp(
 	if len(orders) == 0 {
 		return nil, nil
 	}
-	o := merge(orders)
+	o := orders[len(orders)-1]
 	report := releases.Report{CaughtUp: o.Change.ID}
-	err := a.clear(ctx, subject, o, missed)
+	has, err := a.clear(ctx, subject, o, missed)
+	if after := orders[0].After; after == "" || after == has {
+		o = merge(orders, record.OverInPlace)
+	} else {
+		o = merge(orders, record.OverUnknown)
+	}
 	if now := time.Now(); err == nil && !o.Window.Open(now) {
 		err = fmt.Errorf("the window of its wave opens at %s%.0w",
 			o.Window.Next(now).Format(time.RFC3339), releases.ErrFrozen)
@@ -99,25 +55,27 @@ func (a *Agent) CatchUp(
 }
 
 // clear reverts what is left of the missed revisions, and refuses a cluster that has gone past them.
-func (a *Agent) clear(ctx context.Context, subject string, o order, missed *releases.Ledger) error {
+// It returns the ID of the commit that a fleet's member has.
+func (a *Agent) clear(ctx context.Context, subject string, o order, missed *releases.Ledger) (has string, _ error) {
 	c, l, err := a.coordinator(ctx, subject, o, missed)
 	if err != nil {
-		return err
+		return "", err
 	}
 	result, err := c.Recover(ctx)
-	for i, m := range l.members {
-		s, t := m.State(), o.Members[i].Task
-		if s.Change != nil && s.Change.Home == o.Change.Home && s.Change.Revision > o.Change.Revision && s.Phase == releases.Committed {
-			return fmt.Errorf("%s has %s already, so it does not go back to revision %d", m.Name(), s.Change, o.Change.Revision)
-		} else if t.Action == member.RollBack && t.Parts == nil || t.Action == member.ApplySaved && len(t.Saved.Fleet) == 0 {
-			return fmt.Errorf("it was away when the source of %s was sent; apply that again", m.Name())
+	for _, m := range l.members {
+		s := m.State()
+		if s.Change == nil || s.Change.Home != o.Change.Home || s.Phase != releases.Committed {
+			continue
+		} else if s.Change.Revision > o.Change.Revision {
+			return "", fmt.Errorf("%s has %s already, so it does not go back to revision %d", m.Name(), s.Change, o.Change.Revision)
 		}
+		has = s.Change.ID
 	}
 	if errors.Is(err, release.ErrOwed) && !errors.Is(err, releases.ErrUnavailable) {
 		// The change takes over what could not be reverted.
 		err = nil
 	}
-	return l.redactError(errors.Join(err, result.Lost.OrNil()))
+	return has, l.redactError(errors.Join(err, result.Lost.OrNil()))
 }
 
 // redo returns the cluster's parts, if it has committed them.

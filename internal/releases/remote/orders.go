@@ -28,10 +28,12 @@ type order struct {
 	Owed *releases.Ledger `json:"owed,omitempty"`
 
 	// The rest is for a catch-up. Wave is the cluster's, and Window that wave's.
-	Wave       string          `json:"wave,omitempty"`
-	Graph      releases.Graph  `json:"graph,omitempty"`
-	RollbackTo int             `json:"rollbackTo,omitempty"`
-	Window     window.Schedule `json:"window,omitempty"`
+	Wave   string          `json:"wave,omitempty"`
+	Graph  releases.Graph  `json:"graph,omitempty"`
+	Window window.Schedule `json:"window,omitempty"`
+	// After is the ID of the commit before, if that has left the cluster out too. If not, Ran is what a fleet's member had in it.
+	After string `json:"after,omitempty"`
+	Ran   int    `json:"ran,omitempty"`
 }
 
 type orderedMember struct {
@@ -53,34 +55,31 @@ func (o *Operation) order(s *share, change release.FleetChange) (order, releases
 // Hold leaves the hub each target's catch-up to a revision that has just opened. It is for [releases.Change.Opened], since
 // whoever commits the revision may not have its sources. Members has a stack's last committed parts.
 func (o *Operation) Hold(
-	ctx context.Context, r *releases.Revision, named release.FleetChange, change releases.Change, members map[string]releases.Part,
+	ctx context.Context, r, current *releases.Revision, named release.FleetChange, change releases.Change, members map[string]releases.Part,
 ) error {
-	orders, waves := map[string]releases.Order{}, map[string]releases.Wave{}
+	orders, waves, before := map[string]releases.Order{}, map[string]releases.Wave{}, map[string]releases.Part{}
 	for _, wave := range r.Rollout.Waves {
 		waves[wave.Name] = wave
+	}
+	for i := 0; current != nil && i < len(current.Parts); i++ {
+		before[current.Parts[i].ClusterName()] = current.Parts[i]
 	}
 	for _, s := range o.shares {
 		own, sent := o.order(s, named)
 		wave := waves[change.WaveOf[s.scope.Cluster]]
-		own.Graph, own.RollbackTo, own.Wave, own.Window = change.Graph, r.RollbackTo, wave.Name, wave.Window
-		for i := 0; wave.Lag+r.Rollout.Tolerate > 0 && !own.IsHome && i < len(s.members); i++ {
-			m := s.members[i]
-			ordered := orderedMember{Definition: m.definition, Task: m.task, Role: change.Roles[m.Name()]}
-			if before, belongs := members[m.State().ID]; belongs {
-				ordered.Before = &before
-			}
-			if m.task.Source != nil {
-				sent.Blobs = append(sent.Blobs, m.task.Source.Blobs...)
-			}
-			own.Members = append(own.Members, ordered)
+		own.Graph, own.Wave, own.Window = change.Graph, wave.Name, wave.Window
+		if part := before[s.scope.Cluster]; part.LeftOut != "" {
+			own.After = current.ID
+		} else if !s.scope.Stack {
+			own.Ran = part.Revision
 		}
-		if own.Members != nil {
-			var err error
-			if sent.Body, err = json.Marshal(own); err != nil {
+		if wave.Lag+r.Rollout.Tolerate > 0 && !own.IsHome && len(s.members) > 0 {
+			tasks, err := s.withTasks(own, change.Roles, members)
+			if err != nil {
 				return err
 			}
+			sent.Body, sent.Blobs, sent.Revision = tasks.Body, tasks.Blobs, r.Number
 		}
-		sent.Blobs = slices.Compact(slices.Sorted(slices.Values(sent.Blobs)))
 		orders[s.scope.Cluster] = sent
 	}
 	session, err := o.current(ctx)
@@ -111,8 +110,11 @@ func (o *Operation) Conclude(ctx context.Context, result *releases.Result, home 
 		err = session.Tell(ctx, verdicts)
 	}
 	for i := 0; err == nil && i < len(decided); i++ {
-		behind, level := o.standing(decided[i])
-		err = session.Resolve(ctx, decided[i].ID, behind, level)
+		resolution := o.resolution(decided[i])
+		if len(result.Ledger.Revisions) > 0 {
+			resolution.Oldest = result.Ledger.Revisions[0].Number
+		}
+		err = session.Resolve(ctx, resolution)
 	}
 	return err
 }
@@ -138,12 +140,7 @@ func (o *Operation) decided(l *releases.Ledger) (decided []*releases.Revision) {
 func (o *Operation) owners() func(releases.Part) *share {
 	byID, byName := map[string]*share{}, map[string]*share{}
 	for _, s := range o.shares {
-		if id := s.id; s.scope.Stack {
-			byID[id] = s
-		} else {
-			byID[s.members[0].State().ID] = s
-		}
-		byName[s.scope.Cluster] = s
+		byID[s.clusterID()], byName[s.scope.Cluster] = s, s
 	}
 	delete(byID, "")
 	return func(p releases.Part) *share {
@@ -154,21 +151,23 @@ func (o *Operation) owners() func(releases.Part) *share {
 	}
 }
 
-func (o *Operation) standing(r *releases.Revision) (behind, level []string) {
-	leftOut, owner := map[string]bool{}, o.owners()
+// resolution counts a target as level if the commit has nothing for it, so that it does not get an earlier one either.
+func (o *Operation) resolution(r *releases.Revision) releases.Resolution {
+	behind, lagging, owner := map[string]bool{}, r.Lagging(), o.owners()
 	for i := 0; r.Status == releases.StatusCommitted && i < len(r.Parts); i++ {
 		if s := owner(r.Parts[i]); s != nil {
-			leftOut[s.scope.Cluster] = leftOut[s.scope.Cluster] || r.Parts[i].LeftOut != ""
+			behind[s.scope.Cluster] = lagging[r.Parts[i].ClusterName()]
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(leftOut)) {
-		if leftOut[name] {
-			behind = append(behind, name)
+	resolution := releases.Resolution{Change: r.ID}
+	for _, name := range slices.Sorted(maps.Keys(behind)) {
+		if behind[name] {
+			resolution.Behind = append(resolution.Behind, name)
 		} else {
-			level = append(level, name)
+			resolution.Level = append(resolution.Level, name)
 		}
 	}
-	return behind, level
+	return resolution
 }
 
 // verdicts has an order for each target that is in debt, and was out of reach.

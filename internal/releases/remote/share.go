@@ -72,6 +72,14 @@ func (s *share) Config() *rest.Config { return nil }
 func (s *share) ID() string           { return s.id }
 func (s *share) KnownAs(id string)    { s.id = id }
 
+// clusterID is empty if the cluster has not answered. In a fleet, it is the member that learns it.
+func (s *share) clusterID() string {
+	if s.scope.Stack {
+		return s.id
+	}
+	return s.members[0].State().ID
+}
+
 func (s *share) Home() member.Home {
 	if s.scope.Stack {
 		return s.home

@@ -22,8 +22,7 @@ func (d Departures) among(r *releases.Revision, chosen func(releases.Part) bool)
 	listed := slices.Sorted(slices.Values(d.Intent.Targets))
 	for i := 0; r != nil && i < len(r.Parts); i++ {
 		p := r.Parts[i]
-		// Only a target's part says what is wanted of it.
-		if _, stays := slices.BinarySearch(listed, p.ClusterName()); !stays && p.Wanted != "" && chosen(p) {
+		if _, stays := slices.BinarySearch(listed, p.ClusterName()); !stays && p.Target && chosen(p) {
 			names = append(names, p.ClusterName())
 		}
 	}
@@ -83,7 +82,7 @@ func (d Departures) Withdraw(ctx context.Context, result *releases.Result) error
 	if session, err := d.begin(ctx, names); err == nil {
 		defer session.Close()
 		// That passes over any target which the hub refuses.
-		if session.Resolve(ctx, commit.ID, nil, names) == nil {
+		if session.Resolve(ctx, releases.Resolution{Change: commit.ID, Level: names}) == nil {
 			names = slices.DeleteFunc(names, func(name string) bool { return session.Forbids(name) == nil })
 		}
 	}

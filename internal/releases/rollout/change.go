@@ -150,7 +150,7 @@ func (r *run) enlist(ctx context.Context, change releases.Change) error {
 		named = *r.CatchUp
 	}
 	if change.Opened != nil {
-		if err := change.Opened(revision, named); err != nil {
+		if err := change.Opened(revision, r.history().Current(), named); err != nil {
 			return &incompleteError{err}
 		}
 	}

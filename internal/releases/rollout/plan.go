@@ -136,7 +136,12 @@ func (r *run) draft(change releases.Change) *releases.Revision {
 	}
 	for _, m := range r.members {
 		part := releases.Part{ID: m.State().ID, Name: m.Name(), Wave: change.WaveOf[m.cluster], Settings: change.SettingsOf[m.Name()]}
-		part.Wanted = cmp.Or(change.Wanted[m.Name()], wanted[m.Name()])
+		part.Target = change.Targets[m.Name()]
+		if own, told := change.Wanted[m.Name()]; told {
+			part.Wanted, part.Stranded = own, own == ""
+		} else if part.Target {
+			part.Wanted = wanted[m.Name()]
+		}
 		if cluster := change.ClusterOf[m.Name()]; cluster != "" {
 			part.Cluster, part.Wave = cluster, change.WaveOf[m.Name()]
 		}

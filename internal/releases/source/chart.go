@@ -63,7 +63,7 @@ func (l *Loader) loadChart(ctx context.Context, spec Spec, p *place, finish fini
 		target.Namespace, target.Revision, target.IsUpgrade = basis.Namespace, basis.Revision, basis.Upgrade
 		target.Config, target.Sensitive = config, slices.Concat(sensitive, basis.Sensitive)
 		target.View, target.Outlook = basis.View, basis.Outlook
-		if basis.Chart != nil && basis.Upgrade {
+		if basis.Chart != nil && (basis.Upgrade || basis.Inherited) {
 			target.Previous = &chart.Previous{Values: basis.Values, Info: basis.Chart}
 		}
 		rendered, err := c.Render(ctx, values, target)

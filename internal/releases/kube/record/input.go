@@ -26,6 +26,8 @@ type Input struct {
 	// Blind is set for a plan whose author may learn no secret from it, not even by a guess. It tells the objects that count
 	// as unchanged, and those that get no dry run. The plan's diffs, and what it says of health, must not be shown.
 	Blind func(manifest.Object) (same, untried bool) `json:"-"`
+	// Skipped, if set, has the changes that were meant to come before this one.
+	Skipped *Skipped `json:"-"`
 }
 
 func (in Input) render(ctx context.Context, basis manifest.Basis) (_ Input, err error) {

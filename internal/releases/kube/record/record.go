@@ -123,6 +123,9 @@ func (s *Store) CheckInPlace(ctx context.Context) error {
 // Render makes the real input, if that depends on the record, and notes its secrets.
 func (s *Store) Render(ctx context.Context, in Input) (_ Input, err error) {
 	if in.Render != nil {
+		if in.Skipped != nil {
+			in.Render = s.after(*in.Skipped, in.Render)
+		}
 		if in, err = s.renderOnBasis(ctx, in); err != nil {
 			return in, s.Wording.Error(err)
 		}

@@ -52,21 +52,34 @@ func lacking(r *catalog.Reader, digests []string) ([]string, error) {
 	return slices.DeleteFunc(distinct(digests), func(digest string) bool { return stored[blobID(r.Tenant, digest)] }), err
 }
 
-// releaseBlobs deletes those that only these sessions or orders have kept.
-func releaseBlobs(tx *catalog.Tx, owners []string) error {
-	var ids []string
-	err := eachIn(&tx.Reader, func(rows *sql.Rows) error {
+// blobsOf returns the IDs of those that some sessions or orders keep.
+func blobsOf(r *catalog.Reader, owners []string) (ids []string, _ error) {
+	err := eachIn(r, func(rows *sql.Rows) error {
 		ids = append(ids, "")
 		return rows.Scan(&ids[len(ids)-1])
 	}, `SELECT DISTINCT blob_id FROM release_needs WHERE owner IN`, owners)
+	return distinct(ids), err
+}
+
+// shareBlobs has a session keep those of some orders too.
+func shareBlobs(tx *catalog.Tx, orders []string, mailbox string) error {
+	ids, err := blobsOf(&tx.Reader, orders)
+	for _, id := range ids {
+		tx.Put(needsTable, mailbox, id, tx.Tenant)
+	}
+	return err
+}
+
+// releaseBlobs deletes those that only these sessions or orders have kept.
+func releaseBlobs(tx *catalog.Tx, owners []string) error {
+	ids, err := blobsOf(&tx.Reader, owners)
 	if err != nil || len(ids) == 0 {
 		return err
 	}
 	if err := execIn(tx, `DELETE FROM release_needs WHERE owner IN`, owners); err != nil {
 		return err
 	}
-	return execIn(tx, `DELETE FROM release_blobs WHERE NOT EXISTS (SELECT 1 FROM release_needs WHERE blob_id = release_blobs.id) AND id IN`,
-		distinct(ids))
+	return execIn(tx, `DELETE FROM release_blobs WHERE NOT EXISTS (SELECT 1 FROM release_needs WHERE blob_id = release_blobs.id) AND id IN`, ids)
 }
 
 // checkRoom refuses a transaction after which the tenant's blobs and orders would be past their limit.

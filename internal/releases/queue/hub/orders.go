@@ -22,7 +22,7 @@ var (
 	orderDataTable = &catalog.Table{Name: "release_order_data", Key: 1, Columns: []string{"id", "tenant", "size", "data"}}
 )
 
-// order has data while it has a body to run, and again if it has ended with a report.
+// order has data while it has a body to run or to keep, and again if it has ended with a report.
 type order struct {
 	ID string `json:"id"`
 	queue.ListedOrder
@@ -31,6 +31,7 @@ type order struct {
 	Turn     int64           `json:"turn"`
 	Caller   releases.Caller `json:"caller"`
 	Size     int             `json:"size,omitzero"`
+	Revision int             `json:"revision,omitzero"`
 	ReportTo string          `json:"reportTo,omitempty"`
 	From     string          `json:"from,omitempty"`
 }
@@ -204,9 +205,10 @@ func (s *Service) listOrders(ctx context.Context, caller *api.Identity, in *orde
 	if err := catalog.CheckLine("subject", in.Subject, maxSubject); err != nil {
 		return list, err
 	}
-	query, args := `SELECT state FROM release_orders WHERE tenant = $1 AND status <> $2`, []any{caller.Tenant, string(queue.Done)}
+	query, args := `SELECT state FROM release_orders WHERE tenant = $1 AND status NOT IN ($2, $3)`,
+		[]any{caller.Tenant, string(queue.Done), string(queue.Kept)}
 	if in.Subject != "" {
-		query, args = query+` AND subject = $3`, append(args, in.Subject)
+		query, args = query+` AND subject = $4`, append(args, in.Subject)
 	}
 	orders, err := catalog.All[order](s.catalog.View(ctx, caller.Tenant), query, args...)
 	slices.SortFunc(orders, func(a, b *order) int {
@@ -221,7 +223,7 @@ func (s *Service) listOrders(ctx context.Context, caller *api.Identity, in *orde
 }
 
 // Restored fails the orders that a backup has as waiting, since they may have run or been dropped since. A backup has
-// neither their data nor any report, so what it has as done is of no use.
+// neither their data nor any report, so what it has as done or kept is of no use.
 func Restored(ctx context.Context, tx *sql.Tx, now time.Time) error {
 	orders, err := store.All(ctx, tx, func(rows *sql.Rows, o **order) (err error) {
 		*o, err = scanState[order](rows)
@@ -231,7 +233,7 @@ func Restored(ctx context.Context, tx *sql.Tx, now time.Time) error {
 		return err
 	}
 	for _, o := range orders {
-		if o.Status == queue.Held && o.Size == 0 {
+		if o.Status == queue.Kept || o.Status == queue.Held && o.Size == 0 {
 			o.Status = queue.Done
 		} else if o.Status != queue.Failed {
 			o.Status, o.Since = queue.Failed, now.UTC()

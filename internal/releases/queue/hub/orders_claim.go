@@ -136,7 +136,15 @@ func (s *Service) conclude(tx *catalog.Tx, actor, workerID string, outcome *queu
 		return nil
 	}
 	last := orders[len(orders)-1]
-	e.drop(orders[:len(orders)-1]...)
+	if last.Kind == queue.KindCatchUp {
+		// A rollback may ask for any of them, so the outcome is an order of its own.
+		e.keep(orders...)
+		ended := e.add(target, workerID, last.Kind, last.Caller)
+		ended.Change, ended.ReportTo = last.Change, last.ReportTo
+		last = ended
+	} else {
+		e.drop(orders[:len(orders)-1]...)
+	}
 	for _, failed := range those(e.byTarget[target], func(o *order) bool { return o.is(last.Kind, queue.Failed) }) {
 		e.settle(failed)
 	}

@@ -32,11 +32,21 @@ func checkOrder(granted *session, target string, o queue.Order, told bool) error
 }
 
 func (s *Service) place(ctx context.Context, caller *api.Identity, in *sentInSession[queue.Placing]) (out none, _ error) {
-	change, orders, least := in.Body.Change, in.Body.Orders, releases.AccessChange
-	if change == "" {
+	least := releases.AccessChange
+	if in.Body.Change == "" {
 		least = releases.AccessSteer
 	}
-	return out, s.update(ctx, caller.Tenant, func(tx *catalog.Tx) error {
+	return out, s.placeEach(ctx, caller, in, least, func(e *edit, target, workerID string, given queue.Order) (*order, error) {
+		return e.place(target, workerID, caller, in.Body.Change, given)
+	})
+}
+
+func (s *Service) placeEach(
+	ctx context.Context, caller *api.Identity, in *sentInSession[queue.Placing], least releases.Access,
+	place func(e *edit, target, workerID string, given queue.Order) (*order, error),
+) error {
+	orders := in.Body.Orders
+	return s.update(ctx, caller.Tenant, func(tx *catalog.Tx) error {
 		granted, _, err := in.session(&tx.Reader, caller, least)
 		if err != nil {
 			return err
@@ -49,17 +59,17 @@ func (s *Service) place(ctx context.Context, caller *api.Identity, in *sentInSes
 		if err != nil {
 			return err
 		}
-		placed, size := map[string]queue.Order{}, 0
+		placed := map[string]queue.Order{}
 		for target, given := range orders {
-			o, err := e.place(target, targets[target].worker.ID, caller, change, given)
+			o, err := place(e, target, targets[target].worker.ID, given)
 			if err != nil {
 				return err
 			} else if o.Size > 0 {
-				placed[o.ID], size = given, size+o.Size
+				placed[o.ID] = given
 			}
 		}
 		// The session keeps the blobs meanwhile, unless they are only a replaced order's.
-		if err := e.write(); err != nil || size == 0 {
+		if err := e.write(); err != nil || len(placed) == 0 {
 			return err
 		}
 		var digests []string
@@ -112,13 +122,13 @@ func (e *edit) place(target, workerID string, caller *api.Identity, change strin
 	by := callerOf(caller)
 	by.MayApprove = caller.Can(api.ReleaseApprove, target)
 	o := e.add(target, workerID, kind, by)
-	o.Change, o.ReportTo = change, given.ReportTo
+	o.Change, o.Revision, o.ReportTo = change, given.Revision, given.ReportTo
 	e.fill(o, given.Body)
 	e.save(o, status)
 	return o, nil
 }
 
-func (s *Service) resolve(ctx context.Context, caller *api.Identity, in *sentInSession[queue.Resolution]) (out none, _ error) {
+func (s *Service) resolve(ctx context.Context, caller *api.Identity, in *sentInSession[releases.Resolution]) (out none, _ error) {
 	behind, level := setOf(in.Body.Behind), setOf(in.Body.Level)
 	return out, s.update(ctx, caller.Tenant, func(tx *catalog.Tx) error {
 		granted, _, err := in.session(&tx.Reader, caller, releases.AccessChange)
@@ -134,6 +144,7 @@ func (s *Service) resolve(ctx context.Context, caller *api.Identity, in *sentInS
 				return api.Errorf(http.StatusForbidden, "%s", refusal)
 			}
 			e.resolve(target, in.Body.Change, behind[target], level[target])
+			e.trim(target, 0, func(o *order) bool { return o.Status == queue.Kept && o.Revision < in.Body.Oldest })
 		}
 		return e.write()
 	})
@@ -173,12 +184,12 @@ func (e *edit) resolve(target, change string, behind, level bool) {
 	}
 }
 
-// level drops what would take a target back. An earlier change's hold stays until it is resolved, with nothing left to run.
+// level stops what would take a target back. An earlier change's hold stays until it is resolved, with nothing left to run.
 func (e *edit) level(target string, own *order) {
 	for _, o := range e.byTarget[target] {
 		switch {
 		case o.is(queue.KindCatchUp, queue.Pending):
-			e.drop(o)
+			e.keep(o)
 		case o.Status == queue.Failed:
 			e.settle(o)
 		case o.Status == queue.Held && o.Size > 0 && (own == nil || o.Turn < own.Turn):

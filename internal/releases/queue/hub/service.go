@@ -65,6 +65,8 @@ func (s *Service) Routes(a *api.API) {
 	catalog.Route(large, "store-blobs", "POST "+session+"/blobs", "Store a binary batch of blobs", s.storeBlobs)
 	catalog.Route(large, "place-orders", "POST "+session+"/orders", "Hold orders for a change, or tell them", s.place)
 	catalog.Route(large, "resolve-orders", "POST "+session+"/resolve", "End a change's hold", s.resolve)
+	catalog.Route(large, "keep-orders", "POST "+session+"/keep", "Keep the orders of a saved plan", s.keepOrders)
+	catalog.Route(large, "read-kept-orders", "POST "+session+"/kept", "Read orders that were kept, or have fallen due", s.keptOrders)
 
 	catalog.Route(large, "post-worker-frames", "POST "+tenure+"/frames", "Send sessions a binary batch of messages", s.postAsWorker)
 	api.Route(a, r.Operation("stream-worker-frames", "GET "+tenure+"/frames", "Stream a worker's binary messages"), s.streamToWorker)

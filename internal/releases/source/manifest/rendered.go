@@ -53,6 +53,8 @@ type Basis struct {
 	Chart       json.RawMessage
 	Sensitive   []string
 	InputDigest string
+	// Inherited is set if the values are those of a change that was skipped. They count even where nothing is installed.
+	Inherited bool
 
 	// View, if set, may change each object that lookup finds, and hides one by returning false.
 	View    func(object map[string]any) (visible bool)
