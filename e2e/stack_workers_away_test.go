@@ -280,3 +280,54 @@ func TestStack_DropsATargetOnlyWithTheRightOnIt(t *testing.T) {
 	r.does("status").exits(0, "behind: the next apply catches up")
 	r.holds("a=1", "a=1", "a=2")
 }
+
+func TestStack_DropsATargetsCatchUpWithTheCommitThatDropsIt(t *testing.T) {
+	r := newWorkerRig(newStackFolder(t), nil)
+	r.connect("west", "north")
+	without := strings.Replace(edges, "{target: west, labels: {tier: edge}}, ", "", 1)
+	r.lists(edges, "a")
+	r.sets("a=1")
+	r.does("apply").exits(0)
+	r.leave("west")
+	r.sets("a=2")
+	r.does("apply").exits(0)
+
+	// A change that would have dropped it is reverted, so it catches up after all.
+	r.lists(without, "a")
+	r.sets("a=bad")
+	r.does("apply").exits(1)
+	r.connect("west")
+	r.lists(edges, "a")
+	r.awaitLevel(t)
+	r.leave("west")
+	r.sets("a=4")
+	r.does("apply").exits(0)
+
+	// The coordinator dies before it can tell the hub.
+	r.lists(without, "a")
+	started := make(chan *process, 1)
+	commit := atTheCommit()
+	dies := func(context string, q kubetest.Request) (*http.Response, error) {
+		if !commit(context, q) {
+			return q.Forward()
+		}
+		r.hook.Store(nil)
+		q.Deliver()
+		_ = (<-started).Process.Signal(syscall.SIGKILL)
+		return nil, errCutOff
+	}
+	r.hook.Store(&dies)
+	rollback := r.does("rollback 1 --yes " + shortLock)
+	started <- rollback
+	if rollback.Wait() == nil || r.ledger().Current().RollbackTo != 1 {
+		t.Fatalf("it was not killed at its commit:\n%s", rollback.Output())
+	}
+	r.lists(edges, "a")
+	r.sets("a=bad")
+	for _, line := range []string{"plan", "apply", "plan"} {
+		// The orders that are due run before a worker that has just started answers.
+		r.connect("west")
+		_ = r.does(line).Wait()
+	}
+	r.holds("a=1", "a=2", "a=1")
+}

@@ -84,8 +84,8 @@ func (d *Deployment) prepare(ctx context.Context, c Change, verb releases.Verb) 
 	}
 	change, err := c.onFleet(ctx, f)
 	if err == nil {
-		f.admitDepartures(ctx, &change)
 		err = f.send(ctx, &change)
+		f.admitDepartures(ctx, &change)
 	}
 	if err != nil {
 		return f, change, err

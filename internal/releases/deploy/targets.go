@@ -77,9 +77,16 @@ func (c Source) load(ctx context.Context, f *fleet, cluster *Cluster, spec sourc
 	return task, err
 }
 
-// admitDepartures has a change refuse to drop a target on which the caller has no right.
+// admitDepartures has a change refuse to drop a target on which the caller has no right, and hold the catch-ups of those that it drops.
 func (f *fleet) admitDepartures(ctx context.Context, change *releases.Change) {
-	next := change.Admit
+	next, hold := change.Admit, change.Opened
+	change.Opened = func(opened, current *releases.Revision, named release.FleetChange) error {
+		f.departures.Hold(ctx, opened, current)
+		if hold == nil {
+			return nil
+		}
+		return hold(opened, current, named)
+	}
 	change.Admit = func(current *releases.Revision) error {
 		err := f.departures.Admit(ctx, current, func(cluster string) bool { return f.homes[cluster] != nil })
 		if err != nil || next == nil {

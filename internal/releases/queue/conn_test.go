@@ -366,6 +366,25 @@ func TestLimits(t *testing.T) {
 	})
 }
 
+func TestAHubThatHasJustFailedIsNotWaitedForAgain(t *testing.T) {
+	t.Parallel()
+	r, _ := start(t, hub.Config{})
+	var requests atomic.Int64
+	client := r.through(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		requests.Add(1)
+		w.WriteHeader(http.StatusBadGateway)
+	}).client()
+	client.Patience = 600 * time.Millisecond
+	_, err := client.Targets(t.Context())
+	fails(t, err, true, "")
+	first := requests.Swap(0)
+	_, err = client.Begin(t.Context(), releases.Intent{Verb: releases.VerbRead, Targets: east})
+	fails(t, err, true, "")
+	if second := requests.Load(); second != 1 {
+		t.Errorf("it asked %d times, and then %d", first, second)
+	}
+}
+
 func TestAWorkerWaitsForItsHubsUpgrade(t *testing.T) {
 	t.Parallel()
 	r, h := start(t, hub.Config{})

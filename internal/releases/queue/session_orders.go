@@ -104,7 +104,11 @@ func (s *session) Kept(ctx context.Context, names map[string]string) (map[string
 }
 
 func (s *session) place(ctx context.Context, path, change string, orders map[string]releases.Order) error {
-	targets := slices.Sorted(maps.Keys(orders))
+	// A target that is gone has nothing to suspend.
+	targets := slices.DeleteFunc(slices.Sorted(maps.Keys(orders)), func(target string) bool {
+		standing := s.standing(target)
+		return change != "" && len(orders[target].Body) == 0 && standing.Refusal != "" && !standing.Forbidden && s.begun.Targets[target] != nil
+	})
 	for _, target := range targets {
 		if refusal := s.standing(target).Refusal; refusal != "" {
 			return errors.New(refusal)

@@ -101,7 +101,7 @@ func (o *Operation) Conclude(ctx context.Context, result *releases.Result, home 
 		return nil
 	}
 	verdicts, err := o.verdicts(result, release.FleetChange{Home: home, HomeName: result.Home})
-	decided := o.decided(result.Ledger)
+	decided := decided(result.Ledger, o.holds())
 	if err != nil || len(verdicts)+len(decided) == 0 {
 		return err
 	}
@@ -119,12 +119,17 @@ func (o *Operation) Conclude(ctx context.Context, result *releases.Result, home 
 	return err
 }
 
-// decided lists the held changes that are no longer pending, oldest first. One that the ledger has forgotten counts as aborted.
-func (o *Operation) decided(l *releases.Ledger) (decided []*releases.Revision) {
+// holds has the changes that the hub holds the targets for.
+func (o *Operation) holds() []string {
 	held := slices.Clone(o.held)
 	for i := 0; o.first != nil && i < len(o.intent.Targets); i++ {
 		held = append(held, o.first.Held(o.intent.Targets[i])...)
 	}
+	return held
+}
+
+// decided lists the held changes that are no longer pending, oldest first. One that the ledger has forgotten counts as aborted.
+func decided(l *releases.Ledger, held []string) (decided []*releases.Revision) {
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(held))) {
 		if r := l.Find(id); r == nil {
 			decided = append(decided, &releases.Revision{ID: id})
@@ -154,6 +159,12 @@ func (o *Operation) owners() func(releases.Part) *share {
 // resolution counts a target as level if the commit has nothing for it, so that it does not get an earlier one either.
 func (o *Operation) resolution(r *releases.Revision) releases.Resolution {
 	behind, lagging, owner := map[string]bool{}, r.Lagging(), o.owners()
+	for _, name := range o.intent.Targets {
+		// It was held as the commit dropped it, and has come back since.
+		if r.Status == releases.StatusCommitted && o.first != nil && slices.Contains(o.first.Held(name), r.ID) {
+			behind[name] = false
+		}
+	}
 	for i := 0; r.Status == releases.StatusCommitted && i < len(r.Parts); i++ {
 		if s := owner(r.Parts[i]); s != nil {
 			behind[s.scope.Cluster] = lagging[r.Parts[i].ClusterName()]

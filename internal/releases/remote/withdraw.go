@@ -3,6 +3,7 @@ package remote
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/lockstep-fleet/lockstep/internal/prose"
@@ -65,30 +66,87 @@ func (d Departures) Admit(ctx context.Context, current *releases.Revision, diall
 	return nil
 }
 
-// Withdraw drops the catch-ups that a new commit cannot replace. Their workers would apply a revision that is outdated, or
-// even rolled back.
+// outdated names the targets that have a catch-up to a commit, and that the revision after it does not have. Their workers
+// would apply what that revision replaces, or even rolls back.
+func outdated(commit, next *releases.Revision) []string {
+	lagging := commit.Lagging()
+	for _, p := range next.Parts {
+		if p.Target {
+			delete(lagging, p.ClusterName())
+		}
+	}
+	return slices.Sorted(maps.Keys(lagging))
+}
+
+// Hold suspends the catch-ups that a revision would outdate, in case its coordinator dies at the decision.
+// A failure is left for Withdraw to report, since what has no target must be able to do without a hub.
+func (d Departures) Hold(ctx context.Context, opened, current *releases.Revision) {
+	names := outdated(current, opened)
+	if len(names) == 0 {
+		return
+	}
+	session, err := d.begin(ctx, names)
+	if err != nil {
+		return
+	}
+	defer session.Close()
+	holds := map[string]releases.Order{}
+	for _, name := range names {
+		holds[name] = releases.Order{}
+	}
+	_ = session.Hold(ctx, opened.ID, holds)
+}
+
+// Withdraw drops the catch-ups that the last commit has outdated, and lets those go on that an aborted revision has held.
 func (d Departures) Withdraw(ctx context.Context, result *releases.Result) error {
-	commit := result.Revision
-	if commit == nil || commit.Status != releases.StatusCommitted || result.Quiet || result.Unrecorded {
+	last, commit := result.Ledger.Last(), result.Ledger.Current()
+	recovering := d.Intent.Verb == releases.VerbRecover
+	if last == nil || last.Status == releases.StatusPending || result.Unrecorded || !recovering && (result.Quiet || result.Revision == nil) {
+		return nil
+	}
+	if last != commit {
+		// A hold that stays does no harm, and the next operation on its target ends it.
+		d.resolve(ctx, result.Ledger, outdated(commit, last), nil)
+	}
+	if commit == nil || last != commit && !recovering {
 		return nil
 	}
 	before := result.Ledger.Latest(func(r *releases.Revision) bool {
 		return r.Status == releases.StatusCommitted && r.Number < commit.Number
 	})
-	names := d.among(before, func(p releases.Part) bool { return p.LeftOut != "" })
-	if len(names) == 0 {
-		return nil
-	}
-	if session, err := d.begin(ctx, names); err == nil {
-		defer session.Close()
-		// That passes over any target which the hub refuses.
-		if session.Resolve(ctx, releases.Resolution{Change: commit.ID, Level: names}) == nil {
-			names = slices.DeleteFunc(names, func(name string) bool { return session.Forbids(name) == nil })
-		}
-	}
+	names := outdated(before, commit)
+	names = d.resolve(ctx, result.Ledger, names, &releases.Resolution{Change: commit.ID, Level: names})
 	if len(names) == 0 {
 		return nil
 	}
 	return fmt.Errorf("the hub may still have a catch-up to revision %d for %s, which a worker that returns would apply; "+
-		"to drop that, delete the worker at the hub, or apply with it as a target", before.Number, prose.Names(names, 5))
+		"to drop that, run a recovery once the hub answers, or delete the worker there", before.Number, prose.Names(names, 5))
+}
+
+// resolve gives the hub a commit's resolution, which may be nil, and then ends the targets' holds for what was reverted.
+// It returns those that the hub has not heard about.
+func (d Departures) resolve(ctx context.Context, ledger *releases.Ledger, names []string, first *releases.Resolution) (untold []string) {
+	if len(names) == 0 {
+		return nil
+	}
+	session, err := d.begin(ctx, names)
+	if err != nil {
+		return names
+	}
+	defer session.Close()
+	if first != nil && session.Resolve(ctx, *first) != nil {
+		return names
+	}
+	var held []string
+	for _, name := range names {
+		held = append(held, session.Held(name)...)
+	}
+	for _, r := range decided(ledger, held) {
+		// Any other may be one that the target is to catch up to.
+		if r.Status == releases.StatusAborted || r.Status == releases.StatusOvertaken {
+			_ = session.Resolve(ctx, releases.Resolution{Change: r.ID})
+		}
+	}
+	// The hub passes over any target that it refuses.
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return session.Forbids(name) == nil })
 }
