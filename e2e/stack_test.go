@@ -96,14 +96,18 @@ func (s stackFolder) refuses(context, name, version string) {
 func (s stackFolder) holds(want ...string) {
 	s.t.Helper()
 	for i := range want {
-		var got []string
-		for _, u := range s.in[contexts[i]].List("ConfigMap") {
-			if data, _ := u.Object["data"].(map[string]any); data["v"] != nil {
-				got = append(got, fmt.Sprint(u.GetName(), "=", data["v"]))
-			}
-		}
-		same(s.t, "the versions in "+contexts[i], want[i], strings.Join(got, " "))
+		same(s.t, "the versions in "+contexts[i], want[i], s.versionsIn(contexts[i]))
 	}
+}
+
+func (s stackFolder) versionsIn(context string) string {
+	var versions []string
+	for _, u := range s.in[context].List("ConfigMap") {
+		if data, _ := u.Object["data"].(map[string]any); data["v"] != nil {
+			versions = append(versions, fmt.Sprint(u.GetName(), "=", data["v"]))
+		}
+	}
+	return strings.Join(versions, " ")
 }
 
 // does starts a command line in the folder.
