@@ -15,6 +15,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/redact"
 	"github.com/lockstep-fleet/lockstep/internal/releases/importer"
 	"github.com/lockstep-fleet/lockstep/internal/releases/importer/argocd/appset"
+	"github.com/lockstep-fleet/lockstep/internal/textfile"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
@@ -176,14 +177,22 @@ func nameReleases(parts []*part) {
 		return 2
 	}
 	taken := map[[2]string]map[string]bool{}
+	// first has who was first to want each name, by the release that it stands for. A stack joins those of all clusters.
+	first := map[release.OwnedBy]*part{}
 	for _, p := range slices.SortedStableFunc(slices.Values(parts), func(a, b *part) int { return rank(a) - rank(b) }) {
 		place, app := p.place(), p.Metadata.Name
 		if taken[place] == nil {
 			taken[place] = map[string]bool{}
 		}
-		wanted, detail := cmp.Or(p.chartRelease, app), path.Base(cmp.Or(p.source.Name, p.source.Chart, p.dir))
+		wanted, detail := p.wantedName(), path.Base(cmp.Or(p.source.Name, p.source.Chart, p.dir))
 		if detail == app || detail == "." {
 			detail = "manifests"
+		}
+		fitted := release.OwnedBy{Namespace: p.member.Namespace, Release: validName(wanted)}
+		first[fitted] = cmp.Or(first[fitted], p)
+		if other := first[fitted]; other.wantedName() != wanted {
+			p.refuse("the name %.80q, and %.80q at %s, would both be the release %s; rename one of them",
+				wanted, other.wantedName(), textfile.Place(other.from.File, other.from.Line), fitted)
 		}
 		p.member.Release = freeName(taken[place], wanted, app, app+"-"+detail)
 		if p.member.Release == wanted {
@@ -192,11 +201,15 @@ func nameReleases(parts []*part) {
 		if p.chartRelease != "" {
 			p.options["releaseName"] = p.chartRelease
 		}
-		if len(p.parts) == 1 {
-			p.leave("its name is taken in the namespace, or does not fit a release, so the release has another; the objects are the same")
+		why := "is taken in the namespace"
+		if fitted.Release != wanted {
+			why = "does not fit a release"
 		}
+		p.leave("the name %.80q %s, so the release is %s; the objects are the same", wanted, why, p.member.Release)
 	}
 }
+
+func (p *part) wantedName() string { return cmp.Or(p.chartRelease, p.Metadata.Name) }
 
 // A front has the releases that come last so far, by cluster.
 type front map[string][]release.OwnedBy

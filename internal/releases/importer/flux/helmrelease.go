@@ -24,13 +24,14 @@ type helmRelease struct {
 }
 
 func (h *helmRelease) identity() release.OwnedBy {
-	name := h.Name
-	if h.spec.TargetNamespace != "" {
-		name = h.spec.TargetNamespace + "-" + name
+	return release.OwnedBy{Release: shorten(h.fullName()), Namespace: cmp.Or(h.spec.TargetNamespace, h.Namespace)}
+}
+
+func (h *helmRelease) fullName() string {
+	if h.spec.ReleaseName == "" && h.spec.TargetNamespace != "" {
+		return h.spec.TargetNamespace + "-" + h.Name
 	}
-	return release.OwnedBy{
-		Release: shorten(cmp.Or(h.spec.ReleaseName, name)), Namespace: cmp.Or(h.spec.TargetNamespace, h.Namespace),
-	}
+	return cmp.Or(h.spec.ReleaseName, h.Name)
 }
 
 // fluxCharts install Flux itself.
@@ -65,6 +66,9 @@ func (c *cluster) describeHelmRelease(ctx context.Context, h *helmRelease) {
 		h.options["drift"] = "report"
 	}
 	c.noteShifts(h.object, h.spec.reconciled)
+	if h.release.Release != h.fullName() {
+		c.Leave(h.origin(), "the name %.80q is too long for Helm, so the release is %s, as under Flux", h.fullName(), h.release.Release)
+	}
 	if stored := cmp.Or(h.spec.StorageNamespace, h.Namespace); stored != h.release.Namespace {
 		c.Leave(h.origin(), "Helm's records of it are in the namespace %s, and Lockstep keeps its own beside the release", stored)
 	}

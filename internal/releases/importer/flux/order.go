@@ -174,7 +174,16 @@ func nameApart(clusters []*cluster) {
 					break
 				}
 			}
+			if owner, used := taken[k.release]; used && owner != k.id() {
+				c.Refuse(k.origin(), "it and %s would both be the release %s; rename one of them", owner, k.release)
+				continue
+			}
 			taken[k.release] = k.id()
+			if k.release.Release != base && shorten(base) != base {
+				c.Leave(k.origin(), "the name %.80q is too long for a release, so that is %s; the objects are the same", base, k.release.Release)
+			} else if k.release.Release != base {
+				c.Leave(k.origin(), "the name %.80q is taken in the namespace, so the release is %s; the objects are the same", base, k.release.Release)
+			}
 		}
 	}
 }
