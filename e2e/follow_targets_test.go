@@ -184,8 +184,13 @@ func TestFollowTargets_ComeAndGoWithNoKubeconfig(t *testing.T) {
 	})
 
 	// A commit lands without a worker that is away, and the follower leaves that to catch up by itself.
-	e.stops("north")
+	// It waits for a freeze first, and is not planned again until that ends.
+	frozen.Store(true)
 	second := e.commit("a=2")
+	p.says("waiting", second, "frozen")
+	e.rests()
+	e.stops("north")
+	frozen.Store(false)
 	p.says("approval", second, "edge")
 	e.asks("approve --revision 3").exits(0)
 	p.says("committed", second)
@@ -221,7 +226,7 @@ func TestFollowTargets_ALeaseAtATargetOutlastsOutages(t *testing.T) {
 	one.says("committed", first)
 	e.refuses("east", "a", "2")
 	bad := e.commit("a=2")
-	one.says("reverted", bad)
+	one.says("aborted", bad)
 	e.takesSteps()
 
 	// A leader that is cut off stops before another starts, and that one has its record.
@@ -238,7 +243,7 @@ func TestFollowTargets_ALeaseAtATargetOutlastsOutages(t *testing.T) {
 		t.Error("two replicas have led at once")
 	}
 	e.refused.Store("nothing")
-	two.says("reverted", bad)
+	two.says("aborted", bad)
 	e.refusesStrangers()
 	e.stops("east")
 	e.starts("east")
@@ -292,7 +297,7 @@ func TestFollowTargets_MendsWhatAWorkerCannot(t *testing.T) {
 	e.refuses("north", "a", "2")
 	e.starts("north")
 	p.logs(`msg="a catch-up has failed" cluster=north`)
-	p.says("reverted", second, "a@north")
+	p.says("aborted", second, "a@north")
 	e.refuses("north", "a", "none")
 	e.asks("retry", "KUBECONFIG="+e.kubeconfig).exits(0)
 	e.comesToHold("north", "a", "2")

@@ -99,7 +99,7 @@ func TestFollow_TriesEachCommitOnce(t *testing.T) {
 
 	f.refuses("west", "b", "2")
 	bad := f.commit("a=2 b=2")
-	p.says("reverted", bad, "b@west")
+	p.says("aborted", bad, "b@west")
 	p.stop()
 	f.holds("a=1 b=1", "a=1 b=1")
 
@@ -119,7 +119,7 @@ func TestFollow_TriesEachCommitOnce(t *testing.T) {
 	f.commit("a=3")
 	good, bad := f.commit("a=4"), f.commit("a=bad")
 	p = f.follow("")
-	p.says("reverted", bad)
+	p.says("aborted", bad)
 	p.says("committed", good)
 	f.holds("a=4 b=1", "a=4 b=1")
 }
@@ -149,7 +149,7 @@ func TestFollow_PeopleStayInCharge(t *testing.T) {
 	p.says("approval", older, "canary")
 	f.does("approve --revision 5 --wave prod").exits(0)
 	newer := f.commit("a=4")
-	p.says("superseded", older)
+	p.says("overtaken", older)
 	p.says("approval", newer, "canary")
 	f.does("approve --revision 6 --wave canary").exits(0)
 	p.says("approval", newer, "prod")
@@ -221,19 +221,37 @@ func (f followed) renames(from, to string) {
 	f.write("lockstep.yaml", strings.Replace(string(text), "name: "+from, "name: "+to, 1))
 }
 
-func TestFollow_ARenameWaitsForAParkedRollout(t *testing.T) {
+func TestFollow_ARenameWaitsUntilTheStackHasLetGo(t *testing.T) {
+	const refusal = "first commit `disown: true`"
 	f := newFollowed(t)
-	f.lists(strings.Replace(westLast, "name: prod,", "name: prod, approval: true,", 1), "a")
+	gated := strings.Replace(westLast, "name: prod,", "name: prod, approval: true,", 1)
+	f.lists(gated, "a")
 	p := f.follow("")
 	parked := f.commit("a=1")
 	p.says("approval", parked)
 	f.renames("platform", "other")
-	renamed := f.commit("")
-	p.says("refused", renamed, "no rollout open")
+	p.says("refused", f.commit(""), "/platform to ", refusal)
 	f.renames("other", "platform")
 	f.does("approve --revision 1").exits(0)
 	p.says("committed", parked)
-	p.logs("msg=leading stack=other")
+
+	// Nor does it pass with no rollout open, or with a follower that has never seen the old name.
+	f.renames("platform", "other")
+	p.says("refused", f.commit("a=2"), refusal)
+	p.stop()
+	later := f.commit("a=3")
+	p = f.follow("")
+	p.says("refused", later, refusal)
+	f.holds("a=1", "a=1")
+
+	f.lists(westLast, "a, disown: true")
+	disowning := f.commit("")
+	f.lists(westLast, "a")
+	f.renames("platform", "other")
+	renamed := f.commit("")
+	p.says("committed", disowning, "revision=2")
+	p.says("committed", renamed, "revision=1")
+	f.holds("a=3", "a=3")
 }
 
 func TestFollow_ARenameIsForcePushedAway(t *testing.T) {
@@ -242,11 +260,16 @@ func TestFollow_ARenameIsForcePushedAway(t *testing.T) {
 	p := f.follow("")
 	first := f.commit("a=1")
 	p.says("committed", first)
+	f.lists(eastOnly, "a, disown: true")
+	p.says("committed", f.commit(""))
+	f.lists(eastOnly, "a")
 	f.renames("platform", "other")
 	p.says("committed", f.commit("a=2"))
 	f.git("reset", "--quiet", "--hard", first)
 	p.says("refused", first, "force-pushed")
-	p.says("committed", f.commit("a=3"))
+	p.says("refused", f.commit("a=3"), "renames the stack")
+	f.renames("platform", "other")
+	p.says("committed", f.commit(""))
 	f.holds("a=3")
 }
 
@@ -287,7 +310,7 @@ func TestFollow_PromotesWhatStagingHasHeld(t *testing.T) {
 	production.says("committed", first)
 
 	bad := f.commit("a=bad")
-	staging.says("reverted", bad)
+	staging.says("aborted", bad)
 	production.says("waiting", bad, "to commit it")
 
 	// Staging commits this, and then loses its health.

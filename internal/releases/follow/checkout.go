@@ -101,8 +101,7 @@ func (f *Follower) findStack(ctx context.Context) {
 			f.Log.Warn("cannot read the stack's file yet", "commit", commit.Short(), "error", err)
 			return
 		} else if err == nil {
-			if !f.wouldAbandon(ctx, d) {
-				f.adopt(ctx, &stack{d, commit})
+			if f.consider(ctx, &stack{d, commit}) {
 				f.examined = h.ID
 			}
 			return
@@ -117,14 +116,23 @@ func (f *Follower) findStack(ctx context.Context) {
 	}
 }
 
-// wouldAbandon reports a file of another stack while this one has a rollout, which nobody would then carry on.
-func (f *Follower) wouldAbandon(ctx context.Context, d *deploy.Deployment) bool {
+// consider takes up the latest readable file. It returns false if that must be looked at again, as one that renames the stack.
+func (f *Follower) consider(ctx context.Context, latest *stack) bool {
 	known := f.stack.Load()
-	if known == nil || known.Name == d.Name && known.Namespace == d.Namespace {
+	if known == nil {
+		first, err := f.firstStack(ctx, latest)
+		if err != nil {
+			f.Log.Warn("cannot tell which stack to follow yet", "error", f.cause(err))
+			return false
+		}
+		f.stack.Store(first)
+		return first == latest
+	}
+	if renames(known.Deployment, latest.Deployment) && !mayLeave(ctx, known) {
 		return false
 	}
-	ledger, err := known.Renewed().Ledger(ctx)
-	return err == nil && ledger.Pending() != nil
+	f.adopt(ctx, latest)
+	return true
 }
 
 // adopt does not let a force-push move the follower to another stack, where no record would show it for one.

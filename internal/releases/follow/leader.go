@@ -43,6 +43,7 @@ type leader struct {
 	promotion promotion
 	keeper    keeper
 	targets   targets
+	frozen    frozen
 	// atHome is set while the latest ledger is known to be at the file's home. discoverDue is when its clusters are found again.
 	atHome      bool
 	discoverDue time.Time
@@ -164,7 +165,7 @@ func (l *leader) step(ctx context.Context) (time.Duration, error) {
 	}
 	now := time.Now()
 	next, commit := situation{&l.record, ledger, commits, l.due, l.settleDue, now, l.awaited(ledger), l.targets.holds.isDue(now)}.next()
-	if next == apply && l.stillAbsent(ctx, commit) {
+	if next == apply && (l.stillAbsent(ctx, commit) || l.stillFrozen(ctx, commit, ledger)) {
 		l.due[commit.ID] = now.Add(l.Interval)
 		return 0, nil
 	}
@@ -280,6 +281,7 @@ func (l *leader) apply(ctx context.Context, commit release.Commit, ledger *relea
 		return
 	}
 	l.noteOutcome(commit, o, err)
+	l.noteFreeze(commit, ledger, o, err)
 	l.failures[commit.ID]++
 	pause := retry.Backoff{First: l.backoff().First, Max: maxPause}.Pause(l.failures[commit.ID])
 	switch {
@@ -308,10 +310,11 @@ func (l *leader) deploy(ctx context.Context, commit release.Commit, ledger *rele
 	switch {
 	case err != nil:
 		return nil, err
+	case renames(l.at.Deployment, d):
+		return nil, errRenamed(l.at.Deployment, d)
 	case !l.at.sharesLease(d):
-		return nil, fmt.Errorf("its file is that of the stack %s/%s at %s, and this follows %s/%s at %s; "+
-			"the follower moves once its stack has no rollout open or, after a force-push, with the next commit",
-			d.Namespace, d.Name, d.Clusters[0].Name, l.at.Namespace, l.at.Name, l.at.Clusters[0].Name)
+		return nil, fmt.Errorf("its file has the stack's home at %s, and the follower's Lease is at %s; "+
+			"after a force-push, the follower moves with the next commit", d.Clusters[0].Name, l.at.Clusters[0].Name)
 	case d.File.Stack.After != nil && commit.ID != l.record.Level && !promoted:
 		return nil, fmt.Errorf("it has not been promoted from %s", d.File.Stack.After.Stack)
 	}

@@ -24,7 +24,7 @@ func (l *leader) load(ctx context.Context, ledger *releases.Ledger) error {
 	} else if found == nil {
 		return errors.New("the follower's Lease is gone")
 	}
-	// The same history may have a new address or branch, and what was reverted or rolled back must then stay so.
+	// The same history may have a new address or branch, and what was aborted or rolled back must then stay so.
 	repository := l.Mirror.String()
 	same := found.Repository == repository || found.Head.ID == l.seen.ID
 	if !same && found.Head.ID != "" && l.Mirror.Tags == nil {
@@ -42,6 +42,7 @@ func (l *leader) load(ctx context.Context, ledger *releases.Ledger) error {
 			l.recall(ledger)
 		}
 	}
+	l.record.Path = l.Path
 	for _, s := range l.record.Standings {
 		l.Report(Event{Stack: l.at.Name, Standing: s, Again: true})
 	}
@@ -120,7 +121,7 @@ func (l *leader) absorb(ledger *releases.Ledger) {
 		return
 	}
 	r.Floor = r.Target.ID
-	if !by.Followed && r.Of(r.Target.ID).State != following.Reverted {
+	if !by.Followed && r.Of(r.Target.ID).State != following.Aborted {
 		l.tell(following.Standing{Commit: r.Target, State: following.Held, Revision: by.Number, Cause: fmt.Sprintf(
 			"Revision %d (%s by %s) came after it, and holds until the next commit or a retry.", by.Number, by.Description, by.Actor)})
 	}
@@ -233,7 +234,7 @@ func (l *leader) meetRetry(ledger *releases.Ledger) {
 	}
 	delete(l.due, asked.Commit)
 	delete(l.failures, asked.Commit)
-	l.targets.absent, l.targets.mends = absence{}, pace{}
+	l.targets.absent, l.targets.mends, l.frozen = absence{}, pace{}, frozen{}
 	l.tell(following.Standing{Commit: standing.Commit, State: following.Waiting, Cause: asked.Actor + " has asked for a retry."})
 }
 

@@ -45,6 +45,7 @@ var (
 	callWatchLease  = rpc.Call[none, none]{Name: "follow.watchLease", Access: releases.AccessRead}
 	callLedger      = rpc.Call[string, stored]{Name: "follow.ledger", Access: releases.AccessRead}
 	callWatchLedger = rpc.Call[none, none]{Name: "follow.watchLedger", Access: releases.AccessRead}
+	callFrozen      = rpc.Call[none, bool]{Name: "follow.frozen", Access: releases.AccessRead}
 	callClaim       = rpc.Call[claim, none]{Name: "follow.claim", Access: releases.AccessSteer}
 	// callAnnotate reports whether there is a Lease.
 	callAnnotate = rpc.Call[note, bool]{Name: "follow.annotate", Access: releases.AccessSteer}
@@ -193,6 +194,11 @@ func (l *Line) Ledger(ctx context.Context) (*releases.Ledger, error) {
 func (l *Line) WatchLedger(ctx context.Context, changed func()) error {
 	_, err := do(ctx, l, releases.VerbRead, callWatchLedger, none{}, func(json.RawMessage) { changed() })
 	return err
+}
+
+// Frozen reports whether the target has a freeze. It need not be the home.
+func (l *Line) Frozen(ctx context.Context) (bool, error) {
+	return do(ctx, l, releases.VerbRead, callFrozen, none{}, nil)
 }
 
 // Reported lays over a ledger what the workers have done that it still waits for. It asks the hub only if there are such, and

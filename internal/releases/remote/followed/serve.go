@@ -15,6 +15,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/following"
+	"github.com/lockstep-fleet/lockstep/internal/k8s/freeze"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/kinds"
@@ -57,6 +58,7 @@ func Handle(server *rpc.Server, v remote.Visit, connect func() (*client.Client, 
 	handle(h, callWatchLease, h.watchLease)
 	handle(h, callLedger, h.ledger)
 	handle(h, callWatchLedger, h.watchLedger)
+	handle(h, callFrozen, h.frozen)
 	handle(h, callClaim, h.claim)
 	handle(h, callAnnotate, h.annotate)
 }
@@ -132,6 +134,11 @@ func (h *home) ledger(ctx context.Context, at following.Lease, known string) (st
 
 func (h *home) watchLedger(ctx context.Context, at following.Lease, _ none) (none, error) {
 	return none{}, state.WatchStack(ctx, at.Client, at.Namespace, at.Stack, func() { h.server.Notify("ledger", none{}) })
+}
+
+func (h *home) frozen(ctx context.Context, at following.Lease, _ none) (bool, error) {
+	found, err := freeze.Get(ctx, at.Client)
+	return found != nil, err
 }
 
 // patch makes the edit that suits the Lease as it then is. It reports whether there is one.

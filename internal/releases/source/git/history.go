@@ -43,12 +43,24 @@ func (m *Mirror) Log(ctx context.Context, commit, floor string, most int) ([]rel
 	if floor != "" {
 		revisions = append(revisions, "^"+floor)
 	}
-	return obtaining(ctx, m, commit, func() ([]release.Commit, error) { return m.local().log(ctx, m.Address.Ref, most, revisions...) })
+	return obtaining(ctx, m, commit, func() ([]release.Commit, error) { return m.local().log(ctx, m.Address.Ref, most, revisions) })
 }
 
-func (c clone) log(ctx context.Context, ref string, most int, revisions ...string) (commits []release.Commit, _ error) {
+// Edits is Log with only the commits that have changed a file, and the oldest that the mirror has. With tags, it is Log.
+func (m *Mirror) Edits(ctx context.Context, commit, path string, most int) ([]release.Commit, error) {
+	if m.Tags != nil {
+		return m.Log(ctx, commit, "", most)
+	}
+	m.reading.RLock()
+	defer m.reading.RUnlock()
+	return obtaining(ctx, m, commit, func() ([]release.Commit, error) {
+		return m.local().log(ctx, m.Address.Ref, most, []string{commit}, ":(literal)"+filepath.ToSlash(filepath.Clean(path)))
+	})
+}
+
+func (c clone) log(ctx context.Context, ref string, most int, revisions []string, paths ...string) (commits []release.Commit, _ error) {
 	out, err := c.run(ctx, nil, slices.Concat([]string{"log", "--first-parent", "--no-show-signature", "--encoding=UTF-8", "-z",
-		"--format=%H%n%<(1000,trunc)%an%n%<(1000,trunc)%s", "-n", strconv.Itoa(most), "--end-of-options"}, revisions, []string{"--"})...)
+		"--format=%H%n%<(1000,trunc)%an%n%<(1000,trunc)%s", "-n", strconv.Itoa(most), "--end-of-options"}, revisions, []string{"--"}, paths)...)
 	for entry := range strings.SplitSeq(string(out), "\x00") {
 		if f := strings.SplitN(entry, "\n", 3); len(f) == 3 && IsCommit(f[0]) {
 			commits = append(commits, release.Commit{ID: f[0], Ref: ref, Author: plain(f[1], maxAuthor), Subject: plain(f[2], maxSubject)})

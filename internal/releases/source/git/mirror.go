@@ -89,7 +89,7 @@ func (m *Mirror) Head(ctx context.Context) (release.Commit, error) {
 		return release.Commit{}, outage.Mark(err)
 	}
 	tip, _, _ = strings.Cut(string(fetched), "\t")
-	commits, err := c.log(ctx, name, 1, tip)
+	commits, err := c.log(ctx, name, 1, []string{tip})
 	if err != nil {
 		return release.Commit{}, err
 	} else if len(commits) == 0 {

@@ -79,7 +79,9 @@ func (m *Mirror) logVersions(ctx context.Context, commit, floor string, most int
 	if versions == nil || commit == floor {
 		return nil, nil
 	}
-	commits, err := obtaining(ctx, m, commit, func() ([]release.Commit, error) { return m.local().log(ctx, versions[0].tag, 1, commit) })
+	commits, err := obtaining(ctx, m, commit, func() ([]release.Commit, error) {
+		return m.local().log(ctx, versions[0].tag, 1, []string{commit})
+	})
 	if err != nil || floor != "" {
 		return commits, err
 	}
