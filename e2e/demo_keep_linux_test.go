@@ -46,7 +46,7 @@ func TestDemo_KeepLeavesAllFiveJobsUntilSandboxDown(t *testing.T) {
 	user.run("history", "--stack", env["LOCKSTEP_EXAMPLES"]+"/platform/lockstep.yaml").exits(0, "committed", "aborted")
 	run("target list").exits(0, "east", "west", "north")
 	run("machine list").exits(0, "NotBack", "(now: host-5)")
-	run("rollout status gateway-v2").exits(0, "is waiting")
+	run("rollout status gateway-v2").exits(0, "is parked")
 	hub, err := hubclient.New([]string{env["LOCKSTEP_HUB"]}, login.Fixed(env["LOCKSTEP_TOKEN"]), nil)
 	user.check(err)
 	kubetest.Eventually(t, "the hub to know east's machines and releases", func() bool {

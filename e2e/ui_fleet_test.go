@@ -56,9 +56,9 @@ func TestUI_ShowsWhatEachClusterRunsAndWhereItFailed(t *testing.T) {
 	refusing.apply(kubetest.After).exits(1)
 	b.Sees("Fleet revision 4", advice)
 	seesRow(b, "tbody tr", "west", "failed", "runs rev 1")
-	seesRow(b, "tbody tr", "north", "as before", "runs rev 1")
+	seesRow(b, "tbody tr", "north", "reverted", "runs rev 1")
 	b.Open("/console/?only=failures")
-	seesRow(b, ".alerts li", "in west", "was undone", advice)
+	seesRow(b, ".alerts li", "in west", "was aborted", advice)
 
 	// West never ran what the hotfix overtook, so its approval has all since the last commit.
 	f.apply(kubetest.After, "--park").exits(0)

@@ -165,7 +165,7 @@ func TestUI_SteersAFleet(t *testing.T) {
 	b.Sees("Fleet revision 5", "needs approval")
 	b.Press("Roll back…")
 	b.Fill("[name=reason]", "errors are up\r")
-	b.Sees("errors are up", "as before")
+	b.Sees("errors are up", "reverted")
 	b.Until(`document.querySelector("h1 .badge").innerText === "aborted"`)
 	same(t, "objects", before, f.snapshots())
 
@@ -202,7 +202,7 @@ func TestUI_GivesTheCommandThatSettlesAFleet(t *testing.T) {
 	b.Press("Roll back…")
 	b.Sees("This console lacks 2 clusters")
 	b.Press("Roll back 3 clusters")
-	b.Sees("aborted, not settled", "as before", "owes its revert")
+	b.Sees("aborted, not settled", "reverted", "owes its revert")
 	f.colours("red blue red")
 	f.lockstep(strings.Fields(browsertest.Eval[string](b, `document.querySelector(".callout .command code").innerText`))[1:]...).exits(0)
 	f.colours("red red red")

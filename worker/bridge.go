@@ -146,6 +146,9 @@ type RolloutStep struct {
 	Step StepType
 	// Cause comes with an abort, and so does AbortedBy if a person has ordered it.
 	Cause, AbortedBy string `json:",omitempty"`
+	// Supersede lets a stage, or its dry run, replace the undecided stage of another rollout of the same Home. An abort of this
+	// one must then revert both. Until such a stage has succeeded, an abort is followed by one for the other rollout.
+	Supersede bool `json:",omitzero"`
 }
 
 // StepType tells a rollout's steps apart.

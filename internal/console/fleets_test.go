@@ -60,7 +60,7 @@ func gatedFleet(t *testing.T, steerer console.Steerer) (agent, url.Values) {
 
 func TestAFleetIsFoundFromAnyOfItsClusters(t *testing.T) {
 	a, release := gatedFleet(t, nil)
-	a.page("/console/fleet?"+release.Encode(), "my-east</a> as home", ">my-west</a>", "nothing to change", "2 of 2 in place",
+	a.page("/console/fleet?"+release.Encode(), "my-east</a> as home", ">my-west</a>", "unchanged", "2 of 2 in place",
 		"0 of 1 in place", "!cluster=north", "lockstep approve cart -n shop --context my-east", "!Approve wave")
 	a.page("/console/?only=approvals", "waits for you", "/console/fleet?")
 	release.Set("cluster", "north")

@@ -121,7 +121,7 @@ func rolloutPage(v *visit) (any, error) {
 	for _, p := range page.parts {
 		byWave[p.Wave] = append(byWave[p.Wave], p)
 	}
-	for _, w := range page.Waves {
+	for i, w := range page.Waves {
 		wave := inventory.WaveProgress{Name: w.Name, Pace: w.Pace, Checks: w.Wave().Checks}
 		if i := slices.IndexFunc(page.Approvals, func(a releases.Approval) bool { return a.Wave == w.Name }); i >= 0 {
 			wave.ApprovedBy = page.Approvals[i].Actor
@@ -130,6 +130,8 @@ func rolloutPage(v *visit) (any, error) {
 			overview.NewProgress(byWave[w.Name], func(p overview.UnitPart) (overview.Badge, bool) { return p.Badge, p.Done })}
 		if w.Name == page.Wave && stage.Badge.Tone < overview.Bad {
 			stage.Badge = page.Badge
+		} else if i < len(page.Passed()) && stage.Badge.Tone == overview.Good {
+			stage.Badge.Text = "passed"
 		}
 		page.Stages = append(page.Stages, stage)
 	}

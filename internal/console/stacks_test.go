@@ -196,7 +196,7 @@ func TestAStackThatStandsIsOneAlertWithItsCommand(t *testing.T) {
 		}
 	}
 	r.reportStack(s, 0)
-	a.page("/console/", "1 thing needs you", "Revision 7 of stack platform was undone: it broke")
+	a.page("/console/", "1 thing needs you", "Revision 7 of stack platform was aborted: it broke")
 	a.shows(stackAt("", "q=shop"), boxes, "db reverted", "cart failed, reverted in 1 of 2")
 	*rollout = inventory.FleetRevision{ID: "eighth", Revision: 8, Status: "committed"}
 	r.reportStack(s, 0)

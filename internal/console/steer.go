@@ -18,7 +18,7 @@ import (
 // orderNotice says what an order has done, and why the rollout stays parked if it does.
 func orderNotice(verb, parked string) (_ string, known bool) {
 	done, known := map[string]string{"approve": "You have approved the wave", "pause": "The rollout is paused, and nothing more will start",
-		"resume": "The pause is lifted", "abort": "The rollout is being undone", "rollback": "The rollback has been asked for"}[verb]
+		"resume": "The pause is lifted", "abort": "The rollout is aborted", "rollback": "The rollback has been asked for"}[verb]
 	if parked != "" && (verb == "approve" || verb == "resume") {
 		return done + ", but the rollout stays parked. " + prose.Sentence(parked), known
 	}

@@ -26,7 +26,7 @@ func TestARolloutIsWatchedApprovedAndRolledBack(t *testing.T) {
 	b.Press("Roll back…")
 	b.Fill("[name=reason]", "half typed")
 	r.gate.Unlock()
-	b.Sees("needs approval", "1 of 1 in place")
+	b.Sees("needs approval", "1 of 1 in place", "passed")
 	b.Until(`document.activeElement.value === "half typed" && document.activeElement.checkVisibility()`)
 	r.runs(2, 1)
 
@@ -62,7 +62,7 @@ func TestARolloutUnderWayIsRolledBack(t *testing.T) {
 	b.Press("second")
 	b.Press("Roll back…")
 	b.Fill("[name=reason]", "errors are up\r")
-	b.Sees("It was aborted by admin: errors are up", "as before")
+	b.Sees("It was aborted by admin: errors are up", "reverted")
 	r.await("second", rollouts.Aborted)
 	r.runs(1, 1)
 	b.Press("Needs you")

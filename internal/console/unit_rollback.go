@@ -33,7 +33,7 @@ func undoingOf(v *visit, r *rollouts.UnitRollout, parts []overview.UnitPart) (u 
 	var affected []overview.UnitPart
 	var state []any
 	for _, p := range parts {
-		if r.Status == rollouts.Committed && (p.Current == nil || p.Current.Due() != p.From) || !r.Status.Final() && p.Touched {
+		if r.Status == rollouts.Committed && (p.Current == nil || p.Current.Due() != p.From) || !r.Status.Final() && p.Changed() && p.TakenBy == "" {
 			affected, state = append(affected, p), append(state, p.Unit, p.Runs(), p.Drift())
 		}
 	}
@@ -68,7 +68,7 @@ func undoingOf(v *visit, r *rollouts.UnitRollout, parts []overview.UnitPart) (u 
 
 func effectOn(v *visit, r *rollouts.UnitRollout, p overview.UnitPart) string {
 	if p.Undo == worker.UndoNever && !r.Status.Final() {
-		return p.Unit + " stays as it is, since its bridge cannot undo a change"
+		return p.Unit + " stays as it is, since its bridge cannot revert a change"
 	}
 	effect := fmt.Sprintf("%s goes from %s to %d.", p.Unit, overview.RevisionName(p.To), p.From)
 	if p.From == 0 {

@@ -24,16 +24,17 @@ const (
 	PartApplying   PartState = "applying"
 	PartBegun      PartState = "partly in place"
 	PartInPlace    PartState = "in place"
-	PartQuiet      PartState = "nothing to change"
+	PartQuiet      PartState = "unchanged"
 	PartFailed     PartState = "failed"
 	PartLeftOut    PartState = "left out"
 	PartBehind     PartState = "behind"
 	PartCommitting PartState = "committing"
 	PartOwesCommit PartState = "owes its commit"
 	PartCommitted  PartState = "committed"
-	PartUndoing    PartState = "undoing"
+	PartReverting  PartState = "reverting"
 	PartOwesRevert PartState = "owes its revert"
-	PartAsBefore   PartState = "as before"
+	PartReverted   PartState = "reverted"
+	PartOvertaken  PartState = "overtaken"
 	PartHeld       PartState = "held"
 )
 
@@ -48,17 +49,21 @@ type PartFacts struct {
 	// Behind is set if it was left out, and is to catch up. Held is set if an aborted change has stayed.
 	Behind, Held  bool
 	Begun, Staged bool
+	// Taken is set if a hotfix has taken its change over.
+	Taken bool
 }
 
 // State lets what needs a person come first.
 func (f PartFacts) State() PartState {
 	switch {
+	case f.Taken:
+		return PartOvertaken
 	case f.Owes == "commit" && f.Running:
 		return PartCommitting
 	case f.Owes == "commit":
 		return PartOwesCommit
 	case f.Owes != "" && f.Running:
-		return PartUndoing
+		return PartReverting
 	case f.Owes != "":
 		return PartOwesRevert
 	case f.Failed:
@@ -74,7 +79,7 @@ func (f PartFacts) State() PartState {
 	case f.Status != StatusPending && f.Held:
 		return PartHeld
 	case f.Status != StatusPending:
-		return PartAsBefore
+		return PartReverted
 	case f.Staged:
 		return PartInPlace
 	case f.Begun && f.Running:

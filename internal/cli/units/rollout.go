@@ -38,7 +38,7 @@ func (f *waveFlags) add(cmd *cobra.Command) {
 	cmd.Flags().IntVar(&f.parallel, "max-parallel", 0, "units of a named wave that change at once")
 	cmd.Flags().StringVar(&f.file, "wave-file", "", "a file with waves as a stack has them, which select targets by their labels")
 	cmd.Flags().Uint16Var(&f.tolerate, "tolerate", 0, "go on without up to this many targets whose workers are offline")
-	cmd.Flags().BoolVar(&f.atomic, "atomic", true, "undo all if one fails; with --atomic=false a failure halts the rollout")
+	cmd.Flags().BoolVar(&f.atomic, "atomic", true, "revert all if one fails; with --atomic=false a failure halts the rollout")
 }
 
 func (f *waveFlags) parse() (p rollouts.Pacing, _ error) {
@@ -83,12 +83,12 @@ func (u *commands) rolloutCommand() *cobra.Command {
 	return command.Group("rollout", "Deliver many units in waves: all of them, or none", u.startRolloutCommand(), status,
 		command.ListVerb(u.Tenant, "List the latest rollouts", "/rollouts", "NAME STATUS UNITS BY STARTED MESSAGE",
 			func(r rollouts.UnitRollout) []string {
-				return []string{r.Name, string(r.Status), fmt.Sprint(r.Units), r.Actor, command.TimeText(r.CreatedAt),
+				return []string{r.Name, capital(r.Word()), fmt.Sprint(r.Units), r.Actor, command.TimeText(r.CreatedAt),
 					term.Shorten(firstLine(r.Message), 80)}
 			}),
 		u.orderCommand("approve NAME [WAVE]", "Let a wave start"), u.orderCommand("pause NAME", "Start no more units"),
 		u.orderCommand("resume NAME", "Lift a pause, or try again after a halt"),
-		u.orderCommand("abort NAME", "Undo a rollout that is under way"),
+		u.orderCommand("abort NAME", "End a rollout that is under way, and revert its units"),
 		u.orderCommand("rollback NAME", "Undo a committed rollout, by another"))
 }
 
@@ -96,7 +96,7 @@ func (u *commands) startRolloutCommand() *cobra.Command {
 	var r rollouts.Request
 	var waves waveFlags
 	var wait bool
-	cmd := command.Verb("start [SPACE/UNIT…]", "Make the heads of units live, and undo them all if one fails",
+	cmd := command.Verb("start [SPACE/UNIT…]", "Make the heads of units live, and revert them all if one fails",
 		`rollout start --space 'prod*' --wave "canary:target = 'east'" --soak 5m`, func(ctx context.Context, args []string) (err error) {
 			if r.Pacing, err = waves.parse(); err != nil {
 				return err
@@ -116,6 +116,7 @@ func (u *commands) startRolloutCommand() *cobra.Command {
 	addPreview(cmd, &r.DryRun)
 	waves.add(cmd)
 	cmd.Flags().StringVar(&r.Name, "name", "", "what to call it (default: one is made up)")
+	cmd.Flags().BoolVar(&r.Supersede, "supersede", false, "take over from the rollouts that have the units, as a hotfix")
 	cmd.Flags().BoolVar(&r.Adopt, "adopt", false, "take over objects that exist and are not the units'")
 	cmd.Flags().BoolVar(&r.OverrideFreeze, "override-freeze", false, "change clusters that are frozen")
 	cmd.Flags().Var((*secondsValue)(&r.TimeoutSeconds), "timeout", "limit for each unit, and for a worker that is offline (default: 5m)")
@@ -163,8 +164,11 @@ func (u *commands) showRollout(ctx context.Context, r *rollouts.UnitRollout, wai
 			return []string{p.Wave, p.Unit, p.Target, revisionText(p.From), revisionText(p.To), command.Dash(stateOf(p))}
 		})
 	}
-	outcome := strings.TrimSpace(fmt.Sprintf("%s is %s. %s", r.Name, strings.ToLower(string(r.Status)), r.Message))
+	outcome := strings.TrimSpace(fmt.Sprintf("%s is %s. %s", r.Name, r.Word(), r.Message))
 	if r.Status == rollouts.Waiting {
+		if rest, repeats := strings.CutPrefix(r.Message, "It is "+r.Word()); repeats {
+			outcome = r.Name + " is " + r.Word() + rest
+		}
 		outcome += nextStep(r)
 	}
 	halted := r.Status == rollouts.Waiting && r.Awaits == releases.StepHalted
@@ -174,6 +178,10 @@ func (u *commands) showRollout(ctx context.Context, r *rollouts.UnitRollout, wai
 		u.Out.Line(term.Bold, "Rollout %s", outcome)
 	}
 	return nil
+}
+
+func capital(word string) string {
+	return strings.ToUpper(word[:min(len(word), 1)]) + word[min(len(word), 1):]
 }
 
 // stateOf falls back on the phase, which is all that an older hub gives.
@@ -188,7 +196,8 @@ func nextStep(r *rollouts.UnitRollout) string {
 		order = "approve " + r.Name + " " + prose.ShellWord(r.Wave)
 	default:
 	}
-	return fmt.Sprintf("\n`lockstep rollout %s` carries it on, and `lockstep rollout abort %s` undoes it.", order, r.Name)
+	return fmt.Sprintf("\n`lockstep rollout %s` carries it on, `lockstep rollout abort %s` reverts it, "+
+		"and a start with --supersede takes over.", order, r.Name)
 }
 
 func (u *commands) followRollout(ctx context.Context, r *rollouts.UnitRollout) (*rollouts.UnitRollout, error) {
@@ -206,6 +215,10 @@ func (u *commands) followRollout(ctx context.Context, r *rollouts.UnitRollout) (
 					states[p.Unit] = state
 					u.Log.Line(term.Plain, "%s: %s on %s: %s", p.Wave, p.Unit, p.Target, state)
 				}
+			}
+			passed := now.Passed()
+			for _, w := range passed[min(len(r.Passed()), len(passed)):] {
+				u.Log.Line(term.Plain, "%s: passed", w.Name)
 			}
 			r = now
 			u.Log.Status(cmp.Or(firstLine(r.Message), string(r.Status)))

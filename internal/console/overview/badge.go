@@ -146,7 +146,7 @@ func RevisionBadge(r inventory.Revision) Badge {
 
 func (d *Delivery) RolloutBadge(r *rollouts.UnitRollout) Badge {
 	undo := d.UndoneBy(r)
-	switch text := strings.ToLower(string(r.Status)); {
+	switch text := r.Word(); {
 	case undo != nil && undo.Status == rollouts.Committed:
 		return Badge{idle, "rolled back"}
 	case r.Awaits == releases.StepApproval:
@@ -253,7 +253,7 @@ func NewProgress[T any](parts []T, stateOf func(T) (Badge, bool)) Progress[T] {
 		return b
 	}
 	slices.SortStableFunc(parts, func(a, b T) int { return int(badgeOf(b).Tone - badgeOf(a).Tone) })
-	p := Progress[T]{Badge: Badge{idle, "nothing to change"}, Total: len(parts), First: parts[:min(len(parts), partsInBrief)]}
+	p := Progress[T]{Badge: Badge{idle, string(releases.PartQuiet)}, Total: len(parts), First: parts[:min(len(parts), partsInBrief)]}
 	if len(parts) > 0 {
 		p.Badge = badgeOf(parts[0])
 	}

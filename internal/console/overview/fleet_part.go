@@ -64,8 +64,8 @@ func (p *FleetPart) stage(r *inventory.FleetRevision, w inventory.WaveProgress) 
 }
 
 var partTones = map[releases.PartState]Tone{
-	releases.PartWaiting: idle, releases.PartAsBefore: idle,
-	releases.PartApplying: Busy, releases.PartCommitting: Busy, releases.PartUndoing: Busy,
+	releases.PartWaiting: idle, releases.PartReverted: idle, releases.PartOvertaken: idle,
+	releases.PartApplying: Busy, releases.PartCommitting: Busy, releases.PartReverting: Busy,
 	releases.PartBegun: Warn, releases.PartLeftOut: Warn, releases.PartBehind: Warn,
 	releases.PartFailed: Bad, releases.PartOwesCommit: Bad, releases.PartOwesRevert: Bad, releases.PartHeld: Bad,
 }

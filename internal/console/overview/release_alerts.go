@@ -103,7 +103,7 @@ func (s *Instance) recordAlerts() []Alert {
 	case s.Owed == inventory.OwesRecovery:
 		a = s.alert(GroupOwed, Badge{Bad, "interrupted"}, "A change was interrupted. "+s.Message, "recover")
 	case s.Owed == inventory.OwesRevert:
-		a = s.alert(GroupOwed, Badge{Bad, "owes a revert"}, "A failure is not yet undone. "+s.Message, "recover")
+		a = s.alert(GroupOwed, Badge{Bad, "owes a revert"}, "A failure is not yet reverted. "+s.Message, "recover")
 	case s.Owed == inventory.OwesPrune:
 		a = s.alert(GroupOwed, Badge{Bad, "owes a prune"}, "Its deletions are not confirmed. "+s.Message, "recover")
 	case s.Status != "failed", s.Reverted && s.AbortedBy != "":
@@ -116,7 +116,7 @@ func (s *Instance) recordAlerts() []Alert {
 	case s.Home != nil && (len(s.Home.FailedIn) > 0 || s.byStack()):
 		a = s.Home.UndoneAlert()
 	default:
-		a = s.alert(GroupFailures, Badge{Warn, "reverted"}, fmt.Sprintf("Revision %d was undone: %s", s.Revision, s.Message), "status")
+		a = s.alert(GroupFailures, Badge{Warn, "reverted"}, fmt.Sprintf("Revision %d was reverted: %s", s.Revision, s.Message), "status")
 	}
 	if s.failedHere() && s.Reverted {
 		a.Badge = Badge{Bad, "failed, reverted"}
@@ -193,7 +193,7 @@ func (s *Instance) UndoneAlert() Alert {
 	if s.undone != nil {
 		return *s.undone
 	}
-	a := s.fleetAlert(GroupFailures, Badge{Warn, "reverted"}, "was undone: "+s.Rollout.Cause)
+	a := s.fleetAlert(GroupFailures, Badge{Warn, "aborted"}, "was aborted: "+s.Rollout.Cause)
 	if s.Rollout.Followed && s.Follower() != nil && s.Follower().Retry.ID == a.Commit.ID {
 		a.Command = cmp.Or(s.RetryCommand(), a.Command)
 	}

@@ -20,7 +20,7 @@ func RolloutAlerts(r *rollouts.UnitRollout, later []*rollouts.UnitRollout) []Ale
 	case r.Awaits == releases.StepApproval || r.Awaits == releases.StepPaused:
 		a.Group = GroupApprovals
 	case r.Status == rollouts.Reverting:
-		a.Group, a.Why = GroupOwed, "Some of its units are not yet undone. "+r.Message
+		a.Group, a.Why = GroupOwed, "Some of its units are not yet reverted. "+r.Message
 	case r.Awaits == releases.StepHalted, r.Status == rollouts.Aborted && time.Since(r.FinishedAt) < failureTime && !settledSince(r, later):
 		a.Group = GroupFailures
 	default:

@@ -56,6 +56,9 @@ func (d *Delivery) PartOf(own *rollouts.Part, u *catalog.Unit) UnitPart {
 	switch {
 	case own.State == releases.PartBehind || own.State == releases.PartLeftOut:
 		p.Why = own.LeftOut
+	case own.State == releases.PartQuiet:
+		// An aborted rollout has not reached it.
+		p.Badge.Tone = idle
 	case own.Phase != releases.Committed, p.Current != nil && u.LiveRevisionNum == own.To:
 	case p.Current != nil && u.LiveRevisionNum == own.From:
 		p.Badge = Badge{idle, "rolled back"}

@@ -23,6 +23,14 @@ type Participant struct {
 	// Open returns a new handle on the release, in the cluster of that name.
 	Open    func() (*kube.Release, error)
 	Cluster string
+
+	supersede bool
+}
+
+// Superseding says whether Plan and Stage may take over from an undecided change that has the same home.
+func (d Participant) Superseding(may bool) Participant {
+	d.supersede = may
+	return d
 }
 
 const lockPoll = 200 * time.Millisecond
@@ -41,6 +49,8 @@ type participant struct {
 	*kube.Member
 	change release.FleetChange
 	part   *Part
+	// supersede is the Participant's, and removes is set for an uninstall.
+	supersede, removes bool
 }
 
 // step runs do on the member. A nil input is an uninstall.
@@ -49,7 +59,7 @@ func (d Participant) step(ctx context.Context, change release.FleetChange, in *r
 	if err != nil {
 		return Part{}, err
 	}
-	p := participant{rel.AsMember(d.Cluster), change, &Part{}}
+	p := participant{rel.AsMember(d.Cluster), change, &Part{}, d.supersede, in == nil}
 	if err := p.Look(ctx); err != nil {
 		return Part{}, err
 	}
@@ -62,6 +72,18 @@ func (d Participant) step(ctx context.Context, change release.FleetChange, in *r
 	err = do(p)
 	p.part.Joined, p.part.Record = p.phase() != "", p.Latest()
 	return *p.part, err
+}
+
+// Plan says whether Stage could take over from an undecided change, and writes nothing.
+func (d Participant) Plan(ctx context.Context, change release.FleetChange, in *record.Input) error {
+	_, err := d.step(ctx, change, in, func(p participant) error {
+		if err := p.refuseOthers(); err != nil || p.removes {
+			return err
+		}
+		_, err := p.Plan(ctx)
+		return err
+	})
+	return err
 }
 
 // Stage puts the input in place, or prepares an uninstall if that is nil, and leaves the change undecided.
@@ -151,13 +173,23 @@ func (p participant) lock(ctx context.Context) error {
 	return p.Fence()
 }
 
-// enlist records the member's part, unless it has nothing to change.
-func (p participant) enlist(ctx context.Context) error {
-	if p.State().Undecided() {
+// refuseOthers fails at an undecided change that this one may not take over.
+func (p participant) refuseOthers() error {
+	if s := p.State(); s.Undecided() && (!p.supersede || s.Change.Home != p.change.Home) {
 		return p.RefuseUndecided()
 	}
-	if p.State().Unfinished {
-		if err := p.Settle(ctx, releases.Verdict{}); err != nil && !errors.Is(err, release.ErrOwed) {
+	return nil
+}
+
+// enlist records the member's part, unless it has nothing to change.
+func (p participant) enlist(ctx context.Context) error {
+	if err := p.refuseOthers(); err != nil {
+		return err
+	}
+	// An uninstall writes nothing before its commit, so it starts from the last one.
+	if s := p.State(); s.Unfinished && (!s.Undecided() || p.removes) {
+		verdict := releases.Verdict{Cause: "It was superseded by " + p.change.String() + "."}
+		if err := p.Settle(ctx, verdict); err != nil && !errors.Is(err, release.ErrOwed) {
 			return fmt.Errorf("recover the unfinished revision: %w", err)
 		}
 	}

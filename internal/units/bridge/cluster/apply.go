@@ -33,13 +33,12 @@ func (op *operation) apply(ctx context.Context) (report worker.ActionResult, err
 	if step != nil && !op.payload.DryRun {
 		return op.stage(ctx, &in)
 	}
-	change := deploy.Rendered{Input: in}
 	if op.payload.DryRun {
-		plan, err := op.plan(ctx, change)
-		return bridge.Outcome(worker.ActionResultApplyCompleted, "%s", preview(plan)), err
+		summary, err := op.plan(ctx, &in)
+		return bridge.Outcome(worker.ActionResultApplyCompleted, "%s", summary), err
 	}
 
-	outcome, err := op.deployment().Apply(ctx, change)
+	outcome, err := op.deployment().Apply(ctx, deploy.Rendered{Input: in})
 	if err != nil {
 		return report, op.explain(outcome, err)
 	}

@@ -27,10 +27,10 @@ func (op *operation) destroy(ctx context.Context) (report worker.ActionResult, e
 	case step != nil && !op.payload.DryRun:
 		return op.stage(ctx, nil)
 	}
-	var plan *deploy.Plan
+	var summary string
 	var outcome *deploy.Outcome
 	if op.payload.DryRun {
-		plan, err = op.plan(ctx, deploy.Uninstall{})
+		summary, err = op.plan(ctx, nil)
 	} else {
 		outcome, err = op.deployment().Apply(ctx, deploy.Uninstall{})
 	}
@@ -40,7 +40,7 @@ func (op *operation) destroy(ctx context.Context) (report worker.ActionResult, e
 	case err != nil:
 		return report, op.explain(outcome, err)
 	case op.payload.DryRun:
-		return bridge.Outcome(worker.ActionResultDestroyCompleted, "%s", preview(plan)), nil
+		return bridge.Outcome(worker.ActionResultDestroyCompleted, "%s", summary), nil
 	}
 	return op.destroyed(outcome.Members[0].Record.Release), nil
 }

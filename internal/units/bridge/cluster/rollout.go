@@ -21,12 +21,18 @@ func (op *operation) change() release.FleetChange {
 }
 
 // plan refuses a rollout that a freeze would only halt at its first step. Any other dry run warns of the freeze.
-func (op *operation) plan(ctx context.Context, change deploy.Change) (*deploy.Plan, error) {
+func (op *operation) plan(ctx context.Context, in *deploy.Input) (summary string, _ error) {
+	step, change := op.params.Rollout, deploy.Change(deploy.Uninstall{})
+	if in != nil {
+		change = deploy.Rendered{Input: *in}
+	}
 	plan, err := op.deployment().Plan(ctx, change)
-	if err == nil && op.params.Rollout != nil && !plan.Quiet {
+	if step != nil && step.Supersede && errors.Is(err, release.ErrUndecided) {
+		return "Would take over from the rollout under way.", op.deployment().Participant().Superseding(true).Plan(ctx, op.change(), in)
+	} else if err == nil && step != nil && !plan.Quiet {
 		err = op.deployment().Participant().RefuseFrozen(ctx)
 	}
-	return plan, err
+	return preview(plan), err
 }
 
 func (op *operation) stage(ctx context.Context, in *deploy.Input) (report worker.ActionResult, err error) {
@@ -34,7 +40,7 @@ func (op *operation) stage(ctx context.Context, in *deploy.Input) (report worker
 	if step.Step != worker.StepStage {
 		return report, fmt.Errorf("this worker knows no such step as %.40q here; upgrade it", step.Step)
 	}
-	part, err := op.deployment().Participant().Stage(ctx, op.change(), in)
+	part, err := op.deployment().Participant().Superseding(step.Supersede).Stage(ctx, op.change(), in)
 	if part.Record.Undecided() && !part.Record.Revertible() {
 		err = cmp.Or(err, op.progress.tell(worker.ActionResultIrreversible))
 	}
@@ -86,7 +92,7 @@ func (op *operation) commit(ctx context.Context, in *deploy.Input) (report worke
 func (op *operation) abort(ctx context.Context) (report worker.ActionResult, err error) {
 	step := op.params.Rollout
 	if op.payload.DryRun {
-		return bridge.Outcome(worker.ActionResultApplyCompleted, "Rollout %s would be undone.", step.Name), nil
+		return bridge.Outcome(worker.ActionResultApplyCompleted, "Rollout %s would be reverted.", step.Name), nil
 	}
 	// The journal says what to restore. The data, if any, only says what to read back.
 	in, unusable := op.input(ctx, op.payload.Data)
@@ -102,7 +108,7 @@ func (op *operation) abort(ctx context.Context) (report worker.ActionResult, err
 		return report, errors.New("the change " + held)
 	}
 	report = bridge.Outcome(worker.ActionResultApplyCompleted, "%s",
-		bridge.Lines("Rollout "+step.Name+" is undone. "+op.reverted(), leftovers(part.Record)))
+		bridge.Lines("Rollout "+step.Name+" is reverted here. "+op.reverted(), leftovers(part.Record)))
 	if unusable == nil {
 		// The abort stands, even if its result cannot be read.
 		if comparisons, err := op.deployment().Compare(ctx, in); err == nil {

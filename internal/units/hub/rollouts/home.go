@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/lockstep-fleet/lockstep/internal/hub/catalog"
@@ -39,6 +38,8 @@ type home struct {
 	// actor, action and order, if set, are recorded with the first swap.
 	actor, action string
 	order         Order
+	// refusal is why a hotfix could not have its units.
+	refusal error
 }
 
 func (h *home) Name() string          { return "the hub" }
@@ -63,17 +64,18 @@ func (h *home) Load(_ context.Context, known *releases.Ledger) (ledger *releases
 
 // Swap also keeps the rollout's own row in step with the ledger.
 func (h *home) Swap(_ context.Context, ledger *releases.Ledger) error {
-	text, err := json.Marshal(ledger, ledgerJSON)
-	if err != nil {
-		return err
-	}
-	err = h.update(func(tx *catalog.Tx, r *UnitRollout) error {
+	err := h.update(func(tx *catalog.Tx, r *UnitRollout) error {
 		serials, err := catalog.Column[int](&tx.Reader, `SELECT serial FROM rollout_ledgers WHERE id = $1`, r.ID)
 		if err != nil || append(serials, 0)[0] != ledger.Serial-1 {
 			return cmp.Or(err, releases.ErrConflict)
 		}
-		tx.Put(ledgersTable, r.ID, ledger.Serial, string(text))
-		if h.action != "" {
+		if r.Status == Planning && len(r.Supersedes) > 0 {
+			if h.refusal = h.takeOver(tx, r); h.refusal != nil {
+				return h.refusal
+			}
+		}
+		err = saveLedger(tx, r, ledger)
+		if err == nil && h.action != "" {
 			err = h.record(tx, r, ledger.Last())
 		}
 		if err != nil {
@@ -145,6 +147,9 @@ func (h *home) follow(tx *catalog.Tx, r *UnitRollout, revision *releases.Revisio
 	case owed:
 		r.Status, r.Message = Reverting, revision.Cause
 	default:
+		if err := h.revertAbsent(tx, r); err != nil {
+			return err
+		}
 		return end(tx, r, Aborted, revision.Cause)
 	}
 	save(tx, r)
@@ -178,7 +183,7 @@ func end(tx *catalog.Tx, r *UnitRollout, status Status, message string) error {
 		}
 	}
 	if len(stayed) > 0 {
-		message += "\nNot undone: " + prose.Names(stayed, 10) + "."
+		message += "\nNot reverted: " + prose.Names(stayed, 10) + "."
 	}
 	r.Status, r.Message, r.FinishedAt, r.Wave, r.Awaits = status, strings.TrimSpace(message), tx.Now, "", ""
 	save(tx, r)

@@ -86,7 +86,7 @@ func (h *home) catchUp(tx *catalog.Tx, r *UnitRollout, revision *releases.Revisi
 		if p.LeftOut = decided[p.UnitID].LeftOut; err != nil || p.LeftOut == "" {
 			continue
 		}
-		if err = h.leaveBehind(tx, r, p); err == nil {
+		if err = h.leaveBehind(tx, r, p, true); err == nil {
 			p.Phase, p.Message = releases.Committed, ""
 			savePart(tx, r, p)
 			err = free(tx, r, p)
@@ -95,7 +95,8 @@ func (h *home) catchUp(tx *catalog.Tx, r *UnitRollout, revision *releases.Revisi
 	return err
 }
 
-func (h *home) leaveBehind(tx *catalog.Tx, r *UnitRollout, p *Part) error {
+// leaveBehind queues the steps that carry out the decision.
+func (h *home) leaveBehind(tx *catalog.Tx, r *UnitRollout, p *Part, commit bool) error {
 	if err := withdraw(tx, p); err != nil {
 		return err
 	}
@@ -114,20 +115,27 @@ func (h *home) leaveBehind(tx *catalog.Tx, r *UnitRollout, p *Part) error {
 		tx.Enqueue(o, u, target)
 		return o
 	}
-	last := task{revision: p.To}
+	var o *catalog.Operation
+	last, earlier := task{revision: p.To}, u.Behind
 	if p.Undo == worker.UndoStaged && p.Phase == releases.Staged {
 		last.step = string(worker.StepCommit)
-	} else if p.Undo == worker.UndoStaged && p.Touched {
+	} else if p.Undo == worker.UndoStaged || !commit && p.Undo != worker.UndoNever {
 		// A stage that was cut short must be decided before anything else can be applied.
-		enqueue(task{step: string(worker.StepAbort), revision: p.From, verdict: releases.Verdict{Cause: p.LeftOut}})
+		for _, of := range p.stages(r) {
+			o = enqueue(task{step: string(worker.StepAbort), of: of, revision: p.From, verdict: releases.Verdict{Cause: p.LeftOut}})
+		}
 	}
-	o, earlier := enqueue(last), u.Behind
+	if commit {
+		o = enqueue(last)
+	} else if o == nil {
+		return nil
+	}
 	for _, id := range p.Needs {
-		if need := found[id]; need != nil && need.Behind != nil {
+		if need := found[id]; commit && need != nil && need.Behind != nil {
 			tx.Await(o, need.Behind.Operation)
 		}
 	}
-	u.Behind = &catalog.CatchUp{Rollout: r.Name, RevisionNum: p.To, Operation: o.ID}
+	u.Behind = &catalog.CatchUp{Rollout: r.Name, RevisionNum: o.Revision, Operation: o.ID}
 	tx.SaveUnit(u)
 	if earlier == nil {
 		return nil

@@ -56,7 +56,11 @@ func (m *member) State() releases.State {
 
 func (m *member) Enlist(_ context.Context, change release.FleetChange) error {
 	m.change.Store(&change)
-	return nil
+	if len(m.rollout.Supersedes) == 0 {
+		return nil
+	}
+	// The takeover has changed the part.
+	return m.edit(func(*catalog.Tx, *UnitRollout, *Part) error { return nil })
 }
 
 // Plan also has the worker say whether it would run the checks, before anything has changed.
@@ -65,11 +69,14 @@ func (m *member) Plan(ctx context.Context) (proposal releases.Proposal, err erro
 	if m.planned {
 		return proposal, nil
 	}
-	err = m.reach(ctx, p.Target)
-	if err == nil && !p.Linked {
+	blocked, err := m.blocked()
+	if err == nil {
+		err = m.reach(ctx, p.Target)
+	}
+	if err == nil && !p.Linked && !blocked {
 		err = m.step(ctx, task{step: stepPlan, revision: p.To})
 	}
-	if err == nil && len(m.checks.Checks) > 0 {
+	if err == nil && len(m.checks.Checks) > 0 && !blocked {
 		err = m.step(ctx, task{step: stepAdmit, revision: p.To, checks: m.checks})
 	}
 	m.planned = err == nil
@@ -91,7 +98,7 @@ func (m *member) Stage(ctx context.Context) error {
 		if err == nil && failure != nil {
 			return withdraw(tx, p)
 		}
-		p.Phase = releases.Staged
+		p.Phase, p.Inherited = releases.Staged, nil
 		return err
 	}), failure)
 }
@@ -110,7 +117,14 @@ func (m *member) probe(ctx context.Context, check probe.WaveCheck) error {
 	return m.step(ctx, task{step: stepCheck + " " + check.Name, revision: m.part.Load().To, checks: one})
 }
 
-func (m *member) Settle(ctx context.Context, verdict releases.Verdict) (err error) {
+func (m *member) Settle(ctx context.Context, verdict releases.Verdict) error {
+	if err := m.settle(ctx, verdict); !errors.Is(err, errTaken) {
+		return err
+	}
+	return nil
+}
+
+func (m *member) settle(ctx context.Context, verdict releases.Verdict) (err error) {
 	p, phase, note := m.part.Load(), releases.Aborted, ""
 	if p.settled() {
 		return nil
@@ -128,11 +142,11 @@ func (m *member) Settle(ctx context.Context, verdict releases.Verdict) (err erro
 		if p.Undo == worker.UndoStaged {
 			err = m.step(ctx, task{step: string(worker.StepCommit), revision: p.To})
 		}
-	case !p.Touched:
+	case !p.Changed():
 	case p.Undo == worker.UndoNever:
-		note = "Its bridge cannot undo a change."
+		note = "Its bridge cannot revert a change."
 	default:
-		err = m.step(ctx, task{step: string(worker.StepAbort), revision: p.From, verdict: verdict})
+		err = m.abort(ctx, verdict)
 	}
 	if last, ok := errors.AsType[failedAfter](err); ok {
 		err, note = nil, last.Error()
@@ -151,6 +165,25 @@ func (m *member) Settle(ctx context.Context, verdict releases.Verdict) (err erro
 	})
 }
 
+// abort names each rollout whose stage may be in place, so a bridge needs to know nothing of hotfixes to get back to the last commit.
+func (m *member) abort(ctx context.Context, verdict releases.Verdict) error {
+	for {
+		p := m.part.Load()
+		stages := p.stages(m.rollout)
+		err := m.step(ctx, task{step: string(worker.StepAbort), of: stages[0], revision: p.From, verdict: verdict})
+		if err != nil || len(stages) == 1 {
+			return err
+		}
+		if err := m.edit(func(_ *catalog.Tx, _ *UnitRollout, stored *Part) error {
+			stored.Reverted, stored.Step = p.Reverted+1, ""
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+}
+
+// edit fails with errTaken once a hotfix has the unit.
 func (m *member) edit(change func(*catalog.Tx, *UnitRollout, *Part) error) error {
 	var stored *Part
 	err := m.update(func(tx *catalog.Tx, r *UnitRollout) (err error) {
@@ -158,13 +191,15 @@ func (m *member) edit(change func(*catalog.Tx, *UnitRollout, *Part) error) error
 		if stored, err = catalog.One[Part](&tx.Reader, errEnded, `SELECT state FROM rollout_parts WHERE rollout_id = $1 AND position = $2`,
 			r.ID, m.part.Load().Position); err != nil {
 			return err
+		} else if stored.TakenBy != "" {
+			return errTaken
 		} else if err := change(tx, r, stored); err != nil {
 			return err
 		}
 		savePart(tx, r, stored)
 		return nil
 	})
-	if err == nil {
+	if err == nil || errors.Is(err, errTaken) {
 		m.part.Store(stored)
 	}
 	return err

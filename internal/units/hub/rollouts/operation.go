@@ -25,7 +25,9 @@ const (
 // task is what a step asks of the worker: to bring the unit to a revision, to destroy it for 0, or to run checks.
 // With no step, it is a change of its own.
 type task struct {
-	step     string
+	step string
+	// of is set for an abort, which may be that of an overtaken rollout's stage.
+	of       Ref
 	revision int64
 	verdict  releases.Verdict
 	checks   probe.Checking
@@ -90,7 +92,10 @@ func (m *member) enqueue(tx *catalog.Tx, r *UnitRollout, p *Part, t task) (*cata
 			return nil, err
 		}
 		// A catch-up may have failed since the start.
-		p.From, p.Touched = u.Due(), true
+		if !p.Changed() {
+			p.From = u.Due()
+		}
+		p.Touched = true
 	}
 	o := m.operation(r, p, t)
 	if o.Action == worker.ActionCheck {
@@ -113,8 +118,10 @@ func (r *run) operation(rollout *UnitRollout, p *Part, t task) *catalog.Operatio
 	}
 	o.Apply = worker.ApplyParams{Adopt: rollout.Adopt, OverrideFreeze: rollout.OverrideFreeze, TimeoutSeconds: rollout.TimeoutSeconds}
 	if p.Undo == worker.UndoStaged && t.step != "" {
-		o.Apply.Rollout = &worker.RolloutStep{ID: rollout.ID, Name: rollout.Name, Home: r.service.ID, Step: worker.StepType(t.step),
-			Cause: catalog.Brief(t.verdict.Cause), AbortedBy: t.verdict.AbortedBy}
+		of := cmp.Or(t.of, Ref{rollout.ID, rollout.Name})
+		o.Apply.Rollout = &worker.RolloutStep{ID: of.ID, Name: of.Name, Home: r.service.ID, Step: worker.StepType(t.step),
+			Cause: catalog.Brief(t.verdict.Cause), AbortedBy: t.verdict.AbortedBy,
+			Supersede: t.step == stepPlan && len(rollout.Supersedes) > 0 || t.is(worker.StepStage) && len(p.Inherited) > 0}
 		if o.Routine || o.DryRun {
 			o.Apply.Rollout.Step = worker.StepStage
 		}

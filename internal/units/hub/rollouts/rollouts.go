@@ -80,6 +80,9 @@ type UnitRollout struct {
 	RollsBack string `json:"rollsBack,omitempty"`
 	// AbortedBy is empty unless a person has aborted it.
 	AbortedBy string `json:"abortedBy,omitempty"`
+	// Supersedes names the rollouts that had some of a hotfix's units at its start. OvertakenBy is the hotfix that has aborted this one.
+	Supersedes  []string `json:"supersedes,omitempty"`
+	OvertakenBy string   `json:"overtakenBy,omitempty"`
 
 	Status  Status `json:"status" enum:"Planning,Running,Waiting,Committing,Reverting,Committed,Aborted"`
 	Message string `json:"message,omitempty"`
@@ -127,7 +130,12 @@ type Part struct {
 	// Tried is set if one has, in a stage that is over. Irreversible is set if no abort would undo that.
 	Tried        bool `json:"tried,omitzero"`
 	Irreversible bool `json:"irreversible,omitzero"`
-	// LeftOut says why the rollout has committed without it.
+	// Inherited has the overtaken rollouts that have changed it, until a stage of its own has taken their place.
+	// Reverted counts the aborts that are done, if it needs several. TakenBy is the hotfix that has it now.
+	Inherited []Ref  `json:"inherited,omitempty"`
+	Reverted  int    `json:"reverted,omitzero"`
+	TakenBy   string `json:"takenBy,omitempty"`
+	// LeftOut says why the rollout has ended without it.
 	LeftOut string `json:"leftOut,omitempty"`
 	Message string `json:"message,omitempty"`
 }
@@ -147,6 +155,14 @@ func save(tx *catalog.Tx, r *UnitRollout) {
 
 func savePart(tx *catalog.Tx, r *UnitRollout, p *Part) {
 	tx.Put(partsTable, r.ID, p.Position, catalog.Encode(p))
+}
+
+func saveLedger(tx *catalog.Tx, r *UnitRollout, ledger *releases.Ledger) error {
+	text, err := json.Marshal(ledger, ledgerJSON)
+	if err == nil {
+		tx.Put(ledgersTable, r.ID, ledger.Serial, string(text))
+	}
+	return err
 }
 
 func read(view *catalog.Reader, name string) (*UnitRollout, error) {
@@ -201,7 +217,7 @@ func (s *Service) Routes(a *api.API) {
 	catalog.Route(r, "approve-rollout", "POST "+one+"/approve", "Let a wave start", s.approve)
 	catalog.Route(r, "pause-rollout", "POST "+one+"/pause", "Start no more units", s.pause)
 	catalog.Route(r, "resume-rollout", "POST "+one+"/resume", "Lift a pause, or try again after a halt", s.resume)
-	catalog.Route(r, "abort-rollout", "POST "+one+"/abort", "Undo a rollout that is under way", s.abort)
+	catalog.Route(r, "abort-rollout", "POST "+one+"/abort", "End a rollout that is under way, and revert its units", s.abort)
 	catalog.Route(r, "rollback-rollout", "POST "+one+"/rollback", "Undo a committed rollout, by another", s.rollback)
 }
 

@@ -86,6 +86,8 @@ func (r *run) drive() error {
 	return errors.Join(failure, r.update(func(tx *catalog.Tx, now *UnitRollout) error {
 		if now.Status != Planning || failure == nil {
 			return nil
+		} else if h.refusal != nil {
+			return end(tx, now, Aborted, "Nothing was changed, because "+h.refusal.Error())
 		}
 		now.Failed = releases.FailedMembers(failure)
 		return end(tx, now, Aborted, "Nothing was changed, because the plan failed on "+failure.Error())

@@ -42,6 +42,7 @@ func (r *UnitRollout) complete(view *catalog.Reader) (err error) {
 // facts takes the unit only of a part that was left out.
 func (r *UnitRollout) facts(p *Part, u *catalog.Unit) releases.PartFacts {
 	f := releases.PartFacts{Status: releases.StatusPending, Running: r.Status == Running, Begun: p.Touched, Staged: p.Phase == releases.Staged,
+		Taken:   p.TakenBy != "",
 		Failed:  slices.Contains(r.Failed, p.Unit) || slices.Contains(r.Failed, p.Target),
 		LeftOut: slices.Contains(r.LeftOut, p.Target)}
 	switch r.Status {
@@ -50,8 +51,8 @@ func (r *UnitRollout) facts(p *Part, u *catalog.Unit) releases.PartFacts {
 		f.Behind = u != nil && u.Behind != nil
 		f.LeftOut = p.LeftOut != "" && (u == nil || u.LiveRevisionNum != p.To)
 	case Reverting, Aborted:
-		f.Status, f.Held = releases.StatusAborted, p.Message != ""
-		if p.Touched {
+		f.Status, f.Held, f.Quiet = releases.StatusAborted, p.Message != "", !p.Changed()
+		if p.Changed() && (p.LeftOut == "" || u != nil && u.Behind != nil && u.Behind.Rollout == r.Name) {
 			f.Owes = "revert"
 		}
 	default:
@@ -76,4 +77,27 @@ func (r *UnitRollout) wave() WaveSpec {
 // canGoOn is false while only an order would help, or a window is closed.
 func (r *UnitRollout) canGoOn(now time.Time) bool {
 	return r.Status != Waiting || r.Awaits == releases.StepWindow && r.wave().Window.Open(now)
+}
+
+// Word says how it stands as a stack's status would. The API's Status is older than those words.
+func (r *UnitRollout) Word() string {
+	switch {
+	case r.Status == Waiting && r.Awaits == releases.StepHalted:
+		return string(releases.StepHalted)
+	case r.Status == Waiting:
+		return "parked"
+	case r.Status == Aborted && r.OvertakenBy != "":
+		return string(releases.StatusOvertaken)
+	}
+	return strings.ToLower(string(r.Status))
+}
+
+// Passed returns the waves that are in place and have soaked, until it is decided.
+func (r *UnitRollout) Passed() []WaveSpec {
+	if r.Status != Running && r.Status != Waiting {
+		return nil
+	} else if i := slices.IndexFunc(r.Waves, func(w WaveSpec) bool { return w.Name == r.Wave }); i >= 0 {
+		return r.Waves[:i]
+	}
+	return r.Waves
 }

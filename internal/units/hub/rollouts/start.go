@@ -32,6 +32,7 @@ type Request struct {
 	Adopt          bool   `json:"adopt,omitzero"`
 	OverrideFreeze bool   `json:"overrideFreeze,omitzero"`
 	TimeoutSeconds int    `json:"timeoutSeconds,omitzero" doc:"For each unit, and for a worker that is offline."`
+	Supersede      bool   `json:"supersede,omitzero" doc:"Take the units over from the rollouts under way, as a hotfix."`
 	DryRun         bool   `json:"dryRun,omitzero" doc:"Only say which units would go in which wave."`
 	// SkipEmptyWaves is for waves that are set once, for all of a branch's commits.
 	SkipEmptyWaves bool `json:"-"`
@@ -71,6 +72,11 @@ func (s *Service) Start(ctx context.Context, caller *api.Identity, request Reque
 	})
 	if err := s.Gate(ctx, caller.Tenant, picks); err != nil {
 		return nil, err
+	}
+	if request.Supersede {
+		if r.Supersedes, err = s.rivals(ctx, caller, picks); err != nil {
+			return nil, err
+		}
 	}
 	for i, p := range picks {
 		if p.Unit.Removed && p.Revision == p.Unit.HeadRevisionNum {
@@ -130,6 +136,9 @@ func divide(tx *catalog.Tx, caller *api.Identity, r *UnitRollout, picks []units.
 	if err := units.CheckMoves(&tx.Reader, picks, true); err != nil {
 		return nil, err
 	}
+	if err := refuseSplit(tx, r, picks); err != nil {
+		return nil, err
+	}
 	links, behind, err := order(tx, picks, d.waveOf)
 	if err != nil {
 		return nil, err
@@ -161,7 +170,10 @@ func divide(tx *catalog.Tx, caller *api.Identity, r *UnitRollout, picks []units.
 			if bridge.Undo == worker.UndoNever && len(r.Warnings) < 10 {
 				r.Warnings = append(r.Warnings, fmt.Sprintf("%s cannot be undone, so it stays as it is if the rollout fails", u.Path()))
 			}
-			if err := reserve(tx, r, u); err != nil {
+			r.Spaces = append(r.Spaces, u.Space)
+			if slices.Contains(r.Supersedes, u.Rollout) {
+				continue
+			} else if err := reserve(tx, r, u); err != nil {
 				return nil, err
 			}
 		}
@@ -180,7 +192,7 @@ func reserve(tx *catalog.Tx, r *UnitRollout, u *catalog.Unit) error {
 		return catalog.Conflict("%s has an unfinished %s; wait for it, or run `lockstep operation cancel %s`",
 			u.Path(), queue[i].Action, queue[i].ID)
 	}
-	u.Rollout, r.Spaces = r.Name, append(r.Spaces, u.Space)
+	u.Rollout = r.Name
 	tx.SaveUnit(u)
 	return nil
 }

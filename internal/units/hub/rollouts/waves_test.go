@@ -101,8 +101,8 @@ func TestAWorkerRunsOnlyTheChecksThatItAllows(t *testing.T) {
 		{twoWaves("checks: [{name: smoke, command: [./smoke.sh]}]"), "./smoke.sh"},
 	} {
 		name := r.do(start, byFile(fmt.Sprint("refused-", i), c.text)).Name
-		r.wants(r.reaches(name, rollouts.Aborted, "<nil> <nil>"), "app "+[]string{"failed", "as before"}[min(i, 1)]+", db as before, web "+
-			[]string{"as before", "failed"}[min(i, 1)], "--allow-check "+c.lacks)
+		r.wants(r.reaches(name, rollouts.Aborted, "<nil> <nil>"), "app "+[]string{"failed", "unchanged"}[min(i, 1)]+", db unchanged, web "+
+			[]string{"unchanged", "failed"}[min(i, 1)], "--allow-check "+c.lacks)
 	}
 	if asked.Load() != nil {
 		t.Fatal("a check was sent, though its rollout was refused")
@@ -117,7 +117,7 @@ func TestAWorkerRunsOnlyTheChecksThatItAllows(t *testing.T) {
 	r.edit("app", "V=2", 1)
 	r.edit("web", "V=2", 1)
 	r.do(start, byFile("two", twoWaves(check(""))))
-	r.wants(r.reaches("two", rollouts.Aborted, "V=1 V=1"), "app as before, web failed", "check smoke of wave prod failed on a/web: GET")
+	r.wants(r.reaches("two", rollouts.Aborted, "V=1 V=1"), "app reverted, web failed", "check smoke of wave prod failed on a/web: GET")
 }
 
 func TestAHeldFailureIsTriedAgainByAResume(t *testing.T) {
@@ -184,7 +184,7 @@ func TestUnitsThatLagCatchUpToTheLastCommitOnly(t *testing.T) {
 		return object{"name": name, "space": "a", "timeoutSeconds": 1, "waves": []rollouts.WaveSpec{{Name: "all", Pace: releases.Pace{Lag: 1}}}}
 	}
 	r.do(start, byFile("strict", twoWaves("")))
-	r.wants(r.reaches("strict", rollouts.Aborted, "<nil> <nil>"), "app as before, db as before, web failed, front failed",
+	r.wants(r.reaches("strict", rollouts.Aborted, "<nil> <nil>"), "app unchanged, db unchanged, web failed, front failed",
 		"to go on without 1 of the 2 clusters")
 
 	// One target lags, however many units and steps it has.
@@ -235,7 +235,7 @@ func TestATargetIsCheckedEvenIfTheLastStepHasNoneOfItsUnits(t *testing.T) {
 	delete(request, "space")
 	request["units"] = []string{"a/web", "a/cache"}
 	r.do(start, request)
-	r.wants(r.reaches("one", rollouts.Aborted, "<nil> <nil>"), "cache as before, web as before", "failed on target near")
+	r.wants(r.reaches("one", rollouts.Aborted, "<nil> <nil>"), "cache reverted, web reverted", "failed on target near")
 }
 
 func TestAWorkerThatIsCutOffInAStageAbortsItAndCatchesUp(t *testing.T) {
