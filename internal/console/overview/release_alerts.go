@@ -193,7 +193,7 @@ func (s *Instance) UndoneAlert() Alert {
 	if s.undone != nil {
 		return *s.undone
 	}
-	a := s.fleetAlert(GroupFailures, Badge{Warn, "aborted"}, "was aborted: "+s.Rollout.Cause)
+	a := s.fleetAlert(GroupFailures, Badge{Warn, "reverted"}, "was aborted: "+s.Rollout.Cause)
 	if s.Rollout.Followed && s.Follower() != nil && s.Follower().Retry.ID == a.Commit.ID {
 		a.Command = cmp.Or(s.RetryCommand(), a.Command)
 	}
