@@ -25,12 +25,8 @@ func TestStack_IsTakenOverAndGivenBack(t *testing.T) {
 	in("west").helm("install", "shop", s.dir+"/shop", "--kube-context=west").exits(0)
 	pods := in("east").webPods() + in("west").webPods()
 
-	const crd, app = "CustomResourceDefinition/applications.argoproj.io", "argoproj.io/v1alpha1/Application/"
 	hub, name := s.in["north"], s.Namespace
-	hub.Apply("test", `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: applications.argoproj.io},
-  spec: {group: argoproj.io, scope: Namespaced, names: {kind: Application, plural: applications}, versions: [{name: v1alpha1,
-    served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
-	kubetest.Eventually(t, "the CRD", func() bool { return hub.Field(crd, "status.conditions.1.status") == "True" })
+	defineController(t, hub, argoApplication, anyFields)
 	hub.Create("argocd", "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: "+name+"}, "+
 		"spec: {destination: {name: east}, syncPolicy: {automated: {prune: true}}}}")
 	s.in["east"].Create("argocd-controller",
@@ -49,13 +45,13 @@ func TestStack_IsTakenOverAndGivenBack(t *testing.T) {
 	s.sparing().does("migrate --controller-context north").exits(1, "> suspend Application", "pass --yes")
 	s.sparing().does("migrate --controller-context north --yes --dry-run").exits(0)
 	s.does("migrate --controller-context north --yes").exits(0, "stack revision 1 (migrate)")
-	same(t, "the policy", "{}", hub.Field(app+name, "spec.syncPolicy"))
+	same(t, "the policy", "{}", hub.Field(argoApplication+name, "spec.syncPolicy"))
 	s.sparing().does("plan --exit-code").exits(0)
 
 	s.sparing().does("eject").exits(1, "pass --stack FILE or --yes")
 	s.sparing().does("eject shop --dry-run").exits(1, "--dry-run is for a stack")
 	s.does("eject --stack lockstep.yaml --controller-context north").exits(0, "Ejected 3 members")
-	same(t, "the policy", "true", hub.Field(app+name, "spec.syncPolicy.automated.prune"))
+	same(t, "the policy", "true", hub.Field(argoApplication+name, "spec.syncPolicy.automated.prune"))
 	in("west").helm("history", "shop", "--kube-context=west").exits(0, "Install complete", "deployed")
 	same(t, "pods", pods, in("east").webPods()+in("west").webPods())
 }

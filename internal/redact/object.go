@@ -2,6 +2,7 @@ package redact
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -162,6 +163,29 @@ func (r *Redactor) Edit(from, to string) (before, after string, ok bool) {
 func (r *Redactor) Object(object map[string]any) map[string]any {
 	_, hidden := r.Objects(nil, object)
 	return hidden
+}
+
+// Keys returns a copy of a value whose maps have no secret in a key. A plain word is there by its own right, as it is in a name.
+func (r *Redactor) Keys(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		out := make(map[string]any, len(value))
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			shown := key
+			if !r.public[key] {
+				shown = blank(key, r.find(key, rare, maxLayers), Mask)
+			}
+			out[shown] = r.Keys(value[key])
+		}
+		return out
+	case []any:
+		out := make([]any, len(value))
+		for i, item := range value {
+			out[i] = r.Keys(item)
+		}
+		return out
+	}
+	return value
 }
 
 // Objects is Object for the two sides of a diff. A secret that differs is

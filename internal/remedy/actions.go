@@ -42,6 +42,7 @@ const (
 	IgnoreControllers    Action = "have missing controllers ignored"
 	EjectStack           Action = "eject the releases from the stack"
 	LetHomeDecide        Action = "recover without forcing a decision"
+	HideSecrets          Action = "have secrets hidden"
 	DialCluster          Action = "to see them, reach the cluster with its own credentials"
 )
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/lockstep-fleet/lockstep/internal/cli/command"
 	"github.com/lockstep-fleet/lockstep/internal/cli/releases/view"
@@ -21,7 +22,7 @@ import (
 // takeoverFlags are those of migrate and eject on a stack.
 type takeoverFlags struct {
 	*changeFlags
-	contexts                    []string
+	contexts, targets           []string
 	allowChanges, ignoreMissing bool
 }
 
@@ -30,8 +31,9 @@ func (a *commands) orTakeover(cmd *cobra.Command, f *takeoverFlags, onStack func
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.contexts, "controller-context", nil,
 		"stack: also look for Argo CD's and Flux's resources in this kubeconfig context (repeatable)")
+	flags.StringArrayVar(&f.targets, "controller-target", nil, "stack: the same, for a target of the hub (repeatable)")
 	alone := a.OnEachCluster(cmd).RunE
-	stackOnly := []string{"stack", "only", "controller-context", "allow-changes", "ignore-missing-controllers"}
+	stackOnly := []string{"stack", "only", "controller-context", "controller-target", "allow-changes", "ignore-missing-controllers"}
 	if cmd.Name() == "eject" {
 		stackOnly = append(stackOnly, "dry-run")
 	}
@@ -62,29 +64,24 @@ func (a *commands) openTakeover(f *takeoverFlags, needSources bool) (*takeover.T
 	if err != nil {
 		return nil, nil, err
 	}
-	if i := slices.IndexFunc(d.Clusters, (*deploy.Cluster).IsTarget); i >= 0 {
-		verb, name := a.stack.cmd.Name(), d.Clusters[i].Name
-		return nil, nil, fmt.Errorf("%s is a target, and a stack's %s needs each cluster's own credentials, to steer Argo CD and Flux there; "+
-			"list it as a context for this step, or for a release of Helm's run `%s`", name, verb,
-			a.Cluster.Naming(command.FlagFor(d, name)).ReleaseCommand(verb, "NAMESPACE", "NAME"))
-	}
 	t := &takeover.Takeover{Stack: d, Loader: a.stackLoader(), AllowChanges: f.allowChanges, IgnoreMissing: f.ignoreMissing,
 		Note: func(text string) { a.Log.Line(term.Plain, "%s", text) }}
-	kubeconfig, err := a.Cluster.ReadKubeconfig()
-	if err != nil {
-		return nil, nil, err
+	var kubeconfig *api.Config
+	if len(f.contexts) > 0 {
+		if kubeconfig, err = a.Cluster.ReadKubeconfig(); err != nil {
+			return nil, nil, err
+		}
 	}
-	for _, name := range f.contexts {
-		if kubeconfig.Contexts[name] == nil {
+	for i, name := range slices.Concat(f.contexts, f.targets) {
+		c := stackfile.Cluster{Context: name, Target: i >= len(f.contexts)}
+		if !c.Target && kubeconfig.Contexts[name] == nil {
 			return nil, nil, fmt.Errorf("--controller-context: the kubeconfig has no context %.80q", name)
+		} else if name == "" {
+			return nil, nil, errors.New("--controller-target needs a target's name")
 		}
-		config, err := a.Cluster.ConfigFor(kubeconfig, stackfile.Cluster{Context: name})
-		var cluster *deploy.Cluster
-		if err == nil {
-			cluster, err = deploy.Connect(name, config)
-		}
+		cluster, err := a.Open(kubeconfig, c)
 		if err != nil {
-			return nil, nil, fmt.Errorf("context %s: %w", name, err)
+			return nil, nil, fmt.Errorf("%s %s: %w", c.Kind(), name, err)
 		}
 		t.Elsewhere = append(t.Elsewhere, cluster)
 	}
@@ -107,6 +104,7 @@ func (a *commands) migrateStack(ctx context.Context, f *takeoverFlags) (err erro
 	if err != nil {
 		return err
 	}
+	defer t.Close()
 	plan, err := t.Plan(ctx)
 	if plan == nil {
 		return err
@@ -160,6 +158,7 @@ func (a *commands) ejectStack(ctx context.Context, f *takeoverFlags) (err error)
 	if err != nil {
 		return err
 	}
+	defer t.Close()
 	plan, err := t.PlanEject(ctx)
 	if plan == nil {
 		return err

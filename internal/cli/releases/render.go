@@ -50,7 +50,9 @@ func (a *commands) renderCommand() *cobra.Command {
 -o json, as a List. The output is meant to be applied, so it has the values of
 Secrets; --hide-secrets leaves them out.
 
-For a stack it prints what one cluster gets, which --context or --target chooses.`,
+For a stack it prints what one cluster gets, which --context or --target chooses.
+With --validate a target's worker renders. No secret leaves it, so output that has
+one needs --hide-secrets.`,
 		Example: "  lockstep render shop ./overlays/prod\n  lockstep render shop ./chart -f prod.yaml --kube-version 1.34.0\n" +
 			"  lockstep render --stack platform.yaml --context east --only shop",
 		Args: command.Arguments(2, 2),
@@ -72,28 +74,58 @@ func (a *commands) render(ctx context.Context, name, location string, f *renderF
 	if err := release.ValidateName(name); err != nil {
 		return err
 	}
-	var config *rest.Config
-	if f.validate && len(a.Cluster.Targets) > 0 {
-		return errValidateTarget
-	} else if f.validate {
-		var err error
-		if config, _, err = a.Connect(); err != nil {
-			return err
-		}
-	}
 	namespace, _ := a.Cluster.ChosenNamespace()
 	f.options.Namespace = cmp.Or(namespace, "default")
 	f.ShowsSecrets, f.Namespace = !f.options.HideSecrets, f.options.Namespace
-	in, err := sources.Load(ctx, a.Env, name, location, &f.SourceFlags, config)
-	if err != nil {
-		return err
+	render := a.renderHere
+	if f.validate && len(a.Cluster.Targets) > 0 {
+		render = a.renderOnTarget
 	}
-	objects, warnings, err := offline.Render(ctx, in, f.options)
+	objects, warnings, err := render(ctx, name, location, f)
 	a.PrintWarnings(warnings)
 	if err != nil {
 		return err
 	}
 	return a.printObjects(objects)
+}
+
+func (a *commands) renderHere(ctx context.Context, name, location string, f *renderFlags) ([]deploy.Object, []string, error) {
+	var config *rest.Config
+	if f.validate {
+		var err error
+		if config, _, err = a.Connect(); err != nil {
+			return nil, nil, err
+		}
+	}
+	in, err := sources.Load(ctx, a.Env, name, location, &f.SourceFlags, config)
+	if err != nil {
+		return nil, nil, err
+	}
+	return offline.Render(ctx, in, f.options)
+}
+
+func (a *commands) renderOnTarget(ctx context.Context, name, location string, f *renderFlags) ([]deploy.Object, []string, error) {
+	target, err := a.renderer(a.Cluster.Targets[0])
+	if err != nil {
+		return nil, nil, err
+	}
+	spec, err := f.SpecFor(name, location)
+	if err != nil {
+		return nil, nil, err
+	}
+	if a.Only != nil {
+		spec = a.Only.Sent(spec)
+	}
+	objects, warnings, err := target.Render(ctx, a.stackLoader(), spec, f.options)
+	return objects, warnings, a.Cluster.Typed().Wording().Error(err)
+}
+
+func (a *commands) renderer(target string) (offline.Target, error) {
+	cluster, err := a.Open(nil, stackfile.Cluster{Context: target, Target: true})
+	if err != nil {
+		return offline.Target{}, err
+	}
+	return offline.Target{Name: target, Queue: cluster.Queue()}, nil
 }
 
 // renderStack prints what one cluster of a stack gets.
@@ -112,19 +144,8 @@ func (a *commands) renderStack(ctx context.Context, f *renderFlags) error {
 	if err != nil {
 		return err
 	}
-	if f.validate && cluster.Target {
-		return errValidateTarget
-	} else if f.validate {
-		kubeconfig, err := a.Cluster.ReadKubeconfig()
-		if err != nil {
-			return err
-		}
-		if f.options.Config, err = a.Cluster.ConfigFor(kubeconfig, cluster); err != nil {
-			return file.Fault(cluster, fmt.Sprintf("context %s: %v", cluster.Context, err))
-		}
-	}
 	f.options.KubeVersion, f.options.APIVersions = f.Target.KubeVersion, f.Target.APIVersions
-	rendered, warnings, err := offline.RenderStack(ctx, file, cluster.Context, a.stack.only, a.stackLoader(), f.options)
+	rendered, warnings, err := a.renderReleases(ctx, file, cluster, f)
 	var objects []deploy.Object
 	for _, r := range rendered {
 		objects = append(objects, r.Objects...)
@@ -139,8 +160,26 @@ func (a *commands) renderStack(ctx context.Context, f *renderFlags) error {
 	return a.printObjects(objects)
 }
 
-// errValidateTarget keeps in the cluster what a chart's lookup could read there.
-var errValidateTarget = errors.New("--validate reads Secrets, which never leave a target; leave it out, or use `lockstep plan`")
+func (a *commands) renderReleases(
+	ctx context.Context, file *stackfile.File, cluster stackfile.Cluster, f *renderFlags,
+) (_ []offline.RenderedRelease, warnings []string, _ error) {
+	if f.validate && cluster.Target {
+		target, err := a.renderer(cluster.Context)
+		if err != nil {
+			return nil, nil, err
+		}
+		return target.RenderStack(ctx, file, a.stack.only, a.stackLoader(), f.options)
+	} else if f.validate {
+		kubeconfig, err := a.Cluster.ReadKubeconfig()
+		if err != nil {
+			return nil, nil, err
+		}
+		if f.options.Config, err = a.Cluster.ConfigFor(kubeconfig, cluster); err != nil {
+			return nil, nil, file.Fault(cluster, fmt.Sprintf("context %s: %v", cluster.Context, err))
+		}
+	}
+	return offline.RenderStack(ctx, file, cluster.Context, a.stack.only, a.stackLoader(), f.options)
+}
 
 // renderedCluster returns the one that the flags choose, or else the file's only one.
 func (a *commands) renderedCluster(file *stackfile.File) (stackfile.Cluster, error) {

@@ -1,7 +1,6 @@
 package deploy
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -72,11 +71,7 @@ func (c Source) loadOwn(ctx context.Context, f *fleet, i int) (member.Task, erro
 		in, err := own.Load(ctx, c.Loader, spec, f.Clusters[i].config, f.file.Path)
 		return member.Task{Action: member.Apply, Input: &Input{Rendered: in, Description: c.Description}}, err
 	}
-	spec.Ref.Location, spec.Values.Files = cmp.Or(own.Source, spec.Ref.Location), slices.Concat(spec.Values.Files, own.Values)
-	if len(own.Values) > 0 {
-		spec.ChartOnly = "the key values of cluster " + own.Context
-	}
-	return c.load(ctx, f, f.Clusters[i], spec)
+	return c.load(ctx, f, f.Clusters[i], own.Sent(spec))
 }
 
 // refuseOtherValues stops a cluster that has joined, or is behind, from passing for level

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/releases/remote/whole"
 )
 
 // Takeover adjusts a stack's apply for package takeover. Its plan shows Helm's releases as if they had been migrated.
@@ -21,6 +22,10 @@ func (f *fleet) takeover(change releases.Change) releases.Change {
 	t := f.Stack.Takeover
 	if !t.Gated {
 		change.Waves = f.ungated("").Waves
+	}
+	// A cluster that is left out would have its controllers suspended, and nothing to manage its objects.
+	for i := range change.Waves {
+		change.Waves[i].Lag = 0
 	}
 	change.TakesOver, change.Hold = true, false
 	if t.Review != nil {
@@ -50,19 +55,15 @@ func (d *Deployment) Members(ctx context.Context) (members []StackMember, unsett
 	return members, f.stack.ledger.Pending() != nil || slices.ContainsFunc(f.stack.recalled, (*releases.Revision).Owed), nil
 }
 
-// LetGo gives a lone release's objects to another tool's field manager, and drops its history.
+// LetGo drops a lone release's history. It first gives the objects to another tool's field manager, if one is named.
 func (d *Deployment) LetGo(ctx context.Context, manager string) error {
+	if d.onTarget() {
+		_, err := whole.LetGo.Do(ctx, d.target("eject"), manager)
+		return err
+	}
 	rel, err := d.only()
 	if err != nil {
 		return err
 	}
 	return rel.LetGo(ctx, manager)
-}
-
-// WasHelms reports a release whose Helm records a migration has hidden in a namespace.
-func (c *Cluster) WasHelms(ctx context.Context, namespace, name string) (bool, error) {
-	if c.IsTarget() {
-		return false, c.errTarget()
-	}
-	return c.kube.WasHelms(ctx, namespace, name)
 }

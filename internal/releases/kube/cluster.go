@@ -86,8 +86,3 @@ func (c *Cluster) List(ctx context.Context, namespace string) (releases []state.
 func (c *Cluster) HelmReleases(ctx context.Context, namespace string) ([]helmstore.Name, error) {
 	return helmstore.Installed(ctx, c.client, namespace, "")
 }
-
-// WasHelms reports a release whose Helm records a migration has hidden in a namespace.
-func (c *Cluster) WasHelms(ctx context.Context, namespace, name string) (bool, error) {
-	return helmstore.HasHidden(ctx, c.client, namespace, name)
-}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lockstep-fleet/lockstep/internal/k8s/gitops"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/applier"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/health"
@@ -57,6 +58,8 @@ type Facts struct {
 	// Values is nil unless the source is a chart. Reused is set if those of the revision before have played a part.
 	Values map[string]any `json:"values,omitzero"`
 	Reused bool           `json:"reused,omitempty"`
+	// Marks is set for the plan that a takeover shows.
+	Marks []object.Map `json:"marks,omitempty"`
 }
 
 // Facts leaves out the values unless asked, since hiding their secrets takes time.
@@ -68,6 +71,9 @@ func (p *Plan) Facts(values bool) Facts {
 	if values && p.OfChart() {
 		facts.Values = object.Overlay(object.Map{}, p.planner.Record.Redactor().Values(p.Values()))
 		facts.Reused = p.planner.Input.ReusesValues && len(facts.Values) > 0
+	}
+	if p.planner.TakingOver && p.planner.Reviewing {
+		facts.Marks = p.Marks()
 	}
 	return facts
 }
@@ -185,6 +191,17 @@ func (p *Plan) Tally() string {
 // Live returns the wanted objects that exist, as the server last showed them: once
 // the plan is carried out, its replies to the writes.
 func (p *Plan) Live() []object.Map { return p.planner.LiveObjects() }
+
+// Marks is Live with only what says which other tool manages each object.
+func (p *Plan) Marks() (marks []object.Map) {
+	if p.Sent != nil {
+		return p.Sent.Marks
+	}
+	for _, live := range p.Live() {
+		marks = append(marks, gitops.Marks(live))
+	}
+	return marks
+}
 
 // present gives nil for nil.
 func (r *Release) present(p *planner.Planner, cast *release.PreparedCast) *Plan {

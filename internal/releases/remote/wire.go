@@ -38,6 +38,9 @@ type Settings struct {
 	Requires                                  []release.OwnedBy `json:",omitempty"`
 	Timeout, Grace, Settle, LockTTL, Patience time.Duration     `json:",omitempty"`
 	History, Concurrency                      int               `json:",omitempty"`
+
+	TakingOver               bool   `json:",omitempty"`
+	HelmStorage, HelmManager string `json:",omitempty"`
 	// Progress asks to be told of it.
 	Progress bool `json:",omitempty"`
 }
@@ -48,7 +51,8 @@ func SettingsOf(o kube.Options) Settings {
 		CreateNamespace: o.CreateNamespace, AllowEmpty: o.AllowEmpty, NoHooks: o.NoHooks, OnlyInstall: o.OnlyInstall,
 		OnlyUpgrade: o.OnlyUpgrade, KeepHistory: o.KeepHistory, OverrideFreeze: o.OverrideFreeze, NamespaceMetadata: o.NamespaceMetadata,
 		Requires: o.Requires, Timeout: o.Timeout, Grace: o.Grace, Settle: o.Settle, LockTTL: o.LockTTL, Patience: o.Patience,
-		History: o.History, Concurrency: o.Concurrency, Progress: o.Progress != nil}
+		History: o.History, Concurrency: o.Concurrency, Progress: o.Progress != nil,
+		TakingOver: o.TakingOver, HelmStorage: o.HelmStorage, HelmManager: o.HelmManager}
 }
 
 // Options holds the settings to the limits of the command line.
@@ -61,6 +65,7 @@ func (s Settings) Options() kube.Options {
 		CreateNamespace: s.CreateNamespace, AllowEmpty: s.AllowEmpty, NoHooks: s.NoHooks, OnlyInstall: s.OnlyInstall,
 		OnlyUpgrade: s.OnlyUpgrade, KeepHistory: s.KeepHistory, OverrideFreeze: s.OverrideFreeze, NamespaceMetadata: s.NamespaceMetadata,
 		Requires: s.Requires, Timeout: max(s.Timeout, 0), Grace: max(s.Grace, 0), Settle: s.Settle, LockTTL: s.LockTTL,
+		TakingOver: s.TakingOver, HelmStorage: s.HelmStorage, HelmManager: s.HelmManager,
 		Patience: max(s.Patience, 0), History: min(max(s.History, 0), kube.MaxHistory), Concurrency: min(max(s.Concurrency, 0), maxConcurrency)}
 }
 

@@ -302,6 +302,15 @@ func (c Cluster) Load(
 	return in, err
 }
 
+// Sent is the spec that Load would read, for a target, whose worker is the one to find out whether that is a chart.
+func (c Cluster) Sent(spec source.Spec) source.Spec {
+	spec.Ref.Location, spec.Values.Files = cmp.Or(c.Source, spec.Ref.Location), slices.Concat(spec.Values.Files, c.Values)
+	if len(c.Values) > 0 {
+		spec.ChartOnly = "the key values of cluster " + c.Context
+	}
+	return spec
+}
+
 // Fault points at a cluster's line, if the fleet has a file.
 func (f *File) Fault(c Cluster, cause string) error {
 	if f.Path == "" {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lockstep-fleet/lockstep/internal/k8s/gitops"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
 	"github.com/lockstep-fleet/lockstep/release"
@@ -19,9 +20,9 @@ type Change struct {
 
 // The labels and annotations by which the tools know their objects.
 var (
-	markLabels = []string{"app.kubernetes.io/managed-by", argoInstance,
-		groupKustomize + "/name", groupKustomize + "/namespace", groupHelm + "/name", groupHelm + "/namespace"}
-	markAnnotations = []string{helmName, helmNS, argoTracking, "argocd.argoproj.io/installation-id"}
+	markLabels = []string{"app.kubernetes.io/managed-by", gitops.ArgoInstance,
+		gitops.GroupKustomize + "/name", gitops.GroupKustomize + "/namespace", gitops.GroupHelm + "/name", gitops.GroupHelm + "/namespace"}
+	markAnnotations = []string{gitops.HelmName, gitops.HelmNamespace, gitops.ArgoTracking, "argocd.argoproj.io/installation-id"}
 )
 
 func (m *Member) isMark(c object.Change) bool {

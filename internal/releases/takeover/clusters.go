@@ -6,8 +6,10 @@ import (
 	"slices"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
+	"github.com/lockstep-fleet/lockstep/internal/k8s/gitops"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/rivals"
 	"github.com/lockstep-fleet/lockstep/internal/remedy"
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -15,6 +17,7 @@ import (
 // cluster is what the other tools have in one.
 type cluster struct {
 	*deploy.Cluster
+	rivals      *rivals.Cluster
 	controllers []*Controller
 	// named has them by their references without a namespace, and listing by the objects in the inventories of the local ones.
 	named, listing map[release.OwnerRef][]*Controller
@@ -24,17 +27,42 @@ type cluster struct {
 // clusters has the stack's first.
 type clusters []*cluster
 
-func (t *Takeover) readClusters(ctx context.Context) (all clusters, _ error) {
+// open reaches each cluster once. purpose is the command, for the hub's audit log.
+func (t *Takeover) open(ctx context.Context, purpose string) error {
+	if t.reached != nil {
+		return nil
+	}
+	var all []*deploy.Cluster
 	for _, c := range slices.Concat(t.Stack.Clusters, t.Elsewhere) {
-		if all.named(c.Name) == nil {
-			all = append(all, &cluster{Cluster: c, named: map[release.OwnerRef][]*Controller{}, listing: map[release.OwnerRef][]*Controller{}})
+		if i := slices.IndexFunc(all, func(have *deploy.Cluster) bool { return have.Name == c.Name }); i < 0 {
+			all = append(all, c)
+		} else if all[i].IsTarget() != c.IsTarget() {
+			return fmt.Errorf("%s names both a context and a target; leave one out, or rename the context if they are two clusters", c.Name)
 		}
 	}
+	opened, end, err := rivals.Open(ctx, all, purpose+" stack "+t.name())
+	for i, own := range opened {
+		t.reached = append(t.reached, cluster{Cluster: all[i], rivals: own})
+	}
+	t.end = end
+	return err
+}
+
+// Close ends the use of the hub, after which no plan can be carried out.
+func (t *Takeover) Close() {
+	if t.end != nil {
+		t.end()
+	}
+}
+
+func (t *Takeover) readClusters(ctx context.Context) (all clusters, _ error) {
+	for _, c := range t.reached {
+		c.named, c.listing = map[release.OwnerRef][]*Controller{}, map[release.OwnerRef][]*Controller{}
+		all = append(all, &c)
+	}
 	return all, client.ForEach(ctx, atOnce, all, func(ctx context.Context, c *cluster) error {
-		for _, kind := range controllerKinds {
-			if err := c.read(ctx, kind); client.IsForbidden(err) {
-				c.warnings = append(c.warnings, fmt.Sprintf("you may not list %ss in %s, so none is found there", kind.Kind, c.Name))
-			} else if err != nil {
+		for _, kind := range gitops.Kinds {
+			if err := c.read(ctx, kind); err != nil {
 				return fmt.Errorf("look for %ss in %s: %w", kind.Kind, c.Name, err)
 			}
 		}
@@ -43,17 +71,20 @@ func (t *Takeover) readClusters(ctx context.Context) (all clusters, _ error) {
 }
 
 func (c *cluster) read(ctx context.Context, kind release.OwnerRef) error {
-	res, served, err := c.Client().AnyVersion(ctx, kind.Group, kind.Kind)
-	if err != nil || !served {
-		return err
+	listed, err := c.rivals.Controllers(ctx, kind)
+	if listed.Forbidden != "" {
+		who := "you"
+		if c.IsTarget() {
+			who = "the worker"
+		}
+		c.warnings = append(c.warnings, fmt.Sprintf("%s may not list %ss in %s, so none is found there", who, kind.Kind, c.Name))
 	}
-	items, _, err := c.Client().List(ctx, client.Query{Resource: res})
-	for _, raw := range items {
-		found := &Controller{Context: c.Name, OwnerRef: kind, cluster: c, live: object.Decoded(raw)}
+	for _, live := range listed.Items {
+		found := &Controller{Context: c.Name, OwnerRef: kind, cluster: c, live: live}
 		found.Name = refOf(found.live).Name
 		c.named[found.OwnerRef] = append(c.named[found.OwnerRef], found)
 		found.Namespace = refOf(found.live).Namespace
-		found.target, c.controllers = res.At(found.Namespace, found.Name), append(c.controllers, found)
+		c.controllers = append(c.controllers, found)
 		if found.local() {
 			for _, ref := range found.inventory() {
 				c.listing[ref] = append(c.listing[ref], found)
@@ -132,11 +163,11 @@ func (p *Plan) managers(in *cluster, m object.Map, skipped string) (found []*Con
 
 // parents finds what would undo a resource's suspension. A Kustomization is not among them, since an annotation keeps it away.
 func (p *Plan) parents(c *Controller) []*Controller {
-	parents := p.managers(c.cluster, c.live, kindKustomization)
+	parents := p.managers(c.cluster, c.live, gitops.Kustomization)
 	for _, owner := range object.Maps(c.live, "metadata", "ownerReferences") {
-		if owner["kind"] == kindApplicationSet {
-			parents = append(parents, c.cluster.find(release.OwnerRef{Group: groupArgo, Kind: kindApplicationSet, Namespace: c.Namespace,
-				Name: object.Get[string](owner, "name")})...)
+		if owner["kind"] == gitops.ApplicationSet {
+			parents = append(parents, c.cluster.find(release.OwnerRef{Group: gitops.GroupArgo, Kind: gitops.ApplicationSet,
+				Namespace: c.Namespace, Name: object.Get[string](owner, "name")})...)
 		}
 	}
 	return parents

@@ -8,31 +8,10 @@ import (
 	"strings"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
+	"github.com/lockstep-fleet/lockstep/internal/k8s/gitops"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
 	"github.com/lockstep-fleet/lockstep/release"
 )
-
-const (
-	groupArgo      = "argoproj.io"
-	groupKustomize = "kustomize.toolkit.fluxcd.io"
-	groupHelm      = "helm.toolkit.fluxcd.io"
-
-	kindApplication    = "Application"
-	kindApplicationSet = "ApplicationSet"
-	kindKustomization  = "Kustomization"
-	kindHelmRelease    = "HelmRelease"
-
-	argoTracking = "argocd.argoproj.io/tracking-id"
-	argoInstance = "argocd.argoproj.io/instance"
-	appInstance  = "app.kubernetes.io/instance"
-	helmName     = "meta.helm.sh/release-name"
-	helmNS       = "meta.helm.sh/release-namespace"
-)
-
-var controllerKinds = []release.OwnerRef{
-	{Group: groupArgo, Kind: kindApplication}, {Group: groupKustomize, Kind: kindKustomization},
-	{Group: groupHelm, Kind: kindHelmRelease}, {Group: groupArgo, Kind: kindApplicationSet},
-}
 
 // Controller is a resource through which Argo CD or Flux manages objects.
 type Controller struct {
@@ -48,8 +27,8 @@ type Controller struct {
 	StaysFor []string `json:"staysFor,omitempty"`
 
 	cluster *cluster
-	target  client.Target
-	live    object.Map
+	// live is its view.
+	live object.Map
 	// members are those that it is suspended or resumed for.
 	members []*Member
 }
@@ -62,7 +41,7 @@ func (c *Controller) spec(path ...string) string {
 
 // local reports one that surely deploys to its own cluster. Another may too, by that cluster's public address.
 func (c *Controller) local() bool {
-	if c.Group != groupArgo {
+	if c.Group != gitops.GroupArgo {
 		return object.Get[object.Map](c.live, "spec", "kubeConfig") == nil
 	}
 	server, name := c.spec("destination", "server"), c.spec("destination", "name")
@@ -72,7 +51,7 @@ func (c *Controller) local() bool {
 // inventory lists the objects that its status says that it manages.
 func (c *Controller) inventory() (refs []release.OwnerRef) {
 	for _, r := range object.Maps(c.live, "status", "resources") {
-		if c.Kind == kindApplication && r["hook"] != true {
+		if c.Kind == gitops.Application && r["hook"] != true {
 			text := func(key string) string { return object.Get[string](r, key) }
 			refs = append(refs, release.OwnerRef{Group: text("group"), Kind: text("kind"), Namespace: text("namespace"), Name: text("name")})
 		}
@@ -80,7 +59,7 @@ func (c *Controller) inventory() (refs []release.OwnerRef) {
 	for _, entry := range object.Maps(c.live, "status", "inventory", "entries") {
 		// An ID is NAMESPACE_NAME_GROUP_KIND, with two underscores for each colon in the name.
 		parts := strings.Split(object.Get[string](entry, "id"), "_")
-		if n := len(parts); c.Kind == kindKustomization && n >= 4 {
+		if n := len(parts); c.Kind == gitops.Kustomization && n >= 4 {
 			name := strings.ReplaceAll(strings.Join(parts[1:n-2], "_"), "__", ":")
 			refs = append(refs, release.OwnerRef{Group: parts[n-2], Kind: parts[n-1], Namespace: parts[0], Name: name})
 		}
@@ -123,28 +102,31 @@ func refOf(m object.Map) release.OwnerRef {
 
 // trackers lists the resources that an object's marks name. An Application in Argo CD's own namespace is named without it.
 func trackers(m object.Map) (refs []release.OwnerRef) {
-	for _, ref := range []release.OwnerRef{{Group: groupKustomize, Kind: kindKustomization}, {Group: groupHelm, Kind: kindHelmRelease}} {
+	for _, ref := range gitops.Kinds {
+		if ref.Group == gitops.GroupArgo {
+			continue
+		}
 		ref.Namespace, ref.Name = label(m, ref.Group+"/namespace"), label(m, ref.Group+"/name")
 		// Several charts may have one CRD in crds/, and it has the labels of the last.
-		if ref.Name != "" && (ref.Kind != kindHelmRelease || m["kind"] != client.Definitions.Kind) {
+		if ref.Name != "" && (ref.Kind != gitops.HelmRelease || m["kind"] != client.Definitions.Kind) {
 			refs = append(refs, ref)
 		}
 	}
-	id := annotation(m, argoTracking)
+	id := annotation(m, gitops.ArgoTracking)
 	app, _, _ := strings.Cut(id, ":")
 	if id == "" {
-		app = label(m, argoInstance)
+		app = label(m, gitops.ArgoInstance)
 	} else if !strings.HasSuffix(id, "/"+refOf(m).Name) {
 		// It was copied from another object, and Argo CD ignores it too.
 		return refs
 	}
 	if app == "" && object.HasManager(m, "argocd-controller") {
-		app = label(m, appInstance)
+		app = label(m, gitops.AppInstance)
 	}
 	if namespace, name, qualified := strings.Cut(app, "_"); qualified {
-		return append(refs, release.OwnerRef{Group: groupArgo, Kind: kindApplication, Namespace: namespace, Name: name})
+		return append(refs, release.OwnerRef{Group: gitops.GroupArgo, Kind: gitops.Application, Namespace: namespace, Name: name})
 	} else if app != "" {
-		return append(refs, release.OwnerRef{Group: groupArgo, Kind: kindApplication, Name: app})
+		return append(refs, release.OwnerRef{Group: gitops.GroupArgo, Kind: gitops.Application, Name: app})
 	}
 	return refs
 }
@@ -152,5 +134,5 @@ func trackers(m object.Map) (refs []release.OwnerRef) {
 // isToolsOwn reports a resource that only tells Argo CD or Flux what to do.
 func isToolsOwn(ref release.OwnerRef) bool {
 	return strings.HasSuffix(ref.Group, ".toolkit.fluxcd.io") ||
-		ref.Group == groupArgo && slices.Contains([]string{kindApplication, kindApplicationSet, "AppProject"}, ref.Kind)
+		ref.Group == gitops.GroupArgo && slices.Contains([]string{gitops.Application, gitops.ApplicationSet, "AppProject"}, ref.Kind)
 }

@@ -6,13 +6,14 @@ import (
 	"slices"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
+	"github.com/lockstep-fleet/lockstep/internal/k8s/gitops"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
 // PlanEject says what Eject would do, and writes nothing. It also covers a takeover that was cut short.
 func (t *Takeover) PlanEject(ctx context.Context) (*Plan, error) {
-	p, err := t.newPlan(ctx, func(all []deploy.StackMember) []deploy.StackMember { return all })
+	p, err := t.newPlan(ctx, "eject", func(all []deploy.StackMember) []deploy.StackMember { return all })
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +33,7 @@ func (t *Takeover) PlanEject(ctx context.Context) (*Plan, error) {
 				if !e.Above {
 					m.add(c)
 				}
-				if !e.Above && c.Kind == kindHelmRelease {
+				if !e.Above && c.Kind == gitops.HelmRelease {
 					_, m.storage = c.helmRelease()
 				}
 			}
@@ -46,8 +47,8 @@ func (t *Takeover) PlanEject(ctx context.Context) (*Plan, error) {
 	}
 	err = client.ForEach(ctx, atOnce, p.Members, func(ctx context.Context, m *Member) (err error) {
 		if m.installed() {
-			m.Helm, err = m.cluster.WasHelms(ctx, m.storage, m.Release)
-			m.Helm = m.Helm || m.heldBy(kindHelmRelease) || m.midway()
+			m.Helm, err = m.cluster.rivals.WasHelms(ctx, deploy.HelmRelease{Namespace: m.storage, Name: m.Release})
+			m.Helm = m.Helm || m.heldBy(gitops.HelmRelease) || m.midway()
 		}
 		return named(m, err)
 	})
@@ -55,7 +56,7 @@ func (t *Takeover) PlanEject(ctx context.Context) (*Plan, error) {
 		return nil, err
 	}
 	p.Members = slices.DeleteFunc(p.Members, func(m *Member) bool { return !m.belongs && !held[m] && !m.midway() })
-	return p, t.refuseFrozen(ctx, p.Members)
+	return p, t.refuseFrozen(ctx, p)
 }
 
 func (m *Member) installed() bool {
@@ -109,13 +110,13 @@ func (t *Takeover) handBack(ctx context.Context, m *Member) error {
 		return nil
 	case m.Helm && m.latest.Deployed == 0:
 		// Its migration was cut short, and Helm still has it.
-		return d.Forget(ctx)
+		return d.LetGo(ctx, "")
 	case m.Helm:
 		_, err := d.Eject(ctx)
 		return err
-	case m.heldBy(kindKustomization):
+	case m.heldBy(gitops.Kustomization):
 		return d.LetGo(ctx, "kustomize-controller")
-	case m.heldBy(kindApplication):
+	case m.heldBy(gitops.Application):
 		return d.LetGo(ctx, "argocd-controller")
 	}
 	return nil

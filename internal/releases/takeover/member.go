@@ -2,10 +2,12 @@ package takeover
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
+	"github.com/lockstep-fleet/lockstep/internal/k8s/gitops"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -50,7 +52,7 @@ func (m *Member) heldBy(kind string) bool {
 func (m *Member) add(c *Controller) {
 	if !slices.Contains(m.Controllers, c.OwnerRef) {
 		m.Controllers = append(m.Controllers, c.OwnerRef)
-		if c.Kind == kindApplication {
+		if c.Kind == gitops.Application {
 			m.instances = append(m.instances, c.Name, c.Namespace+"_"+c.Name)
 		}
 	}
@@ -88,7 +90,7 @@ func (all clusters) helmReleases() map[release.OwnedBy][]*Controller {
 	made := map[release.OwnedBy][]*Controller{}
 	for _, in := range all {
 		for _, c := range in.controllers {
-			if c.Kind == kindHelmRelease {
+			if c.Kind == gitops.HelmRelease {
 				owner, _ := c.helmRelease()
 				made[owner] = append(made[owner], c)
 			}
@@ -106,11 +108,13 @@ func (m *Member) findHelm(ctx context.Context, helmReleases []*Controller) error
 		}
 	}
 	for _, namespace := range append(namespaces, m.Namespace) {
-		found, err := m.cluster.HelmReleases(ctx, namespace)
+		found, err := m.cluster.rivals.Helms(ctx, namespace)
 		if err != nil {
 			return err
+		} else if found.Forbidden != "" {
+			return errors.New(found.Forbidden)
 		}
-		if slices.Contains(found, deploy.HelmRelease{Namespace: namespace, Name: m.Release}) {
+		if slices.Contains(found.Items, deploy.HelmRelease{Namespace: namespace, Name: m.Release}) {
 			m.Helm, m.storage = true, namespace
 			break
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
+	"github.com/lockstep-fleet/lockstep/internal/k8s/gitops"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
 	"github.com/lockstep-fleet/lockstep/internal/prose"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
@@ -46,9 +47,12 @@ func (p *Plan) refuse(format string, args ...any) {
 }
 
 // newPlan reads the clusters, and the records of the members that pick leaves.
-func (t *Takeover) newPlan(ctx context.Context, pick func([]deploy.StackMember) []deploy.StackMember) (*Plan, error) {
+func (t *Takeover) newPlan(ctx context.Context, purpose string, pick func([]deploy.StackMember) []deploy.StackMember) (*Plan, error) {
 	p := &Plan{Controllers: []*Controller{}, byPlace: map[deploy.Member]*Member{}, reported: map[string]bool{},
 		ignoresMissing: t.IgnoreMissing}
+	if err := t.open(ctx, purpose); err != nil {
+		return nil, err
+	}
 	places, unsettled, err := t.Stack.Members(ctx)
 	if err != nil {
 		return nil, err
@@ -83,7 +87,7 @@ func notYetTaken(places []deploy.StackMember) []deploy.StackMember {
 
 // Plan writes nothing. One that must not be carried out comes with the reasons as an error.
 func (t *Takeover) Plan(ctx context.Context) (*Plan, error) {
-	p, err := t.newPlan(ctx, notYetTaken)
+	p, err := t.newPlan(ctx, "migrate", notYetTaken)
 	if err != nil || len(p.Members) == 0 {
 		return p, err
 	}
@@ -133,7 +137,7 @@ func (t *Takeover) Plan(ctx context.Context) (*Plan, error) {
 	if n := p.Changes(); n > 0 && !t.AllowChanges {
 		p.refuse("taking over would change %s; make the stack match what runs, or %s", prose.Plural(n, "object"), remedy.AllowChanges)
 	}
-	return p, errors.Join(append(p.refusals, t.refuseFrozen(ctx, p.Members))...)
+	return p, errors.Join(append(p.refusals, t.refuseFrozen(ctx, p))...)
 }
 
 func named(m *Member, err error) error {
@@ -146,13 +150,13 @@ func named(m *Member, err error) error {
 // examine finds who manages a member's objects, and what its plan would change.
 func (p *Plan) examine(m *Member, plan *deploy.ReleasePlan, helms []deploy.HelmRelease) {
 	claimed := map[release.OwnedBy]bool{}
-	for _, live := range plan.Live() {
+	for _, live := range plan.Marks() {
 		m.Objects++
 		for _, c := range p.managers(m.cluster, live, "") {
 			p.manage(m, c)
 		}
-		other := release.OwnedBy{Namespace: annotation(live, helmNS), Release: annotation(live, helmName)}
-		installed := label(live, groupHelm+"/name") != "" ||
+		other := release.OwnedBy{Namespace: annotation(live, gitops.HelmNamespace), Release: annotation(live, gitops.HelmName)}
+		installed := label(live, gitops.GroupHelm+"/name") != "" ||
 			slices.Contains(helms, deploy.HelmRelease{Namespace: other.Namespace, Name: other.Release})
 		adopted := func(c deploy.ObjectChange) bool { return c.Action == release.ActionAdopt && c.Ref == refOf(live) }
 		if other.Release != "" && other != m.owner() && installed && !claimed[other] && slices.ContainsFunc(plan.Changes, adopted) {
@@ -255,7 +259,7 @@ func (p *Plan) check(plans map[*Member]*deploy.ReleasePlan) {
 			p.refuse("%s is being deleted, and may take its objects along; wait until it is gone", c)
 		}
 		labels := slices.Collect(maps.Keys(object.Get[object.Map](c.live, "metadata", "labels")))
-		if slices.ContainsFunc(labels, func(key string) bool { return strings.Contains(key, "fluxcd.controlplane.io/") }) {
+		if slices.ContainsFunc(labels, func(key string) bool { return strings.Contains(key, gitops.FluxOperator) }) {
 			p.warn("%s comes from the Flux Operator, which may undo its suspension; stop that from reconciling it", c)
 		}
 	}

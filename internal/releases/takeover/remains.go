@@ -5,8 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
-	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
+	"github.com/lockstep-fleet/lockstep/internal/k8s/gitops"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -27,14 +26,16 @@ func (p *Plan) readHelm(ctx context.Context) (map[*cluster][]deploy.HelmRelease,
 		if _, read := found[m.cluster]; read {
 			continue
 		}
-		names, err := m.cluster.HelmReleases(ctx, "")
-		if client.IsForbidden(err) {
-			names, err = m.cluster.HelmReleases(ctx, m.Namespace)
+		names, err := m.cluster.rivals.Helms(ctx, "")
+		if names.Forbidden != "" {
+			names, err = m.cluster.rivals.Helms(ctx, m.Namespace)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", m.Context, err)
+		} else if names.Forbidden != "" {
+			return nil, fmt.Errorf("%s: %s", m.Context, names.Forbidden)
 		}
-		found[m.cluster] = names
+		found[m.cluster] = names.Items
 	}
 	return found, nil
 }
@@ -71,7 +72,7 @@ func (p *Plan) findRemainsIn(in *cluster, helms []deploy.HelmRelease, stack stri
 		}
 	}
 	for _, c := range in.controllers {
-		if c.Kind == kindHelmRelease {
+		if c.Kind == gitops.HelmRelease {
 			owner, storage := c.helmRelease()
 			accounted[deploy.HelmRelease{Namespace: storage, Name: owner.Release}] = true
 		}
@@ -84,7 +85,7 @@ func (p *Plan) findRemainsIn(in *cluster, helms []deploy.HelmRelease, stack stri
 				continue
 			}
 			stalls := "once that is deleted"
-			if c.Kind == kindKustomization {
+			if c.Kind == gitops.Kustomization {
 				stalls = "at their source's next commit, if they share one, or " + stalls
 			}
 			p.warn("%s depends on %s, and stalls %s; drop it from dependsOn, or move both to stack %s", c, need.Name, stalls, stack)
@@ -99,7 +100,7 @@ func (p *Plan) findRemainsIn(in *cluster, helms []deploy.HelmRelease, stack stri
 
 // leaves reports a controller that this run or an earlier one suspends.
 func (c *Controller) leaves() bool {
-	return len(c.members) > 0 || annotation(c.live, annotationRecord) != ""
+	return len(c.members) > 0 || annotation(c.live, gitops.Record) != ""
 }
 
 // warnOfNamespaces finds the members whose namespace another controller may yet delete, with all that is in it.
@@ -111,11 +112,10 @@ func (p *Plan) warnOfNamespaces(ctx context.Context) error {
 			continue
 		}
 		seen[key] = true
-		raw, err := m.cluster.Client().Get(ctx, client.Namespaces.At("", m.Namespace))
-		if err != nil && !client.IsForbidden(err) {
+		live, err := m.cluster.rivals.Namespace(ctx, m.Namespace)
+		if err != nil {
 			return named(m, err)
 		}
-		live := object.Decoded(raw)
 		for _, ref := range trackers(live) {
 			if c, _ := p.clusters.tracker(m.cluster, refOf(live), ref); c != nil && !c.leaves() {
 				p.warn("%s still manages namespace %s, and may delete it with all that is in it; take that over before you remove it", c, m.Namespace)

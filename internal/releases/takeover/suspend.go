@@ -11,22 +11,14 @@ import (
 	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
+	"github.com/lockstep-fleet/lockstep/internal/k8s/gitops"
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
 	"github.com/lockstep-fleet/lockstep/internal/retry"
+	"github.com/lockstep-fleet/lockstep/release"
 )
 
-const (
-	// fieldManager is none of those whose edits Flux undoes, such as kubectl's.
-	fieldManager     = "lockstep-takeover"
-	annotationRecord = "lockstep.dev/suspended"
-
-	argoSkip      = "argocd.argoproj.io/skip-reconcile"
-	fluxReconcile = groupKustomize + "/reconcile"
-	fluxRequest   = "reconcile.fluxcd.io/requestedAt"
-
-	pollPause = 250 * time.Millisecond
-)
+const pollPause = 250 * time.Millisecond
 
 // record is what a takeover leaves on a resource that it suspends.
 type record struct {
@@ -63,10 +55,10 @@ func (r record) find(stack string, c *Controller, m *Member) *entry {
 }
 
 func (c *Controller) record() (r record, _ error) {
-	text := annotation(c.live, annotationRecord)
+	text := annotation(c.live, gitops.Record)
 	if text != "" && (json.Unmarshal([]byte(text), &r) != nil || object.Decoded(r.Undo) == nil) {
 		return record{}, fmt.Errorf("the annotation %s of %s is damaged; restore the resource from its source, and remove the annotation",
-			annotationRecord, c)
+			gitops.Record, c)
 	}
 	return r, nil
 }
@@ -77,26 +69,26 @@ func (c *Controller) copy() object.Map { return object.Decoded(object.Encode(c.l
 func (c *Controller) stopped() object.Map {
 	m := c.copy()
 	switch c.Kind {
-	case kindApplication:
+	case gitops.Application:
 		// Argo CD before 2.7 knows no such annotation, and goes by the policy alone.
-		object.Set(m, "true", "metadata", "annotations", argoSkip)
+		object.Set(m, "true", "metadata", "annotations", gitops.ArgoSkip)
 		object.Delete(m, "spec", "syncPolicy", "automated")
 		// Its finalizers delete the objects, or run hooks that take them for deleted.
 		if all := object.Get[[]any](m, "metadata", "finalizers"); slices.ContainsFunc(all, isArgoFinalizer) {
 			object.Set(m, slices.DeleteFunc(all, isArgoFinalizer), "metadata", "finalizers")
 		}
-	case kindApplicationSet:
+	case gitops.ApplicationSet:
 		// It cannot be suspended, but it can be told to leave these settings of its Applications alone.
-		include(m, argoSkip, "spec", "preservedFields", "annotations")
-		include(m, annotationRecord, "spec", "preservedFields", "annotations")
+		include(m, gitops.ArgoSkip, "spec", "preservedFields", "annotations")
+		include(m, gitops.Record, "spec", "preservedFields", "annotations")
 		include(m, object.Map{"jsonPointers": []any{"/spec/syncPolicy", "/metadata/finalizers"}}, "spec", "ignoreApplicationDifferences")
 	default:
 		// Flux's finalizers neither prune nor uninstall for a suspended resource.
 		object.Set(m, true, "spec", "suspend")
 	}
-	if label(m, groupKustomize+"/name") != "" {
+	if label(m, gitops.GroupKustomize+"/name") != "" {
 		// The Kustomization that has applied it then neither updates nor prunes it.
-		object.Set(m, "disabled", "metadata", "annotations", fluxReconcile)
+		object.Set(m, "disabled", "metadata", "annotations", gitops.FluxReconcile)
 	}
 	return m
 }
@@ -115,12 +107,13 @@ func include(m object.Map, item any, path ...string) {
 
 // busy reports a sync or a reconciliation that is under way, and that no setting stops.
 func (c *Controller) busy() bool {
-	if c.Kind == kindApplication {
+	if c.Kind == gitops.Application {
 		phase := object.Get[string](c.live, "status", "operationState", "phase")
-		return annotation(c.live, argoSkip) != "true" && (c.live["operation"] != nil || phase == "Running" || phase == "Terminating")
+		return annotation(c.live, gitops.ArgoSkip) != "true" && (c.live["operation"] != nil || phase == "Running" || phase == "Terminating")
 	}
 	// Flux works on a resource once at a time, so its answer to the request that came with the suspension follows any earlier work.
-	if request := annotation(c.live, fluxRequest); request != "" && request == object.Get[string](c.live, "status", "lastHandledReconcileAt") {
+	request := annotation(c.live, gitops.FluxRequest)
+	if request != "" && request == object.Get[string](c.live, "status", "lastHandledReconcileAt") {
 		return false
 	}
 	return slices.ContainsFunc(object.Maps(c.live, "status", "conditions"), func(condition object.Map) bool {
@@ -130,36 +123,39 @@ func (c *Controller) busy() bool {
 
 // refresh reports whether the resource still exists.
 func (c *Controller) refresh(ctx context.Context) (bool, error) {
-	raw, err := c.cluster.Client().Get(ctx, c.target)
-	if raw != nil {
-		c.live = object.Decoded(raw)
+	live, err := c.cluster.rivals.Controller(ctx, c.OwnerRef)
+	if live != nil {
+		c.live = live
 	}
-	return raw != nil, err
+	return live != nil, err
 }
 
+type writer func(context.Context, release.OwnerRef, object.Map) (stale bool, _ error)
+
 // update writes the patch that edit makes from the resource as it is now, on condition that it still is. A nil patch is a wait.
-func (t *Takeover) update(ctx context.Context, c *Controller, edit func() (patch object.Map, _ error)) error {
+func (t *Takeover) update(ctx context.Context, c *Controller, write writer, edit func() (patch object.Map, _ error)) error {
 	timeout := cmp.Or(t.Stack.Options.Timeout, deploy.DefaultTimeout)
 	for start, noted := time.Now(), false; ; {
 		if exists, err := c.refresh(ctx); !exists {
 			return err
 		}
 		patch, err := edit()
+		late := c.stillBusy(timeout)
 		switch {
 		case err != nil || patch != nil && len(patch) == 0:
 			return err
 		case patch != nil:
 			object.Set(patch, object.Get[string](c.live, "metadata", "resourceVersion"), "metadata", "resourceVersion")
-			_, err = c.cluster.Client().Patch(ctx, c.target, object.Encode(patch), client.Write{Manager: fieldManager, Strict: true})
-			if !client.IsConflict(err) {
+			if stale, err := write(ctx, c.OwnerRef, patch); !stale {
 				return err
 			}
+			late = fmt.Errorf("it has kept changing for %s; stop whatever writes that resource", timeout)
 		case !noted:
 			noted = true
 			t.note("Waiting for %s to finish what it has begun.", c)
 		}
 		if time.Since(start) > timeout {
-			return cmp.Or(err, c.stillBusy(timeout))
+			return late
 		}
 		if err := retry.Sleep(ctx, pollPause); err != nil {
 			return err
@@ -168,7 +164,7 @@ func (t *Takeover) update(ctx context.Context, c *Controller, edit func() (patch
 }
 
 func (c *Controller) stillBusy(timeout time.Duration) error {
-	if c.Kind == kindApplication {
+	if c.Kind == gitops.Application {
 		return fmt.Errorf("it is still syncing after %s; end that with `argocd app terminate-op %s`", timeout, c.Name)
 	}
 	return fmt.Errorf("it is still reconciling after %s; if its controller is not running, start it", timeout)
@@ -176,20 +172,21 @@ func (c *Controller) stillBusy(timeout time.Duration) error {
 
 // suspend stops a controller for its members, and records that, in one write.
 func (t *Takeover) suspend(ctx context.Context, c *Controller) error {
-	err := t.update(ctx, c, func() (object.Map, error) {
+	err := t.update(ctx, c, c.cluster.rivals.Suspend, func() (object.Map, error) {
 		r, err := c.record()
-		if err != nil || c.Kind == kindApplication && c.busy() {
+		if err != nil || c.Kind == gitops.Application && c.busy() {
 			// Suspended now, a sync would stay half done.
 			return nil, err
 		}
 		before, after := c.copy(), c.stopped()
-		if c.Group != groupArgo && !object.Get[bool](before, "spec", "suspend") {
-			object.Set(after, "lockstep-"+object.Get[string](before, "metadata", "resourceVersion"), "metadata", "annotations", fluxRequest)
+		if c.Group != gitops.GroupArgo && !object.Get[bool](before, "spec", "suspend") {
+			request := "lockstep-" + object.Get[string](before, "metadata", "resourceVersion")
+			object.Set(after, request, "metadata", "annotations", gitops.FluxRequest)
 		}
 		if r.Undo == nil {
 			// With the record on both sides, the patch names single annotations, and never all of them.
-			object.Set(before, "", "metadata", "annotations", annotationRecord)
-			object.Set(after, "", "metadata", "annotations", annotationRecord)
+			object.Set(before, "", "metadata", "annotations", gitops.Record)
+			object.Set(after, "", "metadata", "annotations", gitops.Record)
 			r.Undo = object.Encode(object.MergePatch(after, before))
 		}
 		for _, m := range c.members {
@@ -198,7 +195,7 @@ func (t *Takeover) suspend(ctx context.Context, c *Controller) error {
 			}
 		}
 		text, err := json.Marshal(r)
-		object.Set(after, string(text), "metadata", "annotations", annotationRecord)
+		object.Set(after, string(text), "metadata", "annotations", gitops.Record)
 		return object.MergePatch(c.live, after), err
 	})
 	if err == nil && !c.Suspended {
@@ -210,7 +207,7 @@ func (t *Takeover) suspend(ctx context.Context, c *Controller) error {
 // awaitStopped waits out the work that was under way, and makes sure that nothing has undone a suspension.
 func (t *Takeover) awaitStopped(ctx context.Context, controllers []*Controller) error {
 	return client.ForEach(ctx, atOnce, controllers, func(ctx context.Context, c *Controller) error {
-		err := t.update(ctx, c, func() (object.Map, error) {
+		err := t.update(ctx, c, nil, func() (object.Map, error) {
 			if !object.Equal(c.stopped(), c.live) {
 				return nil, errors.New("something has undone its suspension; stop whatever writes that resource")
 			} else if c.busy() {
@@ -227,17 +224,17 @@ func (t *Takeover) awaitStopped(ctx context.Context, controllers []*Controller) 
 
 // resume takes the controller's members off its record. With the last, it gets its earlier settings back.
 func (t *Takeover) resume(ctx context.Context, c *Controller) error {
-	return t.update(ctx, c, func() (object.Map, error) {
+	return t.update(ctx, c, c.cluster.rivals.Restore, func() (object.Map, error) {
 		r, err := c.record()
 		if r.Undo == nil {
 			return object.Map{}, err
 		}
 		if r.For = t.others(r, c); len(r.For) > 0 {
 			text, err := json.Marshal(r)
-			return object.Map{"metadata": object.Map{"annotations": object.Map{annotationRecord: string(text)}}}, err
+			return object.Map{"metadata": object.Map{"annotations": object.Map{gitops.Record: string(text)}}}, err
 		}
 		patch := object.Decoded(r.Undo)
-		object.Set(patch, nil, "metadata", "annotations", annotationRecord)
+		object.Set(patch, nil, "metadata", "annotations", gitops.Record)
 		// Other finalizers may have come or gone since.
 		if earlier := object.Get[[]any](patch, "metadata", "finalizers"); earlier != nil {
 			object.Set(patch, object.Get[[]any](c.copy(), "metadata", "finalizers"), "metadata", "finalizers")

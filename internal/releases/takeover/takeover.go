@@ -7,7 +7,7 @@
 //  2. It migrates Helm's releases, each by itself.
 //  3. It applies the stack as one transaction, which adopts the objects and their fields.
 //
-// It reaches releases through deploy, and the controllers' resources through the cluster's client.
+// It reaches releases through deploy, and the other tools through deploy/rivals, so a cluster may be a context or a target.
 package takeover
 
 import (
@@ -17,7 +17,7 @@ import (
 	"slices"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
-	"github.com/lockstep-fleet/lockstep/internal/k8s/freeze"
+	"github.com/lockstep-fleet/lockstep/internal/k8s/gitops"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
 	"github.com/lockstep-fleet/lockstep/internal/releases/source"
@@ -28,7 +28,7 @@ import (
 // atOnce bounds the members that are read, migrated or handed back together.
 const atOnce = 8
 
-// Takeover is one run on the selected releases of a stack.
+// Takeover is one run on the selected releases of a stack. The caller closes it.
 type Takeover struct {
 	Stack  *deploy.Deployment
 	Loader *source.Loader
@@ -40,6 +40,10 @@ type Takeover struct {
 	IgnoreMissing bool
 	// Note, if set, is told of each step, from several goroutines at once.
 	Note func(text string)
+
+	// reached has the clusters, with nothing read of them.
+	reached []cluster
+	end     func()
 }
 
 func (t *Takeover) note(format string, args ...any) {
@@ -115,7 +119,7 @@ func (t *Takeover) narrowed(members []*Member) *deploy.Deployment {
 func (t *Takeover) alone(m *Member) *deploy.Deployment {
 	o := t.Stack.Options
 	o.TakingOver, o.HelmStorage = true, m.storage
-	if m.heldBy(kindHelmRelease) {
+	if m.heldBy(gitops.HelmRelease) {
 		o.HelmManager = "helm-controller"
 	}
 	return &deploy.Deployment{Name: m.Release, Namespace: m.Namespace, Clusters: []*deploy.Cluster{m.cluster.Cluster}, Options: o}
@@ -139,15 +143,17 @@ func (t *Takeover) unfinished(err error) error {
 }
 
 // refuseFrozen comes before the first write, since no lock guards those to the controllers.
-func (t *Takeover) refuseFrozen(ctx context.Context, members []*Member) error {
+func (t *Takeover) refuseFrozen(ctx context.Context, p *Plan) error {
 	var errs []error
-	for _, c := range t.Stack.Clusters {
-		if t.Stack.Options.OverrideFreeze || !slices.ContainsFunc(members, func(m *Member) bool { return m.cluster.Cluster == c }) {
+	for _, c := range p.clusters {
+		if t.Stack.Options.OverrideFreeze || !slices.ContainsFunc(p.Members, func(m *Member) bool { return m.cluster == c }) {
 			continue
 		}
-		f, err := freeze.Get(ctx, c.Client())
+		f, err := c.rivals.Frozen(ctx)
 		if f != nil {
 			err = remedy.Errorf("cluster %s is %w, by %s: %s; %s", c.Name, releases.ErrFrozen, f.Actor, f.Reason, remedy.Unfreeze)
+		} else if err != nil {
+			err = fmt.Errorf("%s: %w", c.Name, err)
 		}
 		errs = append(errs, err)
 	}

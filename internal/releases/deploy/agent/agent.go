@@ -11,6 +11,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/drift"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/offline"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/state"
 	"github.com/lockstep-fleet/lockstep/internal/releases/remote"
@@ -30,6 +31,7 @@ func New(o deploy.AgentOptions, planKey kube.UserKey) releases.Agent {
 		s.handleCluster()
 		s.handleReads()
 		s.handleChanges()
+		s.handleTakeover()
 		followed.Handle(server, v, s.client)
 		keeper.Handle(server, v)
 	}
@@ -64,6 +66,9 @@ func onCluster[In, Out any](s session, call whole.Call[In, Out], do func(context
 
 func onRelease[In, Out any](s session, call whole.Call[In, Out], do func(context.Context, *deploy.Deployment, In) (Out, error)) {
 	onCluster(s, call, func(ctx context.Context, c *deploy.Cluster, job whole.Job, in In) (out Out, _ error) {
+		if job.Stack {
+			return out, errors.New("the hub has admitted a stack, and this call is about one release")
+		}
 		d := &deploy.Deployment{Name: job.Release.Release, Namespace: job.Release.Namespace, Clusters: []*deploy.Cluster{c},
 			Options: job.Options, Confirm: job.Confirm}
 		stored, err := d.Inspect(ctx)
@@ -93,6 +98,9 @@ func (s session) handleCluster() {
 	})
 	onCluster(s, whole.HelmReleases, func(ctx context.Context, c *deploy.Cluster, _ whole.Job, in string) ([]deploy.HelmRelease, error) {
 		return c.HelmReleases(ctx, in)
+	})
+	onCluster(s, whole.Render, func(ctx context.Context, c *deploy.Cluster, job whole.Job, in whole.Rendering) (whole.Rendered, error) {
+		return offline.RenderSent(ctx, job, in, s.server.Blobs, c.Config())
 	})
 	onCluster(s, whole.Freeze, func(ctx context.Context, c *deploy.Cluster, job whole.Job, reason string) (none whole.None, _ error) {
 		if err := freeze.CheckReason(reason); err != nil {

@@ -71,5 +71,9 @@ func InRelease(file *stackfile.File, r *stackfile.Release, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: release %s: %w", textfile.Place(file.Path, r.Line), r.Release, err)
+	return inRelease(textfile.Place(file.Path, r.Line), r.Release, err)
+}
+
+func inRelease(place, name string, err error) error {
+	return fmt.Errorf("%s: release %s: %w", place, name, err)
 }

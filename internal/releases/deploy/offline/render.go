@@ -1,5 +1,5 @@
-// Package offline is what deploy can do with no record and no cluster: it reads what a stack's file says of its
-// releases, renders sources, and judges objects that are in hand.
+// Package offline is what deploy can do with no record and no write: it reads what a stack's file says of its
+// releases, renders sources, here or on a target, and judges objects that are in hand.
 //
 // It may import what deploy may, and not deploy.
 package offline
@@ -39,17 +39,26 @@ type RenderOptions struct {
 	// outlook has what the releases that this one needs have made, and unhidden hears what this one makes.
 	outlook  manifest.Outlook
 	unhidden func(manifest.Rendered)
+	// finder is set on a worker.
+	finder *finder
 }
 
 // Render gives a source's objects as a first revision would have them, and reads no record. Warnings may come with an error.
 func Render(ctx context.Context, in manifest.Rendered, o RenderOptions) (_ []manifest.Object, warnings []string, err error) {
 	if in.Render != nil {
-		in, err = in.Render(ctx, manifest.Basis{Namespace: o.Namespace, Revision: 1, Upgrade: o.Upgrade, View: marks.AsUnderHelm,
-			Outlook: o.outlook})
+		view := func(m object.Map) bool {
+			visible := marks.AsUnderHelm(m)
+			if visible {
+				o.finder.lookedUp(m)
+			}
+			return visible
+		}
+		in, err = in.Render(ctx, manifest.Basis{Namespace: o.Namespace, Revision: 1, Upgrade: o.Upgrade, View: view, Outlook: o.outlook})
 		if err != nil {
 			return nil, nil, err
 		}
 	}
+	o.finder.rendered(in)
 	secrets := sync.OnceValue(func() *redact.Redactor { return in.Redactor() })
 	for _, warning := range in.Warnings {
 		warnings = append(warnings, secrets().Text(warning))

@@ -38,6 +38,7 @@ func (c Call[In, Out]) rpc() rpc.Call[request[In], Out] {
 type request[In any] struct {
 	Cluster  string          `json:"cluster"`
 	Release  release.OwnedBy `json:"release,omitzero"`
+	Stack    bool            `json:"stack,omitempty"`
 	Settings remote.Settings `json:"settings"`
 	Confirms bool            `json:"confirms,omitempty"`
 	In       In              `json:"in,omitzero"`
@@ -59,6 +60,8 @@ type Job struct {
 	Cluster string
 	// Release is zero for a call on the cluster itself.
 	Release release.OwnedBy
+	// Stack makes that a stack's name. Only a rendering is about one.
+	Stack   bool
 	Options kube.Options
 	// Confirm, if set, is asked before a plan that deletes is carried out.
 	Confirm func(ctx context.Context, deletes []release.OwnerRef, clusters int) error
@@ -68,7 +71,7 @@ func (j Job) subject() string {
 	if j.Release == (release.OwnedBy{}) {
 		return ""
 	}
-	return member.Scope{Name: j.Release}.Subject()
+	return member.Scope{Name: j.Release, Stack: j.Stack}.Subject()
 }
 
 // Target is where a job is sent.
@@ -103,8 +106,8 @@ func (c Call[In, Out]) Do(ctx context.Context, t Target, in In) (out Out, err er
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	defer end()
 	answering.Go(func() { t.answer(ctx, life, client, questions) })
-	out, err = c.rpc().Do(ctx, client, request[In]{t.Cluster, t.Release, remote.SettingsOf(t.Options), t.Confirm != nil, in})
-	if err != nil && client.Err() != nil && intent.Verb.Access() == releases.AccessChange {
+	out, err = c.rpc().Do(ctx, client, request[In]{t.Cluster, t.Release, t.Stack, remote.SettingsOf(t.Options), t.Confirm != nil, in})
+	if err != nil && client.Err() != nil && intent.Verb.Access() == releases.AccessChange && intent.Subject != "" {
 		history := remedy.Remedy{Action: remedy.History, Release: t.Release.Release, Namespace: t.Release.Namespace}
 		err = remedy.Errorf("%s: %w; how the change has ended is unknown, so see %s", t.Cluster, err, history)
 	}
@@ -178,7 +181,7 @@ func NewServer(agent *remote.Agent, server *rpc.Server, v remote.Visit) *Server 
 // Handle adds a call. Neither its result nor its error may hold a secret.
 func (c Call[In, Out]) Handle(s *Server, do func(context.Context, Job, In) (Out, error)) {
 	c.rpc().Handle(s.rpc, func(ctx context.Context, r request[In]) (out Out, _ error) {
-		job := Job{Cluster: r.Cluster, Release: r.Release, Options: s.agent.Options(r.Settings)}
+		job := Job{Cluster: r.Cluster, Release: r.Release, Stack: r.Stack, Options: s.agent.Options(r.Settings)}
 		if verb := c.verb(r.In); verb != s.Intent.Verb || job.subject() != s.Intent.Subject {
 			return out, fmt.Errorf("the hub has admitted %s of %q, and not %s of %q", s.Intent.Verb, s.Intent.Subject, verb, job.subject())
 		}
