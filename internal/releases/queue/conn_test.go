@@ -359,6 +359,14 @@ func TestLimits(t *testing.T) {
 		fails(t, s.Hold(t.Context(), "c", map[string]releases.Order{"east": {Body: large}}), false, "full")
 		fails(t, s.Hold(t.Context(), "c", map[string]releases.Order{"east": {Body: large[:1], Blobs: []string{queue.Digest(large)}}}),
 			false, "has not stored")
+		// What is only kept makes way, and what is held does not.
+		kept := map[string]releases.Order{"east": {Body: large[:600]}}
+		must(0, s.Keep(t.Context(), kept))
+		must(0, s.Hold(t.Context(), "c", kept))
+		if got := must(s.Kept(t.Context(), map[string]string{"east": queue.Digest(large[:600])})); len(got) > 0 {
+			t.Error("the hub keeps more than its limit")
+		}
+		fails(t, s.Keep(t.Context(), kept), false, "full")
 		c := dial(t, s, "east")
 		must(0, c.Send(large))
 		fails(t, second(receive(t, c)), true, "full")

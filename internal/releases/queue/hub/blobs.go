@@ -82,15 +82,23 @@ func releaseBlobs(tx *catalog.Tx, owners []string) error {
 	return execIn(tx, `DELETE FROM release_blobs WHERE NOT EXISTS (SELECT 1 FROM release_needs WHERE blob_id = release_blobs.id) AND id IN`, ids)
 }
 
-// checkRoom refuses a transaction after which the tenant's blobs and orders would be past their limit.
-func (s *Service) checkRoom(r *catalog.Reader, more int) error {
-	size, err := number(r, `SELECT CAST((SELECT coalesce(sum(size), 0) FROM release_blobs WHERE tenant = $1) +
-		(SELECT coalesce(sum(size), 0) FROM release_order_data WHERE tenant = $1) AS BIGINT)`, r.Tenant)
-	if err == nil && size+int64(more) > s.options.MaxBytes {
-		return catalog.Conflict("the hub's queue is full: it keeps up to %d MiB of tenant %s's sources and orders; "+
-			"let the workers that are behind catch up, or delete them", s.options.MaxBytes>>20, r.Tenant)
+// makeRoom refuses a transaction after which the tenant's blobs and orders would be past their limit, even without those
+// that are only kept.
+func (s *Service) makeRoom(tx *catalog.Tx, more int) error {
+	for {
+		size, err := number(&tx.Reader, `SELECT CAST((SELECT coalesce(sum(size), 0) FROM release_blobs WHERE tenant = $1) +
+			(SELECT coalesce(sum(size), 0) FROM release_order_data WHERE tenant = $1) AS BIGINT)`, tx.Tenant)
+		if err != nil || size+int64(more) <= s.options.MaxBytes {
+			return err
+		}
+		evicted, err := s.evict(tx)
+		if err != nil {
+			return err
+		} else if !evicted {
+			return catalog.Conflict("the hub's queue is full: it keeps up to %d MiB of tenant %s's sources and orders; "+
+				"let the workers that are behind catch up, or delete them", s.options.MaxBytes>>20, tx.Tenant)
+		}
 	}
-	return err
 }
 
 type sentInSession[T any] struct {
@@ -174,7 +182,7 @@ func (s *Service) putBlobs(tx *catalog.Tx, owner string, sealed map[string][][]b
 			size += len(part)
 		}
 	}
-	if err := s.checkRoom(&tx.Reader, size); err != nil {
+	if err := s.makeRoom(tx, size); err != nil {
 		return err
 	}
 	for _, digest := range digests {

@@ -20,6 +20,20 @@ func (e *edit) keep(orders ...*order) {
 	}
 }
 
+// evict drops the older half of what the tenant had kept before this transaction, and reports whether there was any.
+func (s *Service) evict(tx *catalog.Tx) (bool, error) {
+	kept, err := catalog.All[order](&tx.Reader, `SELECT state FROM release_orders WHERE tenant = $1 AND status = $2`,
+		tx.Tenant, string(queue.Kept))
+	kept = those(kept, func(o *order) bool { return !o.Since.Equal(tx.Now) })
+	if err != nil || len(kept) == 0 {
+		return false, err
+	}
+	slices.SortFunc(kept, func(a, b *order) int { return a.Since.Compare(b.Since) })
+	e := &edit{service: s, tx: tx, byTarget: map[string][]*order{}, data: map[string][]byte{}}
+	e.drop(kept[:(len(kept)+1)/2]...)
+	return true, e.write()
+}
+
 func (s *Service) keepOrders(ctx context.Context, caller *api.Identity, in *sentInSession[queue.Placing]) (out none, _ error) {
 	return out, s.placeEach(ctx, caller, in, releases.AccessPlan, func(e *edit, target, workerID string, given queue.Order) (*order, error) {
 		name := queue.Digest(given.Body)

@@ -84,7 +84,7 @@ func (s *Service) placeEach(
 		} else if len(missing) > 0 {
 			return catalog.Conflict("an order needs blob %s, which the operation has not stored", missing[0])
 		}
-		return s.checkRoom(&tx.Reader, 0)
+		return s.makeRoom(tx, 0)
 	})
 }
 
