@@ -33,7 +33,8 @@ func undoingOf(v *visit, r *rollouts.UnitRollout, parts []overview.UnitPart) (u 
 	var affected []overview.UnitPart
 	var state []any
 	for _, p := range parts {
-		if r.Status == rollouts.Committed && (p.Current == nil || p.Current.Due() != p.From) || !r.Status.Final() && p.Changed() && p.TakenBy == "" {
+		staged := !r.Status.Final() && p.Changed() && p.TakenBy == ""
+		if staged || r.Status == rollouts.Committed && (p.Current == nil || p.Current.Due() != p.From) {
 			affected, state = append(affected, p), append(state, p.Unit, p.Runs(), p.Drift())
 		}
 	}

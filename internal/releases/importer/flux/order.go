@@ -179,10 +179,12 @@ func nameApart(clusters []*cluster) {
 				continue
 			}
 			taken[k.release] = k.id()
-			if k.release.Release != base && shorten(base) != base {
-				c.Leave(k.origin(), "the name %.80q is too long for a release, so that is %s; the objects are the same", base, k.release.Release)
-			} else if k.release.Release != base {
-				c.Leave(k.origin(), "the name %.80q is taken in the namespace, so the release is %s; the objects are the same", base, k.release.Release)
+			why := "is taken in the namespace"
+			if shorten(base) != base {
+				why = "is too long"
+			}
+			if k.release.Release != base {
+				c.Leave(k.origin(), "the name %.80q %s, so the release is %s; the objects are the same", base, why, k.release.Release)
 			}
 		}
 	}
