@@ -25,6 +25,7 @@ type consoleRig struct {
 	hub     adminHub
 	host    hubUser
 	serving *process
+	worker  *process
 	dir     string
 }
 
@@ -36,7 +37,7 @@ func newConsoleRig(t *testing.T) *consoleRig {
 	return r
 }
 
-func (r *consoleRig) work(interval string) {
+func (r *consoleRig) work(interval string, flags ...string) {
 	configs := map[string]*rest.Config{"one": r.in["east"].Config, "two": r.in["west"].Config}
 	// The clusters are shared, and the other tests' releases would only take time.
 	limited := kubetest.ProxyEach(r.t, configs, func(_ string, r kubetest.Request) (*http.Response, error) {
@@ -45,9 +46,10 @@ func (r *consoleRig) work(interval string) {
 		}
 		return r.Forward()
 	})
-	env := append(r.hub.envWith("edge", "worker.connect@edge", "cluster.report@*"), "KUBECONFIG="+limited)
-	newHubUser(r.t, env...).run("worker", "edge", "--context=one", "--context=two", "-n", r.Namespace, "--report-interval="+interval).
-		await("the worker is connected")
+	env := append(r.hub.envWith("edge", "worker.connect@edge", "cluster.report@*"), "KUBECONFIG="+limited, "CHECK_TOKEN=the-workers-token")
+	args := []string{"worker", "edge", "--context=one", "--context=two", "-n", r.Namespace, "--report-interval=" + interval}
+	r.worker = newHubUser(r.t, env...).run(append(args, flags...)...)
+	r.worker.await("the worker is connected")
 }
 
 func (r *consoleRig) applyStack(colour, password, prod string) {
@@ -55,7 +57,7 @@ func (r *consoleRig) applyStack(colour, password, prod string) {
 		"app.yaml": kubetest.ConfigMap("settings", "colour: "+colour) +
 			"\n---\napiVersion: v1\nkind: Secret\nmetadata: {name: key}\nstringData: {password: " + password + "}\n",
 		"lockstep.yaml": "name: platform\nnamespace: " + r.Namespace + "\nclusters:\n  - {context: east, labels: {tier: canary}}\n" +
-			"  - {context: west, labels: {tier: prod}}\nwaves:\n  - {name: canary, selector: tier=canary}\n" +
+			"  - {context: west, labels: {tier: prod}, vars: {key: hunter-var}}\nwaves:\n  - {name: canary, selector: tier=canary}\n" +
 			"  - {name: prod, selector: tier=prod, " + prod + "}\n" +
 			"releases:\n  - {name: app, namespace: " + r.Namespace + ", source: ./app.yaml, timeout: 17m}\n",
 	} {
@@ -66,7 +68,7 @@ func (r *consoleRig) applyStack(colour, password, prod string) {
 
 func (r *consoleRig) here(args ...string) *process {
 	p := r.command("", "lockstep", args...)
-	p.Dir = r.dir
+	p.Dir, p.Env = r.dir, append(p.Env, "CHECK_TOKEN=the-authors-token")
 	return p.start()
 }
 

@@ -99,8 +99,10 @@ func TestAHubSaysWhatItCannotDoWithAStack(t *testing.T) {
 	r, s := newRig(t, nil), smallStack().gate(3)
 	a := r.agent(admin)
 	s.Waves[1].Checks = []string{"errors"}
+	s.Waves[1].Unkept = map[string]string{"errors": "it is <b>a command"}
 	r.reportStack(s, 0)
-	a.page(stackAt("", ""), "Wave prod has checks, which the hub cannot run", "!>Recover<")
+	a.page(stackAt("", ""), "even once it is approved", "Check errors of wave prod needs the file", "!<b>a command", "resume --stack",
+		"!>Recover<")
 	s.Stack.Rollout.Step, s.Stack.Rollout.Parked = "wave", false
 	r.reportStack(s, 0)
 	a.page(stackAt("", ""), "interrupted", ">Recover<")

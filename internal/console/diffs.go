@@ -2,11 +2,9 @@ package console
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/console/link"
@@ -18,54 +16,9 @@ import (
 const (
 	// clustersCompared is how many a page of a diff reads.
 	clustersCompared = 50
-	// maxDiffs are kept, and one that has failed is read again after retryTime.
-	maxDiffs, retryTime = 32, time.Minute
+	// retryTime is when one that has failed is read again.
+	retryTime = time.Minute
 )
-
-// diffs keeps what the clusters have said of two revisions. That does not change, and each reading is in the audit log.
-type diffs struct {
-	mu sync.Mutex
-	// kept has the oldest first.
-	kept []*comparison
-}
-
-type comparison struct {
-	key   string
-	began time.Time
-	// The rest is set before done is closed.
-	done chan struct{}
-	diff *steer.Diff
-	err  error
-}
-
-func (c *comparison) ended() bool {
-	select {
-	case <-c.done:
-		return true
-	default:
-		return false
-	}
-}
-
-// start shares a reading only among one person's pages, since it was made with their rights.
-func (d *diffs) start(v *visit, o steer.Order) *comparison {
-	key := fmt.Sprintf("%#v %q %#v", v.Who, v.Tenant, o)
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.kept = slices.DeleteFunc(d.kept, func(c *comparison) bool { return c.ended() && c.err != nil && time.Since(c.began) > retryTime })
-	if i := slices.IndexFunc(d.kept, func(c *comparison) bool { return c.key == key }); i >= 0 {
-		return d.kept[i]
-	}
-	c, steerer := &comparison{key: key, began: time.Now(), done: make(chan struct{})}, v.steering.as(v)
-	d.kept = append(slices.Delete(d.kept, 0, max(0, len(d.kept)+1-maxDiffs)), c)
-	go func() {
-		defer close(c.done)
-		ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
-		defer cancel()
-		c.err = together(into(&c.diff, func() (*steer.Diff, error) { return steerer.Diff(ctx, o) }))[0]
-	}()
-	return c
-}
 
 // diffView has neither a diff nor a problem while it is being read.
 type diffView struct {
@@ -88,20 +41,14 @@ func (v *visit) diff(o steer.Order, clusters []string) *diffView {
 	clusters, shown.Columns = paged(v, "columns", clusters, clustersCompared)
 	shown.clusters, o.SkipHome, o.Followed = clusters, !slices.Contains(clusters, home), false
 	o.Clusters = append([]string{home}, slices.DeleteFunc(slices.Clone(clusters), func(name string) bool { return name == home })...)
-	c := v.steering.diffs.start(v, o)
-	// A stream asks again in a moment, and would rest for long after a wait.
-	if !v.Streaming() {
-		select {
-		case <-c.done:
-		case <-time.After(waitTime - time.Since(c.began)):
-		case <-v.Request.Context().Done():
-		}
-	}
-	if !c.ended() {
+	// What the clusters have said of two revisions does not change.
+	failed := func(r *inquiry[*steer.Diff]) bool { return r.err != nil && time.Since(r.began) > retryTime }
+	c := v.steering.diffs.start(v, o, failed, func(ctx context.Context, s Steerer) (*steer.Diff, error) { return s.Diff(ctx, o) })
+	if !c.await(v) {
 		shown.Reading = true
 		return shown
 	}
-	shown.Diff = c.diff
+	shown.Diff = c.value
 	if c.err != nil {
 		shown.Problem = "The diff cannot be read in full: " + c.err.Error()
 	}

@@ -65,6 +65,7 @@ type fleetView struct {
 	May     rights
 	// Review is set on the page that has the button to approve.
 	Review  *review
+	Outlook *outlook
 	Freezes []string
 	// Job is nil unless the visitor may steer. Taken is set from an order until the home shows work on it.
 	Job   *job
@@ -115,6 +116,7 @@ func (page *fleetView) judge(v *visit) {
 	if page.Taken {
 		page.Badge = overview.Busy.Badge("working")
 	}
+	page.Outlook = page.outlook(v)
 }
 
 // compare reads the changes that a parked rollout has yet to make, to one release of a stack if that is named.

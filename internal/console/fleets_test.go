@@ -83,6 +83,8 @@ func (away) Diff(context.Context, steer.Order) (*steer.Diff, error) {
 	return nil, errors.New("the home is away")
 }
 
+func (away) Obstacles(context.Context, steer.Order) []string { return []string{"the home is away"} }
+
 // leavesOut plans a rollback that leaves west out.
 type leavesOut struct{ away }
 

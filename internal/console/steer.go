@@ -126,13 +126,3 @@ func (page *fleetView) AllFrozen() bool { return len(page.frozen) > len(page.oth
 func (page *fleetView) Interrupted() bool {
 	return overview.Stalled(page.Home.Release) && !page.Parked
 }
-
-// Checked names the first wave to come that has checks, unless a follower is there to run them.
-func (page *fleetView) Checked() string {
-	for _, w := range page.Stages {
-		if !w.Passed && len(w.Checks) > 0 && !page.Home.FollowerRuns() {
-			return w.Name
-		}
-	}
-	return ""
-}

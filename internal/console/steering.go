@@ -17,13 +17,15 @@ type Steerer interface {
 	Steer(context.Context, steer.Order) (steer.Taken, error)
 	PlanRollback(context.Context, steer.Order) (*steer.RollbackPlan, error)
 	Diff(context.Context, steer.Order) (*steer.Diff, error)
+	Obstacles(context.Context, steer.Order) []string
 }
 
 // steering is nil in a console that only shows.
 type steering struct {
 	// as gives the one that acts for a visitor.
-	as    func(*visit) Steerer
-	diffs diffs
+	as       func(*visit) Steerer
+	diffs    inquiries[*steer.Diff]
+	outlooks inquiries[[]string]
 
 	mu   sync.Mutex
 	jobs map[jobKey]job

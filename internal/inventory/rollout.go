@@ -55,6 +55,8 @@ type WaveProgress struct {
 	Passed     bool     `json:"passed,omitzero"`
 	ApprovedBy string   `json:"approvedBy,omitempty"`
 	Checks     []string `json:"checks,omitempty"`
+	// Unkept says why some of those need the file, by their names.
+	Unkept map[string]string `json:"unkept,omitempty"`
 	// Parts is empty for a stack, whose detail has its members.
 	Parts []Part `json:"parts"`
 }

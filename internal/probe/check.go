@@ -2,6 +2,7 @@ package probe
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -67,6 +68,18 @@ func (c WaveCheck) request() (address string, headers map[string]string, caFile 
 	return "", nil, ""
 }
 
+// Variables names those that a check which sends a request refers to.
+func (c WaveCheck) Variables() []string {
+	address, headers, _ := c.request()
+	texts := append(slices.Collect(maps.Values(headers)), address)
+	if c.HTTP != nil {
+		texts = append(texts, c.HTTP.Contains)
+	} else if c.Prometheus != nil {
+		texts = append(texts, c.Prometheus.Query)
+	}
+	return References(strings.Join(texts, " "))
+}
+
 var credentialHeader = regexp.MustCompile(`(?i)auth|cookie|token|key|secret|password`)
 
 // Storable refuses what would show a secret to all who may read the check, or its outcome.
@@ -108,6 +121,30 @@ func (a Allowed) Validate() error {
 		}
 	}
 	return nil
+}
+
+// Expect evaluates a CEL check in a cluster.
+type Expect func(context.Context, CEL, time.Duration) error
+
+// Bind is the one rule for a check that someone else has stored. It gives a run of the check, unless that
+// needs more than is allowed. expect is nil where there is no cluster.
+func (a Allowed) Bind(c WaveCheck, vars Vars, expect Expect) (run func(context.Context) error, _ error) {
+	if err := c.Storable(); err != nil {
+		return nil, err
+	} else if c.CEL != nil && expect == nil {
+		return nil, errors.New("a cel check needs a cluster")
+	} else if c.CEL != nil {
+		return func(ctx context.Context) error { return expect(ctx, *c.CEL, c.Timeout()) }, nil
+	}
+	admitted, err := a.Admit(c, vars)
+	if err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, c.Timeout())
+		defer cancel()
+		return admitted.Run(ctx, vars)
+	}, nil
 }
 
 // Admit gives the probe of a check that needs nothing else.

@@ -48,7 +48,7 @@ func (h HTTP) Run(ctx context.Context, vars Vars) error {
 	case bytes.Contains(got.body, []byte(text)):
 		return nil
 	case got.cut:
-		return fmt.Errorf("GET %s answered without %q in its first %d MiB", shown(r.url), r.quote(text), maxBody>>20)
+		return fmt.Errorf("GET %s answered without %q in its first %d MiB", r.shown, r.quote(text), maxBody>>20)
 	}
-	return fmt.Errorf("GET %s answered without %q in its body", shown(r.url), r.quote(text))
+	return fmt.Errorf("GET %s answered without %q in its body", r.shown, r.quote(text))
 }

@@ -67,6 +67,17 @@ func TestHTTP(t *testing.T) {
 	}
 }
 
+func TestAVarIsShownOnlyInAHost(t *testing.T) {
+	t.Parallel()
+	base := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprint(w, `{"status": "error", "error": "no"}`)
+	})
+	vars := Vars{"vars.host": strings.TrimPrefix(base, "http://"), "vars.key": `hunter2 "/`}
+	const url = "http://${vars.host}/${vars.key}"
+	expect(t, HTTP{URL: url, Contains: "is ${vars.key}"}.Run(t.Context(), vars), base+`/${vars.key} answered without "is (hidden)"`)
+	expect(t, Prometheus{URL: url, Query: `up{a="${vars.key}"}`}.Run(t.Context(), vars), `up{a="(hidden)"} at `+base+"/${vars.key} failed")
+}
+
 func TestHTTPEndsWithItsContext(t *testing.T) {
 	t.Parallel()
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {

@@ -55,7 +55,9 @@ func (p Prometheus) Run(ctx context.Context, vars Vars) error {
 	if err != nil {
 		return err
 	}
+	server := strings.TrimSuffix(strings.TrimRight(r.shown, "/"), queryPath)
 	if !strings.HasSuffix(r.url.Path, queryPath) {
+		r.shown = server + queryPath
 		r.url.RawPath = strings.TrimRight(r.url.EscapedPath(), "/") + queryPath
 		r.url.Path = strings.TrimRight(r.url.Path, "/") + queryPath
 	}
@@ -82,7 +84,7 @@ func (p Prometheus) Run(ctx context.Context, vars Vars) error {
 		err = p.judge(a, r.quote)
 	}
 	if err != nil {
-		return fmt.Errorf("the query %s at %s %w", r.quote(query), strings.TrimSuffix(shown(r.url), queryPath), err)
+		return fmt.Errorf("the query %s at %s %w", r.quote(query), server, err)
 	}
 	return nil
 }

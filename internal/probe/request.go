@@ -33,6 +33,8 @@ type request struct {
 	header  http.Header
 	caFile  string
 	secrets []string
+	// shown is the URL for messages.
+	shown string
 }
 
 // A reply has at most maxBody bytes of its body.
@@ -49,6 +51,7 @@ func newRequest(template string, headers map[string]string, caFile string, vars 
 		return nil, err
 	}
 	r := &request{url: u, header: http.Header{"User-Agent": {"lockstep"}}, caFile: caFile, secrets: []string{u.RawQuery}}
+	r.hideVars(template, vars)
 	for _, values := range u.Query() {
 		r.secrets = append(r.secrets, values...)
 	}
@@ -59,13 +62,27 @@ func newRequest(template string, headers map[string]string, caFile string, vars 
 	for _, name := range slices.Sorted(maps.Keys(headers)) {
 		value, err := r.headerValue(headers[name], vars)
 		if err != nil {
-			return nil, fmt.Errorf("header %s for %s: %w", name, shown(u), err)
+			return nil, fmt.Errorf("header %s for %s: %w", name, r.shown, err)
 		}
 		r.header.Set(name, value)
 		// A server may repeat a token without the "Bearer" before it.
 		r.secrets = append(r.secrets, value, value[strings.LastIndexByte(value, ' ')+1:])
 	}
 	return r, nil
+}
+
+// hideVars takes each var for a credential, unless it is in the host, which the whole network sees. The URL shows its name.
+func (r *request) hideVars(template string, vars Vars) {
+	_, host, _, _ := splitURL(template)
+	named := maps.Clone(vars)
+	for name, value := range vars {
+		if strings.HasPrefix(name, "vars.") && !slices.Contains(References(host), name) {
+			named[name], r.secrets = "${"+name+"}", append(r.secrets, value, percentEncoded(value), promQLString.Replace(value))
+		}
+	}
+	if u, err := expandURL(template, named); err == nil {
+		r.shown = strings.NewReplacer("%24%7B", "${", "%7D", "}").Replace(shown(u))
+	}
 }
 
 func (r *request) headerValue(template string, vars Vars) (string, error) {
@@ -155,7 +172,7 @@ func readRoots(file string) (*x509.CertPool, error) {
 
 func (r *request) explain(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
-		return fmt.Errorf("GET %s %w", shown(r.url), interrupted(ctx))
+		return fmt.Errorf("GET %s %w", r.shown, interrupted(ctx))
 	}
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
 		err = withURL.Err
@@ -164,7 +181,7 @@ func (r *request) explain(ctx context.Context, err error) error {
 	if errors.As(err, &x509.UnknownAuthorityError{}) {
 		next = "; name its authority's certificate in caFile"
 	}
-	return fmt.Errorf("GET %s failed: %s%s", shown(r.url), r.quote(err.Error()), next)
+	return fmt.Errorf("GET %s failed: %s%s", r.shown, r.quote(err.Error()), next)
 }
 
 // wrongStatus does not quote the body, where servers echo requests.
@@ -174,7 +191,7 @@ func (r *request) wrongStatus(got reply, want string) error {
 	if got.status/100 == 3 && got.location != nil {
 		next = "; redirects are not followed, and this one leads to " + r.quote(shown(got.location))
 	}
-	return fmt.Errorf("GET %s answered %s, not %s%s", shown(r.url), status, want, next)
+	return fmt.Errorf("GET %s answered %s, not %s%s", r.shown, status, want, next)
 }
 
 // quote makes the other side's words fit for a message.

@@ -51,13 +51,17 @@ func CheckHost(name, value string) error {
 	return nil
 }
 
+// Unlike "+", %20 is a space in a password, a path and a query alike.
+func percentEncoded(value string) string {
+	return strings.ReplaceAll(url.QueryEscape(value), "+", "%20")
+}
+
 func expandURL(template string, vars Vars) (*url.URL, error) {
 	before, host, after, err := splitURL(template)
 	if err != nil {
 		return nil, err
 	}
-	// Unlike "+", %20 is a space in a password, a path and a query alike.
-	escaped := vars.escaped(func(value string) string { return strings.ReplaceAll(url.QueryEscape(value), "+", "%20") })
+	escaped := vars.escaped(percentEncoded)
 	before, beforeErr := expand(before, everyName, escaped)
 	after, afterErr := expand(after, everyName, escaped)
 	host, hostErr := expand(host, everyName, func(name string) (string, error) {

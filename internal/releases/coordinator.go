@@ -63,6 +63,8 @@ type Change struct {
 	// Setup is kept in the revision. SettingsOf has each [Part.Settings], by the members' names.
 	Setup      *Setup
 	SettingsOf map[string]int
+	// Checks are kept until the decision.
+	Checks KeptChecks
 	// Admit, if set, may refuse what the members have planned. It is given the last commit, or nil.
 	Admit func(current *Revision) error
 	// Targets has the members that a worker reaches, and Wanted the [Part.Wanted] of those that get a new one, by their names.

@@ -108,6 +108,8 @@ type Rollout struct {
 	Owner  string `json:"owner"`
 	Runner string `json:"runner"`
 	Waves  []Wave `json:"waves"`
+	// Checks defines those that the waves name.
+	Checks KeptChecks `json:"-"`
 	// Passed counts the waves that are staged and have soaked.
 	Passed   int `json:"passed"`
 	Tolerate int `json:"tolerate,omitempty"`
@@ -124,6 +126,9 @@ type Rollout struct {
 	// Yield makes a pause interrupt the members under way, for a hotfix.
 	Yield bool `json:"yield,omitempty"`
 }
+
+// WavesToCome are those that have not passed.
+func (r *Rollout) WavesToCome() []Wave { return r.Waves[min(max(r.Passed, 0), len(r.Waves)):] }
 
 // Title gives "fleet revision 4" or "stack revision 4".
 func (r *Revision) Title() string {

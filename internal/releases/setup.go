@@ -8,7 +8,7 @@ import (
 )
 
 // Setup is what a revision keeps of its file and its options, so that a process without them can carry it on or roll it back.
-// It has no check, since that is a command or a credential.
+// Its checks are apart, as [KeptChecks], since anyone who reads a ledger gets this.
 type Setup struct {
 	// Waves are [Wave.Ungated], in their order.
 	Waves    []Wave `json:"waves"`

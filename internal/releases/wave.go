@@ -21,8 +21,7 @@ type Wave struct {
 	Because string `json:"because,omitempty"`
 	// PreventSelfApproval refuses the approval of the revision's User.
 	PreventSelfApproval bool `json:"preventSelfApproval,omitempty"`
-	// Checks has only names. A command or a credential that was read from the
-	// ledger would let whoever can write there act on the resumer's machine.
+	// Checks has only names, which anyone may read. See [KeptChecks].
 	Checks []string `json:"checks,omitempty"`
 }
 

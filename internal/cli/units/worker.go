@@ -18,6 +18,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/hub/catalog"
 	"github.com/lockstep-fleet/lockstep/internal/hubclient"
 	"github.com/lockstep-fleet/lockstep/internal/inventory/reporting"
+	"github.com/lockstep-fleet/lockstep/internal/probe"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy"
 	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/agent"
@@ -58,7 +59,7 @@ func (u *commands) workerCommand() *cobra.Command {
 			}
 			reporter := &reporting.Reporter{Hub: hub, Name: "worker " + c.Name, Interval: interval, Log: c.Log}
 			if takesReleases {
-				u.serveReleases(&c, reporter)
+				u.serveReleases(&c, reporter, f.checks.Allowed)
 			}
 			return runReporting(ctx, &c, reporter)
 		})
@@ -116,10 +117,10 @@ func (u *commands) targetCommand() *cobra.Command {
 }
 
 // serveReleases gives each of a worker's clusters an agent.
-func (u *commands) serveReleases(c *worker.Connector, reporter *reporting.Reporter) {
+func (u *commands) serveReleases(c *worker.Connector, reporter *reporting.Reporter, allowed probe.Allowed) {
 	w := &queue.Worker{Hub: reporter.Hub, Name: c.Name, Agents: map[string]releases.Agent{}, Log: c.Log}
 	for name, t := range clustersOf(c) {
-		own := agent.New(deploy.AgentOptions{Connect: t.Connect, Namespace: t.Namespace, Abandon: u.Abandon}, command.PlanKey{})
+		own := agent.New(deploy.AgentOptions{Connect: t.Connect, Namespace: t.Namespace, Abandon: u.Abandon, Allowed: allowed}, command.PlanKey{})
 		w.Agents[name] = reporter.After(own, name)
 	}
 	if len(w.Agents) > 0 {

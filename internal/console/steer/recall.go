@@ -27,6 +27,9 @@ func recall(ctx context.Context, d *deploy.Deployment, o Order) error {
 	if err != nil {
 		return err
 	}
+	if pending := ledger.Pending(); pending != nil && pending.Rollout != nil {
+		d.Rollout.KeptChecks = slices.ContainsFunc(pending.Rollout.WavesToCome(), func(w releases.Wave) bool { return len(w.Checks) > 0 })
+	}
 	// What has failed may have failed for its settings.
 	r := ledger.Latest(func(r *releases.Revision) bool {
 		return r.Status == releases.StatusPending || r.Status == releases.StatusCommitted || r.Owed()

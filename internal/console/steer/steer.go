@@ -156,7 +156,7 @@ func (s Steerer) carryOn(ctx context.Context, o Order, pending *releases.Revisio
 		err = d.CanCarryOn(ctx)
 	}
 	if err != nil {
-		return Taken{Parked: fmt.Sprint("Only a process that still waits for it can carry it on, and not this one: ", err)}
+		return Taken{Parked: "Only a process that still waits for it can carry it on, and not this one: " + obstaclesIn(err)[0]}
 	}
 	return Taken{Rest: func() error { return s.Run(d, d.CarryOn) }}
 }

@@ -96,9 +96,10 @@ func contextsOf(revision *releases.Revision) (names []string) {
 
 func wavesOf(revision *releases.Revision, debts map[string]string) (waves []inventory.WaveProgress) {
 	if rollout := revision.Rollout; rollout != nil {
+		unkept := deploy.UnkeptChecks(rollout)
 		for i, w := range rollout.Waves {
 			waves = append(waves, inventory.WaveProgress{Name: w.Name, Pace: w.Pace(), Passed: i < rollout.Passed, ApprovedBy: w.ApprovedBy,
-				Checks: w.Checks})
+				Checks: w.Checks, Unkept: unkept[w.Name]})
 		}
 	} else if revision.Setup != nil {
 		for _, w := range revision.Setup.Waves {

@@ -61,6 +61,7 @@ func (d *Deployment) applyOnFleet(ctx context.Context, c Change) (*Outcome, erro
 	if err := checks.CanRun(f.file, change.Waves); err != nil {
 		return nil, err
 	}
+	change.Checks = checks.Keep(f.file, change.Waves)
 	if change.Confirm == nil {
 		change.Confirm = f.confirmer(ctx)
 	}

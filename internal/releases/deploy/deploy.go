@@ -60,6 +60,8 @@ type RolloutOptions struct {
 	Saving bool
 	// CheckEnv is added to the environment of the checks that are commands.
 	CheckEnv []string
+	// KeptChecks has CarryOn take the checks from the ledger, for a caller who lacks the file.
+	KeptChecks bool
 }
 
 // Member is a release in a namespace of a cluster.

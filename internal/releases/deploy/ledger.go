@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
+	"github.com/lockstep-fleet/lockstep/internal/releases/deploy/checks"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/record"
 )
 
@@ -77,7 +78,7 @@ func (f *fleet) shown(ctx context.Context, result *releases.Result, revision *re
 	cause := &r.Cause
 	if r.Rollout != nil {
 		r.Rollout = new(*r.Rollout)
-		cause = &r.Rollout.Halted
+		r.Rollout.Checks, cause = nil, &r.Rollout.Halted
 	}
 	// No earlier Lockstep has written a stack's.
 	if *cause == "" || f.stack != nil {
@@ -115,3 +116,6 @@ func Behind(revision *releases.Revision) (names []string) {
 	}
 	return names
 }
+
+// UnkeptChecks is [checks.Unkept].
+func UnkeptChecks(r *releases.Rollout) map[string]map[string]string { return checks.Unkept(r) }

@@ -139,15 +139,27 @@ func (d *Deployment) coordinate(ctx context.Context, operation func(*rollout.Coo
 
 // CanCarryOn says what the deployment lacks to carry the pending rollout on, if anything.
 func (d *Deployment) CanCarryOn(ctx context.Context) error {
-	f, err := d.fleet(ctx, releases.VerbRead, "")
+	verb := releases.VerbRead
+	if d.Rollout.KeptChecks {
+		// A worker gives them to no mere reader.
+		verb = releases.VerbPlan
+	}
+	f, result, err := d.look(ctx, verb)
 	defer f.close()
 	if err != nil {
 		return err
+	} else if err := f.admitChecks(ctx, result.Ledger); err != nil {
+		return err
 	}
-	if err := f.coordinator.CanCarryOn(ctx); err != nil {
-		return f.located(err)
+	return f.located(f.coordinator.CanCarryOn(ctx))
+}
+
+func (f *fleet) admitChecks(ctx context.Context, ledger *releases.Ledger) (err error) {
+	if !f.Rollout.KeptChecks {
+		return checks.CanRun(f.file, f.file.Waves)
 	}
-	return checks.CanRun(f.file, f.file.Waves)
+	f.coordinator.Checks, err = f.checks.FromLedger(ctx, ledger.Pending())
+	return err
 }
 
 // CarryOn runs the revision that was shown, if it can go on, and else returns nil. It first leaves time
@@ -166,7 +178,7 @@ func (d *Deployment) CarryOn(ctx context.Context) (*Outcome, error) {
 	if err != nil || status.Running || status.Next == nil || status.Next.Waits() || status.Latest.ID != d.Rollout.Shown {
 		return nil, err
 	}
-	if err := checks.CanRun(f.file, f.file.Waves); err != nil {
+	if err := f.admitChecks(ctx, result.Ledger); err != nil {
 		return nil, err
 	}
 	return f.run(ctx, f.coordinator.Continue)

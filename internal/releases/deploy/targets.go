@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/lockstep-fleet/lockstep/internal/probe"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/member"
 	"github.com/lockstep-fleet/lockstep/internal/releases/remote"
@@ -24,11 +25,12 @@ type AgentOptions struct {
 	// Namespace is the target's own.
 	Namespace string
 	Abandon   <-chan struct{}
+	Allowed   probe.Allowed
 }
 
 // NewAgent returns what takes a coordinator's steps on a target. Package agent adds the calls on a lone target.
 func NewAgent(o AgentOptions) *remote.Agent {
-	return &remote.Agent{Abandon: o.Abandon, Dial: func(scope member.Scope) (member.Share, error) {
+	return &remote.Agent{Abandon: o.Abandon, Allowed: o.Allowed, Dial: func(scope member.Scope) (member.Share, error) {
 		c, err := o.Connect()
 		if err != nil {
 			return nil, err

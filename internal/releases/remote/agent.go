@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lockstep-fleet/lockstep/internal/probe"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/record"
@@ -26,6 +27,8 @@ type Agent struct {
 	// Abandon and PlanKey are as in [kube.Options].
 	Abandon <-chan struct{}
 	PlanKey kube.UserKey
+	// Allowed is what checks may use of the worker's machine.
+	Allowed probe.Allowed
 	// Extend, if set, adds calls to each connection.
 	Extend func(*rpc.Server, Visit)
 

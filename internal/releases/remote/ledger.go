@@ -26,6 +26,9 @@ func (l *ledger) keep(s stored) {
 	if s.Ledger != nil {
 		s.Ledger.Version = s.Version
 	}
+	if s.Ledger != nil && s.Checks != nil {
+		s.Ledger.SetChecks(s.Checks)
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.last = s
@@ -67,7 +70,7 @@ func (k keeper) Load(ctx context.Context, known *releases.Ledger) (ledger *relea
 // Swap may meet its own first try, as a conflict.
 func (k keeper) Swap(ctx context.Context, ledger *releases.Ledger) error {
 	return k.call(ctx, k.changing(), func(client *rpc.Client) error {
-		version, err := callSwap.Do(ctx, client, stored{Version: ledger.Version, Ledger: ledger})
+		version, err := callSwap.Do(ctx, client, stored{Version: ledger.Version, Ledger: ledger, Checks: ledger.Checks()})
 		if err == nil {
 			k.ledger.keep(stored{Version: cmp.Or(version, ledger.Version), Ledger: ledger})
 		}

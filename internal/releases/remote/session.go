@@ -53,6 +53,7 @@ func (s *session) handle() {
 	callReconcile.Handle(s.server, s.reconcile)
 	s.handleReads()
 	s.handleChanges()
+	s.handleProbes()
 }
 
 func (s *session) open(ctx context.Context, in scope) (opened, error) {

@@ -48,11 +48,12 @@ func sentVersion(ledger *releases.Ledger) string {
 }
 
 // sent gives a ledger as the caller may have it. One who cannot plan gets no digest that would confirm a guess at a secret,
-// and no cause as an earlier Lockstep has stored it.
+// no cause as an earlier Lockstep has stored it, and no definition of a check.
 func (s *session) sent(ctx context.Context, ledger *releases.Ledger) stored {
 	s.ledger.keep(stored{Version: ledger.Version, Ledger: ledger})
 	out := stored{Version: sentVersion(ledger), Ledger: ledger, Damage: rpc.ErrorOf(s.local.share.Home().LedgerDamage())}
 	if s.Intent.Verb.Access() >= releases.AccessPlan {
+		out.Checks = ledger.Checks()
 		return out
 	}
 	out.Ledger = ledger.Clone()
@@ -90,6 +91,7 @@ func (s *session) swap(ctx context.Context, in stored) (version string, _ error)
 		return "", releases.ErrConflict
 	}
 	next := in.Ledger
+	next.SetChecks(in.Checks)
 	switch approval, approves := newApproval(before.Pending(), next.Pending()); {
 	case approves && !s.Caller.MayApprove:
 		return "", errors.New("an approval needs the right release.approve on the home's target")

@@ -2,6 +2,8 @@ package remote
 
 import (
 	"context"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -73,6 +75,21 @@ func TestTheRightToApproveIsNeitherMoreNorLessThanThat(t *testing.T) {
 		}
 		if !strings.Contains(got, c.want) {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
+		}
+	}
+}
+
+func TestOnlyWhoMayPlanIsSentALedgersChecks(t *testing.T) {
+	ledger := &releases.Ledger{Revisions: []*releases.Revision{
+		{Status: releases.StatusPending, Rollout: &releases.Rollout{Checks: releases.KeptChecks("credential")}}}}
+	for verb, want := range map[releases.Verb]bool{
+		releases.VerbRead: false, releases.VerbDiff: false, releases.VerbApprove: false, releases.VerbPlan: true, releases.VerbPause: true,
+	} {
+		share := ledgerOnly{home: homeOnly{rollout.StandIn("home", ledger)}}
+		s := &session{local: &local{scope: scope{Stack: true}, share: share}, Visit: Visit{Intent: releases.Intent{Verb: verb}}}
+		text, err := json.Marshal(s.sent(t.Context(), ledger))
+		if err != nil || strings.Contains(string(text), base64.StdEncoding.EncodeToString(ledger.Checks())) != want {
+			t.Errorf("a session to %s is sent %s (%v)", verb, text, err)
 		}
 	}
 }

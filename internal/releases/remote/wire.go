@@ -101,6 +101,8 @@ type stored struct {
 	Version string           `json:"version,omitempty"`
 	Ledger  *releases.Ledger `json:"ledger,omitempty"`
 	Damage  *rpc.Error       `json:"damage,omitempty"`
+	// Checks are the ledger's, for a caller who may plan.
+	Checks releases.KeptChecks `json:"checks,omitempty"`
 }
 
 // setUp adds all the members and has them look, gives each its task, or does both.

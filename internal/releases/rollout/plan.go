@@ -124,7 +124,7 @@ func (r *run) draft(change releases.Change) *releases.Revision {
 	draft := &releases.Revision{Number: number, ID: fmt.Sprint(r.ID, "-", number), Status: releases.StatusPending,
 		Actor: r.Actor, User: r.author, StartedAt: time.Now().UTC(), Unlisted: change.Unlisted, Name: change.Name, Setup: change.Setup,
 		Rollout: &releases.Rollout{Owner: r.ID, Runner: r.Actor, Waves: slices.Clone(change.Waves),
-			Tolerate: change.Tolerate, Hold: change.Hold}}
+			Checks: change.Checks, Tolerate: change.Tolerate, Hold: change.Hold}}
 	if r.CatchUp != nil {
 		draft.Number, draft.ID = r.CatchUp.Revision, r.CatchUp.ID
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/lockstep-fleet/lockstep/internal/probe"
 	"github.com/lockstep-fleet/lockstep/internal/prose"
@@ -17,7 +16,7 @@ type Checks struct{ Allowed probe.Allowed }
 // Cluster runs the CEL checks of a target that is one.
 type Cluster struct {
 	Namespace string
-	Expect    func(context.Context, probe.CEL, time.Duration) error
+	Expect    probe.Expect
 }
 
 // Check is for a target that is no cluster.
@@ -34,7 +33,10 @@ func (b Checks) RunChecks(ctx context.Context, p worker.BridgeWorkerPayload, clu
 		params.Vars["namespace"] = cluster.Namespace
 	}
 	for _, check := range params.Checks {
-		run, err := b.admit(check, params.Vars, cluster)
+		if check.CEL != nil && check.CEL.Namespace == "" {
+			check.CEL.Namespace = cluster.Namespace
+		}
+		run, err := b.Allowed.Bind(check, params.Vars, cluster.Expect)
 		if lacking, ok := errors.AsType[*probe.NotAllowedError](err); ok {
 			err = fmt.Errorf("%w there; start its worker with --allow-check %.300s", err, prose.ShellWord(lacking.Entry))
 		}
@@ -47,23 +49,4 @@ func (b Checks) RunChecks(ctx context.Context, p worker.BridgeWorkerPayload, clu
 		}
 	}
 	return nil
-}
-
-func (b Checks) admit(check probe.WaveCheck, vars probe.Vars, cluster Cluster) (run func(context.Context) error, _ error) {
-	if err := check.Storable(); err != nil {
-		return nil, err
-	} else if check.CEL != nil && cluster.Expect == nil {
-		return nil, errors.New("a cel check needs a cluster")
-	} else if check.CEL != nil {
-		if check.CEL.Namespace == "" {
-			check.CEL.Namespace = cluster.Namespace
-		}
-		return func(ctx context.Context) error { return cluster.Expect(ctx, *check.CEL, check.Timeout()) }, nil
-	}
-	admitted, err := b.Allowed.Admit(check, vars)
-	return func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, check.Timeout())
-		defer cancel()
-		return admitted.Run(ctx, vars)
-	}, err
 }

@@ -1,4 +1,8 @@
-// Package checks binds the checks of a rollout's waves to its clusters.
+// Package checks binds the checks of a rollout's waves to its clusters. They come from a file, or from what a ledger has
+// kept of one for a process that lacks it.
+//
+// Whoever can write a ledger must gain nothing on that process's machine. So those checks have the rule of a unit rollout's,
+// which is [probe.Allowed.Bind]: a worker sends their requests, and only where its owner allows that.
 //
 // It may import member, stackfile and what they may.
 package checks

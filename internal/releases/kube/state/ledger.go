@@ -110,6 +110,7 @@ func parseLedger(what string, stored secret, ledger *releases.Ledger) error {
 			r.Operation, r.RollbackTo = describedOperation(r.Description)
 		}
 	}
+	readChecks(stored.Data, ledger)
 	return nil
 }
 
@@ -123,6 +124,7 @@ func (h *Home) Swap(ctx context.Context, ledger *releases.Ledger) error {
 	var was metadata
 	was.UID, was.ResourceVersion, _ = strings.Cut(ledger.Version, " ")
 	data := map[string][]byte{"format": []byte(strconv.Itoa(formatOf(ledger))), "ledger": packed}
+	writeChecks(data, ledger)
 	if garbled := h.garbled.Load(); garbled != nil && was.UID != "" {
 		data[keyDamaged] = garbled.data[:min(len(garbled.data), maxSetAside)]
 	}

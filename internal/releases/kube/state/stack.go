@@ -148,6 +148,7 @@ func (h *StackHome) read(ctx context.Context, stored secret) (*releases.Ledger, 
 		r.Summary.Parts, r.Summary.Graph, now.bodies[r.Summary.ID] = body.Parts, body.Graph, body
 		ledger.Revisions = append(ledger.Revisions, &r.Summary)
 	}
+	readChecks(stored.Data, ledger)
 	h.last.Store(now)
 	return ledger, nil
 }
@@ -198,6 +199,7 @@ func (h *StackHome) Swap(ctx context.Context, ledger *releases.Ledger) error {
 	var was metadata
 	was.UID, was.ResourceVersion, _ = strings.Cut(ledger.Version, " ")
 	data := map[string][]byte{"format": []byte(strconv.Itoa(stackFormat)), "ledger": compressor().EncodeAll(plain, nil)}
+	writeChecks(data, ledger)
 	if before.garbled != nil {
 		data[keyDamaged] = before.garbled.data[:min(len(before.garbled.data), maxSetAside)]
 	}
