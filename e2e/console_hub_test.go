@@ -204,3 +204,28 @@ func TestConsole_FreezesRollsBackAReleaseAndRecoversWhatAHubHasLeft(t *testing.T
 	b.Sees("The recovery has been asked for")
 	kubetest.Eventually(t, "the revert", func() bool { return r.in["east"].Field("ConfigMap/settings", "data.colour") == "red" })
 }
+
+func TestConsole_HoldsTheRollbackOfAReleaseOnATargetToItsPlan(t *testing.T) {
+	t.Parallel()
+	r := newConsoleRig(t)
+	for _, size := range []string{"small", "large"} {
+		r.command(kubetest.ConfigMap("db", "size: "+size), "lockstep", "apply", "db", "-", "--context=west").start().exits(0)
+	}
+	r.work("15m")
+	b := browsertest.New(t, r.hub.url)
+	r.signIn(b, "ada", "cluster.read,release.*,target.use")
+	b.Press(r.Namespace + "/db")
+	review := func(from string) {
+		b.Press("Revision 1")
+		b.Press("Roll back to it…")
+		b.Sees(`data.size: "` + from + `" -> "small"`)
+	}
+	review("large")
+	r.in["west"].Patch("someone", "ConfigMap/db", "data: {size: huge}")
+	b.Press("Roll back 1 cluster")
+	b.Sees("than you were shown")
+	same(t, "the size", "huge", r.in["west"].Field("ConfigMap/db", "data.size"))
+	review("huge")
+	b.Press("Roll back 1 cluster")
+	b.Sees("Revision 3 is in place")
+}

@@ -3,7 +3,6 @@ package steer
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/lockstep-fleet/lockstep/internal/cli/releases/view/objects"
@@ -65,24 +64,6 @@ func rollbackOf(ctx context.Context, d *deploy.Deployment, o Order) (deploy.Roll
 
 func rollBack(ctx context.Context, d *deploy.Deployment, o Order) (Work, error) {
 	rollback, err := rollbackOf(ctx, d, o)
-	if err == nil && o.Alone {
-		err = holdTo(ctx, d, rollback, o)
-	} else {
-		rollback.Reviewed = &deploy.Review{Digest: o.Plan, Delete: o.Delete}
-	}
+	rollback.Reviewed = &deploy.Review{Digest: o.Plan, Delete: o.Delete}
 	return func(ctx context.Context) (*deploy.Outcome, error) { return d.Apply(ctx, rollback) }, err
-}
-
-// holdTo plans a lone release's rollback once more, since only a fleet's can be held to a review under its lock.
-func holdTo(ctx context.Context, d *deploy.Deployment, rollback deploy.Rollback, o Order) error {
-	plan, err := d.Plan(ctx, rollback)
-	switch {
-	case err != nil:
-		return err
-	case plan.Digest() != o.Plan:
-		return errors.New("the rollback would do more, or less, than you were shown, since the cluster has changed; read its plan again")
-	case len(plan.Members[0].Plan.Deletes()) > 0 && !o.Delete:
-		return errors.New("the rollback would delete objects; to allow that, agree to the deletion")
-	}
-	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
@@ -143,4 +144,25 @@ func TestALoneClusterTakesTheSameCallsAndKeepsNoLedger(t *testing.T) {
 	if status := ok(d.Status(ctx, deploy.StatusQuery{}))(t); status.Latest != nil {
 		t.Errorf("it has the fleet revision %+v", status.Latest)
 	}
+}
+
+func TestALoneRollbackIsHeldToItsReviewUnderTheLock(t *testing.T) {
+	ctx, d := t.Context(), shop(t, "east")
+	ok(d.Apply(ctx, version("one")))(t)
+	ok(d.Apply(ctx, version("two")))(t)
+	rollback := deploy.Rollback{To: 1}
+	rollback.Reviewed = &deploy.Review{Digest: ok(d.Plan(ctx, rollback))(t).Digest()}
+	// A fence is passed once the lock is held.
+	d.Options.Fence = func() error {
+		maps := ok(corev1.NewForConfig(sandboxtest.Fleet(t).Config("east")))(t).ConfigMaps(d.Namespace)
+		_, err := maps.Patch(ctx, "shop", types.MergePatchType, []byte(`{"data": {"version": "theirs"}}`), metav1.PatchOptions{})
+		return err
+	}
+	if _, err := d.Apply(ctx, rollback); !strings.Contains(fmt.Sprint(err), "than you were shown") {
+		t.Fatalf("a rollback over a change that was not reviewed: %v", err)
+	}
+	runs(t, d, "theirs")
+	rollback.Reviewed.Digest = ok(d.Plan(ctx, rollback))(t).Digest()
+	ok(d.Apply(ctx, rollback))(t)
+	runs(t, d, "one")
 }

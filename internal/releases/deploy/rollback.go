@@ -12,6 +12,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
 	"github.com/lockstep-fleet/lockstep/internal/releases/member"
+	"github.com/lockstep-fleet/lockstep/internal/releases/remote/whole"
 	"github.com/lockstep-fleet/lockstep/internal/remedy"
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -20,22 +21,16 @@ import (
 type Rollback struct {
 	// To is the revision, or 0 for the last that was in place before the present state.
 	To int
-	// Reviewed, if set, stops a fleet's rollback that differs from the plan that was read. Nobody is asked to confirm it.
+	// Reviewed, if set, stops a rollback that differs from the plan that was read. Nobody is asked to confirm it.
 	Reviewed *Review
 }
 
 // Review is a person's word on a plan.
-type Review struct {
-	// Digest is the plan's, and Delete lets it delete objects.
-	Digest string
-	Delete bool
-}
+type Review = whole.Review
 
-var errReviewAlone = errors.New("only a fleet's rollback can be held to a review")
-
-func (c Rollback) direct(_ context.Context, _ *Deployment, rel *kube.Release) (directChange, error) {
+func (c Rollback) direct(_ context.Context, d *Deployment, rel *kube.Release) (directChange, error) {
 	if c.Reviewed != nil {
-		return directChange{}, errReviewAlone
+		rel.Admit = func(plan *kube.Plan) error { return d.holdTo(*c.Reviewed, d.planOf(plan), plan.Deletes()) }
 	}
 	return directChange{
 		plan:  func(ctx context.Context) (*kube.Plan, error) { return rel.PlanRollback(ctx, c.To) },
@@ -55,7 +50,13 @@ func (c Rollback) onFleet(ctx context.Context, f *fleet) (releases.Change, error
 	change := f.ungated(release.OperationRollback)
 	change.RollbackTo = target.Number
 	if c.Reviewed != nil {
-		change.Confirm = func() error { return f.holdTo(*c.Reviewed) }
+		change.Confirm = func() error {
+			deletes, _ := f.deletes(nil, nil)
+			if !f.allPlanned() {
+				return f.holdTo(*c.Reviewed, nil, deletes)
+			}
+			return f.holdTo(*c.Reviewed, &Plan{Members: f.plans(nil)}, deletes)
+		}
 	}
 	skipped, err := f.hub.Skipped(ctx, target)
 	if err != nil {
@@ -121,12 +122,11 @@ func (f *fleet) rollbackTarget(ledger *releases.Ledger, number int) (target *rel
 	return target, nil
 }
 
-func (f *fleet) holdTo(review Review) error {
-	if plan := (&Plan{Members: f.plans(nil)}); f.allPlanned() && plan.Digest() != review.Digest {
+// holdTo takes nil for a plan that is not whole yet.
+func (d *Deployment) holdTo(review Review, plan *Plan, deletes []release.OwnerRef) error {
+	if plan != nil && plan.Digest() != review.Digest {
 		return errors.New("the rollback would do more, or less, than you were shown, since a cluster has changed; read its plan again")
-	}
-	deletes, _ := f.deletes(nil, nil)
-	if len(deletes) == 0 || review.Delete {
+	} else if len(deletes) == 0 || review.Delete {
 		return nil
 	}
 	names := make([]string, len(deletes))
@@ -134,7 +134,7 @@ func (f *fleet) holdTo(review Review) error {
 		names[i] = ref.String()
 	}
 	slices.Sort(names)
-	return f.errorf("the rollback would delete %s; to allow that, %s", prose.Names(names, fewNames), remedy.AllowDeletion)
+	return d.errorf("the rollback would delete %s; to allow that, %s", prose.Names(names, fewNames), remedy.AllowDeletion)
 }
 
 // Digest changes with anything that the plan overwrites or deletes.

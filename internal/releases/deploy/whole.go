@@ -58,10 +58,7 @@ func (d *Deployment) send(ctx context.Context, change Change) (t whole.Target, s
 	case Migrate:
 		sent.Migrate, t.Detail = true, "migrate"
 	case Rollback:
-		sent.RollbackTo = &c.To
-		if c.Reviewed != nil {
-			err = errReviewAlone
-		}
+		sent.RollbackTo, sent.Reviewed = &c.To, c.Reviewed
 	default:
 		err = errors.New("a worker renders for its target, and takes no objects that are rendered already")
 	}

@@ -72,7 +72,9 @@ func (r *Release) change(ctx context.Context, makePlan planFunc) (_ *Result, err
 				return err
 			}
 		}
-		if deletes := result.Plan.Deletes(); r.Confirm != nil && len(deletes) > 0 && !slices.Equal(deletes, agreed) {
+		if r.Admit != nil {
+			return r.Admit(result.Plan)
+		} else if deletes := result.Plan.Deletes(); r.Confirm != nil && len(deletes) > 0 && !slices.Equal(deletes, agreed) {
 			agreed = deletes
 			return r.Confirm(result.Plan)
 		}
@@ -108,7 +110,7 @@ func (r *Release) change(ctx context.Context, makePlan planFunc) (_ *Result, err
 	} else if err != nil {
 		return result, fmt.Errorf("recover the unfinished revision: %w", err)
 	}
-	if moved || result.Plan == nil || r.migrating || time.Since(planned) > planShelfLife {
+	if moved || result.Plan == nil || r.migrating || r.Admit != nil || time.Since(planned) > planShelfLife {
 		r.client.ForgetKinds()
 		if err := plan(); err != nil {
 			return result, err

@@ -81,6 +81,8 @@ type Options struct {
 	Blocked func(holder string)
 	// Confirm, if set, is asked before a plan that deletes is carried out.
 	Confirm func(*Plan) error
+	// Admit, if set, is asked about each plan in place of Confirm. The one that is carried out is then made under the lock.
+	Admit func(*Plan) error
 	// Fence, if set, is called under the lock before any write, and its error stops
 	// the change. A run with nothing to do then locks too, to shut out an earlier
 	// one that has passed its own fence and been paused.

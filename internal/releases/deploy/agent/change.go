@@ -42,7 +42,7 @@ func (s session) handleChanges() {
 func (s session) change(ctx context.Context, d *deploy.Deployment, c whole.Change, warn func(string)) (deploy.Change, error) {
 	switch {
 	case c.RollbackTo != nil:
-		return deploy.Rollback{To: *c.RollbackTo}, nil
+		return deploy.Rollback{To: *c.RollbackTo, Reviewed: c.Reviewed}, nil
 	case c.Uninstall != nil:
 		return deploy.Uninstall{IfPresent: *c.Uninstall}, nil
 	case c.Migrate:

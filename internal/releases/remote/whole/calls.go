@@ -48,9 +48,17 @@ type Change struct {
 	Description string          `json:"description,omitempty"`
 	Saved       *kube.SavedPlan `json:"saved,omitempty"`
 	RollbackTo  *int            `json:"rollbackTo,omitempty"`
+	Reviewed    *Review         `json:"reviewed,omitempty"`
 	// Uninstall says whether the release may be absent.
 	Uninstall *bool `json:"uninstall,omitempty"`
 	Migrate   bool  `json:"migrate,omitempty"`
+}
+
+// Review is a person's word on the plan of a rollback.
+type Review struct {
+	// Digest is the plan's, and Delete lets it delete objects.
+	Digest string `json:"digest"`
+	Delete bool   `json:"delete,omitempty"`
 }
 
 func (c Change) verb() releases.Verb {
