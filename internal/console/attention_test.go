@@ -101,7 +101,7 @@ func TestAHubSaysWhatItCannotDoWithAStack(t *testing.T) {
 	s.Waves[1].Checks = []string{"errors"}
 	s.Waves[1].Unkept = map[string]string{"errors": "it is <b>a command"}
 	r.reportStack(s, 0)
-	a.page(stackAt("", ""), "even once it is approved", "Check errors of wave prod needs the file", "!<b>a command", "resume --stack",
+	a.page(stackAt("", ""), "even once it is approved", "check errors of wave prod needs the file", "!<b>a command", "resume --stack",
 		"!>Recover<")
 	s.Stack.Rollout.Step, s.Stack.Rollout.Parked = "wave", false
 	r.reportStack(s, 0)
