@@ -79,6 +79,35 @@ func TestAFleetsFailureIsUnderTheClusterWhereItFailed(t *testing.T) {
 	a.page("/console/matrix?cluster=east", "!failed, reverted")
 }
 
+func TestARecoveredFleetRevisionIsOneFailure(t *testing.T) {
+	r := newRig(t, nil)
+	const cause = "The process stopped before the commit."
+	// Each cluster counts its own revisions.
+	for cluster, revision := range map[string]int{"east": 3, "west": 5} {
+		d := cart(func(c *inventory.Release) {
+			c.Status, c.Revision, c.Reverted, c.Message = "failed", revision, true, cause
+			c.Fleet = &inventory.Fleet{ID: "x", Home: "east", Member: cluster}
+		})
+		if cluster == "east" {
+			d.Release.Rollout = &inventory.FleetRevision{ID: "x", Revision: 2, Status: "aborted", Cause: cause}
+		}
+		r.report(cluster, nil, d)
+	}
+	r.agent(admin).page("/console/", "1 thing needs you", "Revision 2 of its fleet was undone")
+}
+
+func TestARolloutThatHasMetAFreezeIsNoFailure(t *testing.T) {
+	r := newRig(t, nil)
+	r.report("east", nil, cart(func(c *inventory.Release) {
+		c.Rollout = &inventory.FleetRevision{ID: "x", Status: "pending", Parked: true, Step: "halted", Frozen: true,
+			Waits: "waits for the freeze", Cause: "stocktaking"}
+	}))
+	a := r.agent(admin)
+	a.page("/console/?only=failures", "!stocktaking")
+	a.page("/console/?only=approvals", "waits for the freeze: stocktaking", "lockstep resume")
+	a.page("/console/rollouts", `warn">frozen`)
+}
+
 func TestNothingOfAClusterThatIsOutOfSightIsGreen(t *testing.T) {
 	r := newRig(t, nil)
 	r.ask("POST /spaces", object{"name": "prod"}, nil)

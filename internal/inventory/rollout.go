@@ -33,6 +33,8 @@ type FleetRevision struct {
 	Running bool `json:"running,omitzero"`
 	// Parked is set if its process has set it down in good order.
 	Parked bool `json:"parked,omitzero"`
+	// Frozen is set if it has halted at a freeze, and at no failure.
+	Frozen bool `json:"frozen,omitzero"`
 	// Contexts name the clusters for a command that resumes or settles it. There are none if
 	// that takes the fleet's file, for its checks or for the number of its clusters.
 	Contexts []string `json:"contexts,omitempty"`

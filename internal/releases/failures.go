@@ -2,6 +2,7 @@ package releases
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/lockstep-fleet/lockstep/internal/prose"
@@ -52,6 +53,12 @@ func (fs Failures) Unwrap() []error {
 		errs[i] = f.Err
 	}
 	return errs
+}
+
+// OnlyFrozen reports a failure whose every cause is a freeze.
+func OnlyFrozen(err error) bool {
+	failures, _ := errors.AsType[Failures](err)
+	return errors.Is(err, ErrFrozen) && !slices.ContainsFunc(failures, func(f Failure) bool { return !errors.Is(f.Err, ErrFrozen) })
 }
 
 // FailedMembers names those whose [Failures] an error has.

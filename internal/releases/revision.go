@@ -120,8 +120,9 @@ type Rollout struct {
 
 	// Parked is set while no process runs the rollout, and none has died at it.
 	Parked bool `json:"parked,omitempty"`
-	// Halted is the failure that it has stopped at.
+	// Halted is the failure that it has stopped at, and Frozen is set if that was only a freeze.
 	Halted   string `json:"halted,omitempty"`
+	Frozen   bool   `json:"frozen,omitempty"`
 	PausedBy string `json:"pausedBy,omitempty"`
 	// Yield makes a pause interrupt the members under way, for a hotfix.
 	Yield bool `json:"yield,omitempty"`

@@ -7,6 +7,8 @@ func (r *Rollout) Standing(now time.Time) string {
 	switch step := r.Next(now); {
 	case !r.Parked:
 		return step.Text
+	case step.Kind == StepHalted && step.Wave != "" && r.Frozen:
+		return "is halted at wave " + step.Wave + ", and " + waitsForFreeze
 	case step.Kind == StepHalted && step.Wave != "":
 		return "is halted at wave " + step.Wave + ", and held as it is"
 	case step.Waits():

@@ -28,6 +28,8 @@ const (
 	StepWindow   StepKind = "window"
 )
 
+const waitsForFreeze = "waits for the freeze to be lifted and then for a resume"
+
 // Waits reports a step at which the rollout parks.
 func (s Step) Waits() bool { return s.Kind != StepWave && s.Kind != StepCommit }
 
@@ -43,6 +45,8 @@ func (r *Rollout) Next(now time.Time) Step {
 	switch {
 	case r.PausedBy != "" && r.Yield:
 		return step(StepHotfix, "is paused for a hotfix by %s", r.PausedBy)
+	case r.Halted != "" && r.Frozen:
+		return step(StepHalted, "is halted, and "+waitsForFreeze)
 	case r.Halted != "":
 		return step(StepHalted, "is halted at a failure")
 	case r.PausedBy != "":

@@ -26,6 +26,8 @@ func TestRolloutNext(t *testing.T) {
 		{releases.Rollout{Passed: 2}, releases.Wave{Window: closed}, releases.StepCommit, "is ready to commit"},
 		{releases.Rollout{Passed: 2, PausedBy: "ann"}, releases.Wave{}, releases.StepPaused, "is paused by ann"},
 		{releases.Rollout{PausedBy: "ann", Halted: "broken"}, releases.Wave{}, releases.StepHalted, "is halted at a failure"},
+		{releases.Rollout{Halted: "frozen", Frozen: true}, releases.Wave{}, releases.StepHalted,
+			"is halted, and waits for the freeze to be lifted and then for a resume"},
 		{releases.Rollout{PausedBy: "ann", Halted: "broken", Yield: true}, releases.Wave{}, releases.StepHotfix,
 			"is paused for a hotfix by ann"},
 	} {

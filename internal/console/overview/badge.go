@@ -172,6 +172,8 @@ func FleetBadge(r *inventory.FleetRevision) Badge {
 		return Badge{idle, "no revision yet"}
 	case step.Kind == releases.StepApproval:
 		return Badge{Warn, "needs approval"}
+	case r.Frozen:
+		return Badge{Warn, "frozen"}
 	case step.Kind == releases.StepHalted:
 		return Badge{Bad, string(r.Step)}
 	case r.Step != "" && step.Waits():

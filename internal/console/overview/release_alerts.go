@@ -113,7 +113,7 @@ func (s *Instance) recordAlerts() []Alert {
 	case s.byStack() && s.Home == nil && s.MemberOf != nil, s.Home != nil && s.Home.mended():
 		// The stack has gone on, and had no change for this release.
 		return nil
-	case s.Home != nil && (len(s.Home.FailedIn) > 0 || s.byStack()):
+	case s.Home != nil && (len(s.Home.FailedIn) > 0 || s.byStack() || s.Home.Rollout.Status == releases.StatusAborted):
 		a = s.Home.UndoneAlert()
 	default:
 		a = s.alert(GroupFailures, Badge{Warn, "reverted"}, fmt.Sprintf("Revision %d was reverted: %s", s.Revision, s.Message), "status")
@@ -224,6 +224,8 @@ func (s *Instance) standingAlert() Alert {
 		next = s.Command("approve", gate...)
 	case step.Kind == releases.StepApproval:
 		next = s.commandIn(s.Cluster, "approve", gate...)
+	case r.Frozen:
+		state += ": " + r.Cause
 	case step.Kind == releases.StepHalted:
 		group, next, state = GroupFailures, s.Command("status"), "is halted: "+r.Cause
 	case step.Kind == releases.StepHotfix:

@@ -59,7 +59,7 @@ func rolloutOf(ledger *releases.Ledger, debts []releases.Debt, now time.Time) (*
 	if last.Rollout != nil {
 		step := last.Rollout.Next(now)
 		r.Step, r.Wave, r.Waits, r.Cause = step.Kind, step.Wave, step.Text, last.Rollout.Halted
-		r.Parked, debts = last.Rollout.Parked, nil
+		r.Parked, r.Frozen, debts = last.Rollout.Parked, step.Kind == releases.StepHalted && last.Rollout.Frozen, nil
 	} else if current := ledger.Current(); current != nil {
 		r.Current, r.Previous = current.Number, cmp.Or(ledger.Previous(), &releases.Revision{}).Number
 	}

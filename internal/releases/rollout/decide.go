@@ -85,11 +85,15 @@ func (r *run) incomplete(revision *releases.Revision) bool {
 
 func (r *run) park(ctx context.Context, failure error) error {
 	return r.edit(ctx, func(revision *releases.Revision) error {
-		revision.Rollout.Parked, revision.Rollout.Halted = true, ""
+		revision.Rollout.Parked, revision.Rollout.Halted, revision.Rollout.Frozen = true, "", releases.OnlyFrozen(failure)
 		if failure != nil {
 			revision.Rollout.Halted = releases.Brief(failure.Error())
 		}
-		revision.MarkFailed(failure)
+		if revision.Rollout.Frozen {
+			revision.MarkFailed(nil)
+		} else {
+			revision.MarkFailed(failure)
+		}
 		return nil
 	})
 }

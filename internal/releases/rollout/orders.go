@@ -89,6 +89,7 @@ func (c *Coordinator) Abort(ctx context.Context, reason string) (*releases.Resul
 
 func unpause(revision *releases.Revision) error {
 	revision.Rollout.PausedBy, revision.Rollout.Yield, revision.Rollout.Halted = "", false, ""
+	revision.Rollout.Frozen = false
 	revision.MarkFailed(nil)
 	return nil
 }

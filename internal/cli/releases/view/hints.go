@@ -73,7 +73,7 @@ func (p *Printer) nextStep(pending *releases.Revision) string {
 	case step.Kind == releases.StepApproval:
 		return fmt.Sprintf("Run %s, and then, unless a process is waiting for it, %s. %s",
 			p.approving(pending, step.Wave), resume, otherwise)
-	case step.Kind == releases.StepHalted:
+	case step.Kind == releases.StepHalted && !waves.Frozen:
 		return fmt.Sprintf("%s tries again, %s reverts what can be, and an apply with --supersede brings a fix.", resume, abort)
 	}
 	return fmt.Sprintf("%s carries it on. %s", resume, otherwise)
