@@ -40,7 +40,7 @@ func TestFleet_StatusTellsALiveSoakFromADeadOne(t *testing.T) {
 		expireLocks(cluster)
 	}
 	f.run("status", "--exit-code").exits(2, "has stopped, and a decision is owed", "in place, undecided", "lockstep recover app")
-	f.run("recover").exits(0, "Recovered fleet revision 2: it is aborted.")
+	f.run("recover").exits(0, "Recovered fleet revision 2: it is reverted.")
 	same(t, "objects", before, f.snapshots())
 	f.run("status", "--exit-code").exits(0, "2, aborted")
 }
@@ -57,7 +57,7 @@ func TestFleet_RecoverKnowsClustersUnderOtherNames(t *testing.T) {
 		map[string]*rest.Config{"east": f.in["north"].Config, "oregon": f.in["west"].Config, "west": f.in["east"].Config},
 		func(_ string, r kubetest.Request) (*http.Response, error) { return r.Forward() })
 	elsewhere.lockstep("recover", "app", "--context=east", "--context=oregon", "--context=west").
-		exits(0, "Recovered fleet revision 2: it is aborted.")
+		exits(0, "Recovered fleet revision 2: it is reverted.")
 	same(t, "objects", before, f.snapshots())
 	f.run("status", "--exit-code").exits(0, "2, aborted")
 }
@@ -65,7 +65,7 @@ func TestFleet_RecoverKnowsClustersUnderOtherNames(t *testing.T) {
 func TestFleet_AStoppedCoordinatorOverwritesNothing(t *testing.T) {
 	t.Parallel()
 	successor := kubetest.Before + kubetest.ConfigMap("successor", "k: v")
-	recovery := func(f fleetFixture) { f.run("recover").exits(0, "it is aborted") }
+	recovery := func(f fleetFixture) { f.run("recover").exits(0, "it is reverted") }
 	change := func(f fleetFixture) { f.apply(successor).exits(0, "app is at fleet revision 3") }
 	for _, c := range []struct {
 		name     string

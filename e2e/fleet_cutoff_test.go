@@ -30,7 +30,7 @@ func TestFleet_AClusterLostInItsWaveOwesItsRevert(t *testing.T) {
 	f.run("status", "--exit-code").exits(2, "north owes its revert")
 	f.without("north").run("recover").exits(1, "north owes its revert")
 
-	f.run("recover").exits(0, "Recovered fleet revision 2: it is aborted.")
+	f.run("recover").exits(0, "Recovered fleet revision 2: it is reverted.")
 	same(t, "objects", before, f.snapshots())
 	f.run("status", "--exit-code").exits(0)
 }
@@ -59,7 +59,7 @@ func TestFleet_TheOthersAreRevertedWithoutTheHome(t *testing.T) {
 	f.colours("blue red red")
 	f.run("status", "--exit-code").exits(2)
 
-	f.run("recover").exits(0, "Recovered fleet revision 2: it is aborted.")
+	f.run("recover").exits(0, "Recovered fleet revision 2: it is reverted.")
 	same(t, "objects", before, f.snapshots())
 	f.run("status", "--exit-code").exits(0, "2, aborted")
 }

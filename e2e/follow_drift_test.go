@@ -48,7 +48,7 @@ func TestFollowDrift_IsRepairedFromTheRecord(t *testing.T) {
 	p.says("committed", f.commit("a=1 b=1 c=1"))
 	f.lists(eastAndWest, "a", "b, drift: report", "c, drift: ignore", "d")
 	p.says("unchanged", f.commit(""))
-	p.says("aborted", f.commit("a=bad"))
+	p.says("reverted", f.commit("a=bad"))
 
 	f.edits("c", "x")
 	f.edits("b", "x")

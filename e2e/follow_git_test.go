@@ -107,7 +107,7 @@ func TestFollowGit_SignedTagsOverSSH(t *testing.T) {
 
 	// A failed tag has no fallback to the commits before it.
 	f.commit("a=8")
-	p.says("aborted", tag("v1.9.1", f.commit("a=bad")))
+	p.says("reverted", tag("v1.9.1", f.commit("a=bad")))
 	second := f.commit("a=2")
 	f.git("tag", "v1.10.0", second)
 	p.says("refused", second, "v1.10.0 is not signed")

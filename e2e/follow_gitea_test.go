@@ -191,7 +191,7 @@ func TestFollow_AtARealGitea(t *testing.T) {
 	// It works in the east, and fails in the west.
 	f.refuses("west", "a", "3")
 	bad := push("main", "a=3 b=3")
-	shows(bad, "lockstep/platform", "failure Aborted (revision 3)")
+	shows(bad, "lockstep/platform", "failure Reverted (revision 3)")
 	shows(bad, "lockstep/platform", "a@west")
 	shows(bad, "lockstep/production", "pending Waiting")
 	f.holds("a=2", "a=2 b=2")
@@ -210,7 +210,7 @@ func TestFollow_AtARealGitea(t *testing.T) {
 	// A seat finds the failure, and proposes a cure, which a person merges.
 	seat := seatOfStack(f, remote, token)
 	seat.comesTo("stack_status", `{"stack": "platform"}`, `"status":"aborted"`, `"cluster":"west","failed":["`+f.Namespace+`/a"]`,
-		`"state":"aborted"`)
+		`"state":"reverted"`)
 	seat.comesTo("release_status", `{"cluster": "east", "release": "`+f.Namespace+`/a"}`, `+  v: \"3\"`)
 	seat.comesTo("read_stack_file", `{"stack": "platform"}`, `"entries":[{"path":"a","type":"folder"}]`)
 	seat.comesTo("read_stack_file", `{"stack": "platform", "path": "a/objects.yaml"}`, `data: {v: \"3\"}`)

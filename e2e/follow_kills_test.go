@@ -70,7 +70,7 @@ func TestFollow_LeadersAreKilled(t *testing.T) {
 		r := read()
 		ledger, err := home.Load(t.Context(), nil)
 		live := fmt.Sprintf("set a=%d b=%[1]d", good)
-		decided := slices.Contains([]following.State{following.Committed, following.Aborted}, r.Of(r.Head.ID).State)
+		decided := slices.Contains([]following.State{following.Committed, following.Reverted}, r.Of(r.Head.ID).State)
 		return err == nil && r.Head.Short() == head && decided && r.Told == ledger.Number() && len(ledger.Debts()) == 0 &&
 			ledger.Current().Commit.Subject == live
 	}

@@ -49,8 +49,8 @@ func TestFollow_TheCommandLineNamesCommits(t *testing.T) {
 	}
 
 	bad := f.commit("a=bad")
-	p.says("aborted", bad)
-	f.shows("aborted, as stack revision 2", "\na        a @"+first, "--commit "+bad)
+	p.says("reverted", bad)
+	f.shows("reverted, as stack revision 2", "\na        a @"+first, "--commit "+bad)
 
 	// An approval is for its commit, and no later one.
 	f.lists(prodIsGated, "a")
@@ -146,7 +146,7 @@ func TestDemoOfFollowing(t *testing.T) {
 	t.Parallel()
 	p, scratch := alone(t).command("", "lockstep", "demo", "follow"), t.TempDir()
 	p.Env = append(p.Env, "TMPDIR="+scratch)
-	p.start().exits(0, "aborted, as stack revision 2", "is back at gateway:1.0", "held: Revision 4")
+	p.start().exits(0, "reverted, as stack revision 2", "is back at gateway:1.0", "held: Revision 4")
 	if left, _ := os.ReadDir(scratch); len(left) > 0 {
 		t.Errorf("the demo left %v", left)
 	}

@@ -121,9 +121,9 @@ func TestFollow_NotifiesAndIsWatched(t *testing.T) {
 
 	store("notify-url", heard.URL+"/new")
 	store("metrics-token", "two")
-	heard.await("/new", `"commit.aborted"`, f.commit("a=bad"))
+	heard.await("/new", `"commit.reverted"`, f.commit("a=bad"))
 	same(t, "metrics for an old token", "401", p.ask("--listen", "/metrics", "one")[:3])
-	for _, line := range []string{`leader 1`, `commit_state{commit="head",state="aborted"} 1`, `commits_total{state="committed"} 1`,
+	for _, line := range []string{`leader 1`, `commit_state{commit="head",state="reverted"} 1`, `commits_total{state="committed"} 1`,
 		`rollout_seconds_count 2`, `notifications_total{outcome="sent",to="webhook"} 3`} {
 		p.answers("/metrics", "two", "\nlockstep_follower_"+line+"\n")
 	}
@@ -251,7 +251,7 @@ func TestBootstrap_TheFollowerUpgradesItself(t *testing.T) {
 
 	// A version that cannot start is reverted by the one before it.
 	f.lists(strings.Replace(entry, "interval: 300ms", "interval: 1ms", 1)+eastAndWest, "a", "gate, selector: tier=canary")
-	heard.await("commit.aborted", f.commit(""), "crash loop")
+	heard.await("commit.reverted", f.commit(""), "crash loop")
 
 	// The first command line now changes only credentials.
 	f.write("private/url", heard.URL+"/2nd")

@@ -226,7 +226,7 @@ func TestFollowTargets_ALeaseAtATargetOutlastsOutages(t *testing.T) {
 	one.says("committed", first)
 	e.refuses("east", "a", "2")
 	bad := e.commit("a=2")
-	one.says("aborted", bad)
+	one.says("reverted", bad)
 	e.takesSteps()
 
 	// A leader that is cut off stops before another starts, and that one has its record.
@@ -243,7 +243,7 @@ func TestFollowTargets_ALeaseAtATargetOutlastsOutages(t *testing.T) {
 		t.Error("two replicas have led at once")
 	}
 	e.refused.Store("nothing")
-	two.says("aborted", bad)
+	two.says("reverted", bad)
 	e.refusesStrangers()
 	e.stops("east")
 	e.starts("east")
@@ -297,10 +297,21 @@ func TestFollowTargets_MendsWhatAWorkerCannot(t *testing.T) {
 	e.refuses("north", "a", "2")
 	e.starts("north")
 	p.logs(`msg="a catch-up has failed" cluster=north`)
-	p.says("aborted", second, "a@north")
+	p.says("reverted", second, "a@north")
 	e.refuses("north", "a", "none")
 	e.asks("retry", "KUBECONFIG="+e.kubeconfig).exits(0)
 	e.comesToHold("north", "a", "2")
+}
+
+func TestFollowTargets_AMassRemovalCountsATargetThatIsAway(t *testing.T) {
+	e := newFollowedEdge(newFollowed(t), "west")
+	const mixed = "clusters: [{context: east}, {target: west, labels: {edge: it}}]\nwaves: [{name: all, lag: 1}]\n"
+	e.lists(mixed, "a", "b, selector: edge", "c, selector: edge", "d, selector: edge")
+	p := e.followAt(e.dir, "follower", "", e.hubEnv("KUBECONFIG="+e.kubeconfig)...)
+	p.says("committed", e.commit("a=1 b=1 c=1 d=1"))
+	e.stops("west")
+	e.lists(mixed, "a")
+	p.says("approval", e.commit(""), "uninstall 3 of the stack's 5 members")
 }
 
 func TestFollowTargets_PromoteAndPreview(t *testing.T) {

@@ -99,7 +99,7 @@ func TestFollow_TriesEachCommitOnce(t *testing.T) {
 
 	f.refuses("west", "b", "2")
 	bad := f.commit("a=2 b=2")
-	p.says("aborted", bad, "b@west")
+	p.says("reverted", bad, "b@west")
 	p.stop()
 	f.holds("a=1 b=1", "a=1 b=1")
 
@@ -119,7 +119,7 @@ func TestFollow_TriesEachCommitOnce(t *testing.T) {
 	f.commit("a=3")
 	good, bad := f.commit("a=4"), f.commit("a=bad")
 	p = f.follow("")
-	p.says("aborted", bad)
+	p.says("reverted", bad)
 	p.says("committed", good)
 	f.holds("a=4 b=1", "a=4 b=1")
 }
@@ -149,7 +149,7 @@ func TestFollow_PeopleStayInCharge(t *testing.T) {
 	p.says("approval", older, "canary")
 	f.does("approve --revision 5 --wave prod").exits(0)
 	newer := f.commit("a=4")
-	p.says("overtaken", older)
+	p.says("superseded", older)
 	p.says("approval", newer, "canary")
 	f.does("approve --revision 6 --wave canary").exits(0)
 	p.says("approval", newer, "prod")
@@ -310,7 +310,7 @@ func TestFollow_PromotesWhatStagingHasHeld(t *testing.T) {
 	production.says("committed", first)
 
 	bad := f.commit("a=bad")
-	staging.says("aborted", bad)
+	staging.says("reverted", bad)
 	production.says("waiting", bad, "to commit it")
 
 	// Staging commits this, and then loses its health.

@@ -30,7 +30,7 @@ func TestDemo(t *testing.T) {
 		"simulated", "needs: [certs, database]", "shop in east: in place", "gateway in east: in place", "4 releases installed",
 		"+    values: {maxConnections: 200}", `"100" -> "200"`,
 		"wave prod failed on shop@north", `"search-key" not found`, "platform is back at stack revision 1 everywhere", "No drift",
-		"shop in east: in place", "$ kill -9", "has stopped, and a decision is owed", "Recovered stack revision 3: it is aborted",
+		"shop in east: in place", "$ kill -9", "has stopped, and a decision is owed", "Recovered stack revision 3: it is reverted",
 		"2 releases changed, 2 unchanged", "PersistentVolumeClaim", "platform is uninstalled from 3 clusters",
 	} {
 		var found bool

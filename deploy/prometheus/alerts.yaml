@@ -126,7 +126,7 @@ groups:
     annotations:
       summary: The follower {{ $labels.follower }} cannot read its branch. `lockstep status` says why.
   - alert: LockstepCommitFailed
-    expr: max by (follower, state) (lockstep_follower_commit_state{state=~"refused|aborted"}) == 1
+    expr: max by (follower, state) (lockstep_follower_commit_state{state=~"refused|reverted"}) == 1
     for: 15m
     labels: {severity: warning}
     annotations:

@@ -126,8 +126,8 @@ tests:
   - {eval_time: 40m, expr: 'count(ALERTS{alertname="LockstepRepositoryUnreadable", alertstate="firing"})', exp_samples: [{value: 1}]}
 - interval: 1m
   input_series:
-  - {series: 'lockstep_follower_commit_state{follower="a", commit="head", state="aborted"}', values: 0x10 1x30}
-  - {series: 'lockstep_follower_commit_state{follower="a", commit="target", state="aborted"}', values: 0x10 1x30}
+  - {series: 'lockstep_follower_commit_state{follower="a", commit="head", state="reverted"}', values: 0x10 1x30}
+  - {series: 'lockstep_follower_commit_state{follower="a", commit="target", state="reverted"}', values: 0x10 1x30}
   promql_expr_test:
   - {eval_time: 20m, expr: 'count(ALERTS{alertname="LockstepCommitFailed", alertstate="firing"})'}
   - {eval_time: 30m, expr: 'count(ALERTS{alertname="LockstepCommitFailed", alertstate="firing"})', exp_samples: [{value: 1}]}

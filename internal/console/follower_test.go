@@ -26,9 +26,9 @@ func TestAFollowerNeedsYouOnlyWhereItCannotGoOn(t *testing.T) {
 		{"committed", inventory.Follower{Head: is(head, "waiting", 0), Target: is(last, "committed", 7)}, []string{nothing}},
 		{"committed", inventory.Follower{Head: is(head, "waiting", 0), Retry: head},
 			[]string{"Commit bbbbbbb is stalled: why", "&lt;b&gt;Eve", "`Later`", retry + "bbbbbbb"}},
-		{"committed", inventory.Follower{Head: is(head, "aborted", 6), Retry: head}, []string{"Commit bbbbbbb is aborted"}},
+		{"committed", inventory.Follower{Head: is(head, "reverted", 6), Retry: head}, []string{"Commit bbbbbbb is reverted"}},
 		{"committed", inventory.Follower{Head: is(last, "committed", 7), Problem: "it is gone"}, []string{"cannot read the branch: it is gone"}},
-		{"aborted", inventory.Follower{Head: is(last, "aborted", 7), Retry: last}, []string{"1 thing needs you", retry + "aaaaaaa"}},
+		{"aborted", inventory.Follower{Head: is(last, "reverted", 7), Retry: last}, []string{"1 thing needs you", retry + "aaaaaaa"}},
 		{"aborted", inventory.Follower{Head: is(head, "unchanged", 0)}, []string{nothing}},
 	} {
 		s := smallStack()

@@ -66,8 +66,8 @@ func showFollowing(ctx context.Context, s stage, _ *sandbox.Sandbox) error {
 		s.step("The shop's search needs a key. Someone hands it out, and forgets north.", handOutKey+" --context east --context west"),
 		s.edit("So this commit passes its canary, and fails in the last cluster.", stackFile, "search: false", "search: true"),
 		s.git("", `commit -am "Turn on search"`),
-		becomes(following.Aborted),
-		s.step("It was aborted, and every cluster has reverted it. It is still the branch's head, and is not tried again.", "status"),
+		becomes(following.Reverted),
+		s.step("It was undone everywhere. It is still the branch's head, and is not tried again.", "status"),
 
 		s.changeByHand,
 

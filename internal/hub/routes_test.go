@@ -105,6 +105,7 @@ func TestEveryRouteNeedsATokenAndARight(t *testing.T) {
 		"force-release-permit": `{"holder": "east/a"}`,
 		"begin-session":        `{"id": "0123456789abcdef", "intent": {"verb": "apply", "targets": ["edge"]}}`,
 		"need-blobs":           `{}`, "place-orders": `{}`, "resolve-orders": `{}`, "claim-orders": `{}`, "finish-orders": `{}`,
+		"keep-orders": `{}`, "read-kept-orders": `{}`,
 	}
 	// These answer everyone, with only what is theirs. All others must refuse.
 	filtered := " whoami list-tenants list-leases watch-leases history-of-leases renew-leases list-spaces list-units list-links " +

@@ -32,7 +32,7 @@ func (f *Follower) Branch() (url, branch string) {
 // CommitStanding is what has become of a commit.
 type CommitStanding struct {
 	Commit release.Commit `json:"commit"`
-	// State is waiting, running, approval, parked, halted, committed, unchanged, refused, aborted, overtaken or held.
+	// State is waiting, running, approval, parked, halted, committed, unchanged, refused, reverted, superseded or held.
 	State string `json:"state"`
 	// Revision is the stack's that it has made or, if it is held, the one that holds it.
 	Revision int    `json:"revision,omitzero"`

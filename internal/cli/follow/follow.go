@@ -144,7 +144,7 @@ func (s *server) run(ctx context.Context, url string) (err error) {
 
 func (s *server) report(e follow.Event) {
 	level, attributes := slog.LevelInfo, []any{"commit", e.Commit.Short(), "author", e.Commit.Author}
-	if e.State == following.Refused || e.State == following.Aborted || e.State == following.Halted {
+	if e.State == following.Refused || e.State == following.Reverted || e.State == following.Halted {
 		level = slog.LevelWarn
 	}
 	if e.Revision != 0 {

@@ -16,7 +16,7 @@ const metricPrefix = "lockstep_follower_"
 var (
 	commitStates = []following.State{
 		following.Waiting, following.Running, following.Approval, following.Parked, following.Halted,
-		following.Committed, following.Unchanged, following.Refused, following.Aborted, following.Overtaken, following.Held,
+		following.Committed, following.Unchanged, following.Refused, following.Reverted, following.Superseded, following.Held,
 	}
 	openDrifts = []drift.State{drift.Found, drift.Reported, drift.Failed, drift.Fight}
 )

@@ -13,7 +13,7 @@ func CommitBadge(s *inventory.CommitStanding) Badge {
 	switch s.State {
 	case "committed", "unchanged":
 		return Badge{Good, s.State}
-	case "refused", "aborted", "halted":
+	case "refused", "reverted", "halted":
 		return Badge{Bad, s.State}
 	case "approval":
 		return Badge{Warn, "needs approval"}
@@ -80,7 +80,7 @@ func (s *Instance) followerAlerts() (found []Alert) {
 		// A head that waits behind a target waits for its promotion, which is routine.
 		if state == "waiting" && c.Commit.ID == f.Retry.ID {
 			state = "stalled"
-		} else if state != "refused" && state != "aborted" {
+		} else if state != "refused" && state != "reverted" {
 			continue
 		}
 		a := alert(GroupFailures, Badge{Warn, "a commit is " + state}, fmt.Sprintf("Commit %s is %s: %s", c.Commit.Short(), state, c.Cause))

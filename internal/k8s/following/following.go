@@ -49,10 +49,9 @@ const (
 	// Unchanged is a commit that the clusters already agree with.
 	Unchanged State = "unchanged"
 	// Refused is one that has been turned down before any write.
-	Refused State = "refused"
-	// Aborted and Overtaken are as its revision is.
-	Aborted   State = "aborted"
-	Overtaken State = "overtaken"
+	Refused    State = "refused"
+	Reverted   State = "reverted"
+	Superseded State = "superseded"
 	// Held is one that a person's change, such as a rollback, has come after.
 	Held State = "held"
 )
@@ -74,8 +73,6 @@ type Standing struct {
 type Record struct {
 	Format     int    `json:"format"`
 	Repository string `json:"repository"`
-	// Path is that of the stack's file there.
-	Path string `json:"path,omitempty"`
 	// Target is the commit that the stack is to have, and After the number of the ledger's last revision when it became so.
 	Target release.Commit `json:"target,omitzero"`
 	After  int            `json:"after,omitempty"`
@@ -111,7 +108,7 @@ func (r *Record) Retriable() Standing {
 		return head
 	}
 	switch target := r.Of(r.Target.ID); target.State {
-	case Waiting, Halted, Refused, Aborted, Overtaken, Held:
+	case Waiting, Halted, Refused, Reverted, Superseded, Held:
 		return target
 	}
 	return Standing{}

@@ -60,7 +60,7 @@ func (s situation) next() (action, release.Commit) {
 			return rest, release.Commit{}
 		// A refusal has written nothing, and may have been the cluster's or a registry's fault, so the target is planned again.
 		// So is the commit that a cluster is to catch up to.
-		case state == following.Aborted, state == following.Refused && (waits || !isTarget && commit.ID != s.record.Level):
+		case state == following.Reverted, state == following.Refused && (waits || !isTarget && commit.ID != s.record.Level):
 		case waits:
 			return rest, release.Commit{}
 		default:
@@ -86,11 +86,11 @@ func standingOf(r *releases.Revision, now time.Time) following.Standing {
 	case r.Status == releases.StatusCommitted:
 		s.State = following.Committed
 	case r.Status == releases.StatusOvertaken:
-		s.State = following.Overtaken
+		s.State = following.Superseded
 	case r.Status == releases.StatusAborted && r.Inconclusive:
 		s.State = following.Waiting
 	case r.Status == releases.StatusAborted:
-		s.State = following.Aborted
+		s.State = following.Reverted
 	default:
 		step := r.Rollout.Next(now)
 		s.State, s.Wave, s.Cause = following.Parked, step.Wave, "The rollout "+step.Text+"."

@@ -34,8 +34,8 @@ func TestNext(t *testing.T) {
 	for _, c := range []struct{ why, revisions, commits, want string }{
 		{"a new commit is applied", "a:committed", "b", "apply b"},
 		{"nothing is left to do", "a:committed b:committed", "", "rest"},
-		{"a aborted commit stays so", "a:committed b:aborted", "b:aborted", "rest"},
-		{"the one before it is tried", "a:committed c:aborted", "c:aborted b", "apply b"},
+		{"a reverted commit stays so", "a:committed b:aborted", "b:reverted", "rest"},
+		{"the one before it is tried", "a:committed c:aborted", "c:reverted b", "apply b"},
 		{"but not while the later one is only out of reach", "a:committed", "c:waiting+ b", "rest"},
 		{"which is tried again", "a:committed", "c:waiting b", "apply c"},
 		{"a refused target is planned again", "a:committed", "c:refused b:refused", "apply c"},
@@ -44,14 +44,14 @@ func TestNext(t *testing.T) {
 		{"as does one that has been approved", "b:approved", "c", "carry on b"},
 		{"a person's is waited for", "person:running", "c", "settle"},
 		{"debts are collected", "b:owed", "c", "settle"},
-		{"a parked rollout is overtaken", "b:parked", "c", "apply c"},
+		{"a parked rollout is superseded", "b:parked", "c", "apply c"},
 		{"but not by its own commit", "a:committed b:parked", "b:approval", "rest"},
 		{"unless that is retried", "b:parked", "b:waiting", "apply b"},
 		{"nor by an earlier one", "b:parked", "c:refused+ b:approval x", "rest"},
 		{"a rollback holds", "a:committed person:committed", "b:waiting", "rest"},
 		{"until the next commit", "person:committed", "b", "apply b"},
 		{"a person's failure does not", "a:committed person:aborted", "b:waiting", "apply b"},
-		{"an abort stops the earlier commits too", "a:committed c:called-off", "c:aborted b", "rest"},
+		{"an abort stops the earlier commits too", "a:committed c:called-off", "c:reverted b", "rest"},
 	} {
 		s := situation{record: &following.Record{After: 1}, ledger: &releases.Ledger{}, due: map[string]time.Time{}, now: now}
 		for i, text := range strings.Fields(c.revisions) {

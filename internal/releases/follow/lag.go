@@ -81,7 +81,7 @@ func (l *leader) lags(ctx context.Context, ledger *releases.Ledger) bool {
 func (l *leader) forgive(d *deploy.Deployment, ledger *releases.Ledger) {
 	standing := l.record.Of(l.record.Level)
 	failed := ledger.Numbered(standing.Revision)
-	if standing.State != following.Aborted || failed == nil || failed.AbortedBy != "" {
+	if standing.State != following.Reverted || failed == nil || failed.AbortedBy != "" {
 		return
 	}
 	listed := setOf(namesOf(d))

@@ -24,7 +24,7 @@ func (l *leader) load(ctx context.Context, ledger *releases.Ledger) error {
 	} else if found == nil {
 		return errors.New("the follower's Lease is gone")
 	}
-	// The same history may have a new address or branch, and what was aborted or rolled back must then stay so.
+	// The same history may have a new address or branch, and what was reverted or rolled back must then stay so.
 	repository := l.Mirror.String()
 	same := found.Repository == repository || found.Head.ID == l.seen.ID
 	if !same && found.Head.ID != "" && l.Mirror.Tags == nil {
@@ -121,7 +121,7 @@ func (l *leader) absorb(ledger *releases.Ledger) {
 		return
 	}
 	r.Floor = r.Target.ID
-	if !by.Followed && r.Of(r.Target.ID).State != following.Aborted {
+	if !by.Followed && r.Of(r.Target.ID).State != following.Reverted {
 		l.tell(following.Standing{Commit: r.Target, State: following.Held, Revision: by.Number, Cause: fmt.Sprintf(
 			"Revision %d (%s by %s) came after it, and holds until the next commit or a retry.", by.Number, by.Description, by.Actor)})
 	}

@@ -33,7 +33,7 @@ func (p *Printer) report(o *deploy.Outcome, err error) report {
 	if old := o.Recovered; old != nil && old.Status == releases.StatusCommitted {
 		r.say(term.Plain, "Recovered %s: it is committed.", p.revision(old.Number))
 	} else if old != nil {
-		r.say(term.Plain, "Recovered %s: it is aborted.", p.revision(old.Number))
+		r.say(term.Plain, "Recovered %s: it is reverted.", p.revision(old.Number))
 	}
 	if !o.Quiet {
 		p.reportLeftovers(&r, o)

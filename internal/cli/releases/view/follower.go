@@ -105,7 +105,7 @@ func (p *Printer) printFollower(status *fleetStatus) {
 
 var standingStyles = map[following.State]term.Style{
 	following.Committed: term.Green, following.Unchanged: term.Green,
-	following.Refused: term.Red, following.Aborted: term.Red, following.Halted: term.Red,
+	following.Refused: term.Red, following.Reverted: term.Red, following.Halted: term.Red,
 }
 
 func (p *Printer) printStanding(label string, s *inventory.CommitStanding, latest *releases.Revision) {

@@ -32,17 +32,17 @@ var looks = map[following.State]struct {
 	state State
 	text  string
 }{
-	following.Waiting:   {Pending, "Waiting"},
-	following.Running:   {Running, "Running"},
-	following.Approval:  {Pending, "Waiting for approval"},
-	following.Parked:    {Pending, "Parked"},
-	following.Halted:    {Failure, "Halted"},
-	following.Committed: {Success, "Committed"},
-	following.Unchanged: {Success, "Unchanged"},
-	following.Refused:   {Failure, "Refused"},
-	following.Aborted:   {Failure, "Aborted"},
-	following.Overtaken: {Canceled, "Overtaken"},
-	following.Held:      {Canceled, "Held"},
+	following.Waiting:    {Pending, "Waiting"},
+	following.Running:    {Running, "Rolling out"},
+	following.Approval:   {Pending, "Waiting for approval"},
+	following.Parked:     {Pending, "Parked"},
+	following.Halted:     {Failure, "Halted"},
+	following.Committed:  {Success, "Committed"},
+	following.Unchanged:  {Success, "Nothing to change"},
+	following.Refused:    {Failure, "Refused"},
+	following.Reverted:   {Failure, "Reverted"},
+	following.Superseded: {Canceled, "Superseded"},
+	following.Held:       {Canceled, "Overruled"},
 }
 
 func statusOf(e follow.Event) Status {

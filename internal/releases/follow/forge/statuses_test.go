@@ -84,8 +84,8 @@ func TestStatuses(t *testing.T) {
 		{"a stumble", "a=refused b=running", "a:failure@0 a:failure@1 a:failure@3 a:failure@7 a:failure@15 b:running@15",
 			[]error{stumble, stumble, stumble, stumble, stumble}},
 		{"a lost answer", "a=waiting . a=running . a=waiting", "a:pending@0 a:running@0 a:pending@1", []error{nil, down}},
-		{"a lost lead", "a=aborted b=running resign", "a:failure@0", nil},
-		{"the last words", "a=aborted b=committed stop", "a:failure@0 b:success@0", nil},
+		{"a lost lead", "a=reverted b=running resign", "a:failure@0", nil},
+		{"the last words", "a=reverted b=committed stop", "a:failure@0 b:success@0", nil},
 	} {
 		if got := strings.Join(play(t, c.steps, c.failures...), " "); got != c.want {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)

@@ -23,7 +23,7 @@ const (
 // verbs has the states that people are told of.
 var verbs = map[following.State]string{
 	following.Committed: "is live",
-	following.Aborted:   "was aborted",
+	following.Reverted:  "was reverted",
 	following.Refused:   "was refused",
 	following.Halted:    "has halted",
 	following.Approval:  "needs an approval",

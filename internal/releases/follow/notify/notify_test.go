@@ -143,7 +143,7 @@ func TestClose_TriesOnceMoreAndGivesUp(t *testing.T) {
 	for last, want := range map[string]string{"200": "0s 1", "hang": "3s 0"} {
 		synctest.Test(t, func(t *testing.T) {
 			s := serve(t, Slack, "500", last)
-			s.Commit(event(following.Aborted, "text"))
+			s.Commit(event(following.Reverted, "text"))
 			synctest.Wait()
 			s.Close(3 * time.Second)
 			if got := fmt.Sprint(time.Since(s.start), s.outcomes[Sent]); got != want {
@@ -156,7 +156,7 @@ func TestClose_TriesOnceMoreAndGivesUp(t *testing.T) {
 func TestWhatIsToldOf(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := serve(t, Webhook, "200")
-		for _, state := range strings.Fields("waiting running approval parked halted committed unchanged refused aborted overtaken held") {
+		for _, state := range strings.Fields("waiting running approval parked halted committed unchanged refused reverted superseded held") {
 			e := event(following.State(state), "text")
 			s.Commit(e)
 			e.Again = true
@@ -178,7 +178,7 @@ func TestWhatIsToldOf(t *testing.T) {
 			}
 			got = append(got, strings.TrimSuffix(fmt.Sprint(m.Type, " ", len(m.Data.Objects), m.Data.Count, m.Data.Unrepaired), " 0 0 0"))
 		}
-		want := []string{"commit.approval", "commit.halted", "commit.committed", "commit.refused", "commit.aborted",
+		want := []string{"commit.approval", "commit.halted", "commit.committed", "commit.refused", "commit.reverted",
 			"stack.drift 10 20 0", "stack.drift 1 1 1"}
 		if !slices.Equal(got, want) {
 			t.Errorf("got %q, want %q", got, want)
