@@ -73,6 +73,8 @@ type Standing struct {
 type Record struct {
 	Format     int    `json:"format"`
 	Repository string `json:"repository"`
+	// Path is that of the stack's file there.
+	Path string `json:"path,omitempty"`
 	// Target is the commit that the stack is to have, and After the number of the ledger's last revision when it became so.
 	Target release.Commit `json:"target,omitzero"`
 	After  int            `json:"after,omitempty"`
