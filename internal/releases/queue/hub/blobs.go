@@ -79,7 +79,8 @@ func releaseBlobs(tx *catalog.Tx, owners []string) error {
 	if err := execIn(tx, `DELETE FROM release_needs WHERE owner IN`, owners); err != nil {
 		return err
 	}
-	return execIn(tx, `DELETE FROM release_blobs WHERE NOT EXISTS (SELECT 1 FROM release_needs WHERE blob_id = release_blobs.id) AND id IN`, ids)
+	return execIn(tx, `DELETE FROM release_blobs WHERE NOT EXISTS (SELECT 1 FROM release_needs WHERE blob_id = release_blobs.id) AND id IN`,
+		ids)
 }
 
 // makeRoom refuses a transaction after which the tenant's blobs and orders would be past their limit, even without those
