@@ -7,73 +7,20 @@ import (
 	"fmt"
 	"math"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/lockstep-fleet/lockstep/internal/hub"
 	"github.com/lockstep-fleet/lockstep/internal/hub/catalog"
 	"github.com/lockstep-fleet/lockstep/internal/hub/hubtest"
 	"github.com/lockstep-fleet/lockstep/internal/hub/store"
 	"github.com/lockstep-fleet/lockstep/internal/hub/store/storetest"
-	"github.com/lockstep-fleet/lockstep/internal/hub/store/storetest/pgserver"
 	leasehub "github.com/lockstep-fleet/lockstep/internal/leases/hub"
 	"github.com/lockstep-fleet/lockstep/lease"
 )
-
-// pair is a real primary, and its asynchronous standby.
-type pair struct {
-	t                *testing.T
-	primary, standby *pgserver.Server
-}
-
-func newPair(t *testing.T) pair {
-	p := pair{t: t, primary: storetest.Private(t)}
-	p.ask(p.primary, "CREATE ROLE lockstep LOGIN")
-	p.standby = must(p.primary.Standby())
-	t.Cleanup(func() { p.ok(p.standby.Close()) })
-	return p
-}
-
-func (p pair) ask(server *pgserver.Server, statement string) (answer string) {
-	p.t.Helper()
-	conn := must(pgx.Connect(p.t.Context(), server.URL()))
-	defer func() { _ = conn.Close(p.t.Context()) }()
-	results, err := conn.PgConn().Exec(p.t.Context(), statement).ReadAll()
-	p.ok(err)
-	if len(results[0].Rows) > 0 {
-		answer = string(results[0].Rows[0][0])
-	}
-	return answer
-}
-
-func (p pair) ok(err error) {
-	p.t.Helper()
-	if err != nil {
-		p.t.Fatal(err)
-	}
-}
-
-// database makes one for a user without privileges, and returns a URL that has both hosts.
-func (p pair) database(name string, first, second *pgserver.Server) string {
-	p.ask(p.primary, "CREATE DATABASE "+name+" OWNER lockstep")
-	return "postgres://lockstep@/" + name + "?" + url.Values{"host": {first.Dir() + "," + second.Dir()}, "sslmode": {"disable"}}.Encode()
-}
-
-// lag lets the standby catch up, and then hear of nothing more.
-func (p pair) lag() {
-	written := p.ask(p.primary, "SELECT pg_current_wal_flush_lsn()")
-	eventually(p.t, "the standby has caught up",
-		func() bool { return p.ask(p.standby, "SELECT pg_last_wal_replay_lsn() >= '"+written+"'") == "t" })
-	p.ask(p.standby, "ALTER SYSTEM SET primary_conninfo = ''")
-	p.ask(p.standby, "SELECT pg_reload_conf()")
-	eventually(p.t, "the standby is cut off", func() bool { return p.ask(p.standby, "SELECT count(*) FROM pg_stat_wal_receiver") == "0" })
-}
 
 // spell is a tenure, and the time in which its holder could rely on it.
 type spell struct {
@@ -199,11 +146,11 @@ func (j jobLease) take(holder string) (grant lease.Grant) {
 // TestFailover_ToAStandbyThatLostTheLastWrites has a database for each kind of hub, as servers are slow to make.
 func TestFailover_ToAStandbyThatLostTheLastWrites(t *testing.T) {
 	t.Parallel()
-	p := newPair(t)
+	p := storetest.NewPair(t)
 
-	stays := start(t, p.database("stays", p.standby, p.primary), &clocks{}, leasehub.Options{})
-	restarts := start(t, p.database("restarts", p.primary, p.standby), &clocks{}, leasehub.Options{})
-	trusts := start(t, p.database("trusts", p.primary, p.standby), &clocks{}, leasehub.Options{LosslessFailover: true})
+	stays := start(t, p.Database("stays", p.Standby, p.Primary), &clocks{}, leasehub.Options{})
+	restarts := start(t, p.Database("restarts", p.Primary, p.Standby), &clocks{}, leasehub.Options{})
+	trusts := start(t, p.Database("trusts", p.Primary, p.Standby), &clocks{}, leasehub.Options{LosslessFailover: true})
 	trusts.acquire(ask("a"), 1)
 	for _, r := range []*rig{stays, restarts} {
 		r.beforeTheLag()
@@ -213,7 +160,7 @@ func TestFailover_ToAStandbyThatLostTheLastWrites(t *testing.T) {
 	defer func() { _ = db.Close() }()
 	terms := &catalog.Catalog{DB: db}
 
-	config := hub.Config{DB: p.database("busy", p.primary, p.standby), Leases: leasehub.Options{MaxTTL: loadTTL}}
+	config := hub.Config{DB: p.Database("busy", p.Primary, p.Standby), Leases: leasehub.Options{MaxTTL: loadTTL}}
 	busy, names := &load{spells: map[string][]spell{}}, []string{"a", "b", "c"}
 	var clients sync.WaitGroup
 	ctx, stop := context.WithCancel(t.Context())
@@ -229,7 +176,7 @@ func TestFailover_ToAStandbyThatLostTheLastWrites(t *testing.T) {
 	}
 	busy.await(t, names...)
 
-	p.lag()
+	p.Lag()
 	for _, r := range []*rig{stays, restarts} {
 		r.whatIsLost()
 	}
@@ -241,15 +188,15 @@ func TestFailover_ToAStandbyThatLostTheLastWrites(t *testing.T) {
 	names = append(names, "kept")
 	busy.await(t, names...)
 	restarts.hub.Stop()
-	p.ok(p.primary.Crash())
-	p.ok(p.standby.Promote())
+	p.Must(p.Primary.Crash())
+	p.Must(p.Standby.Promote())
 	busy.await(t, names...)
 	stop()
 	clients.Wait()
 	busy.check(t)
 
 	// The former primary is back, takes writes, and is first in the URL.
-	p.ok(p.primary.Restart())
+	p.Must(p.Primary.Restart())
 	restarts.restart(func() {})
 	for _, job := range jobs {
 		stays.granted(refused, job.take("early"), nil)
@@ -338,13 +285,13 @@ func (r *rig) afterTheFailover() {
 // A demotion need not close any connection.
 func TestFailover_LeavesANodeThatTurnsReadOnly(t *testing.T) {
 	t.Parallel()
-	p := newPair(t)
-	r := start(t, p.database("hub", p.primary, p.standby), &clocks{}, leasehub.Options{})
+	p := storetest.NewPair(t)
+	r := start(t, p.Database("hub", p.Primary, p.Standby), &clocks{}, leasehub.Options{})
 	r.acquire(ask("a"), 1)
-	p.lag()
-	p.ask(p.primary, "ALTER SYSTEM SET default_transaction_read_only = on")
-	p.ask(p.primary, "SELECT pg_reload_conf()")
-	p.ok(p.standby.Promote())
+	p.Lag()
+	p.Ask(p.Primary, "ALTER SYSTEM SET default_transaction_read_only = on")
+	p.Ask(p.Primary, "SELECT pg_reload_conf()")
+	p.Must(p.Standby.Promote())
 	vouched := renewal("a", 1)
 	vouched.Unbroken = true
 	eventually(t, "a renewal is written", func() bool { return errorOf(r.Renew(r.ctx, ns, name, vouched)) == nil })

@@ -221,6 +221,36 @@ func TestAKilledHubLosesNothing(t *testing.T) {
 	})
 }
 
+func TestAFailoverEndsTheConnectionsWhoseFramesItMayHaveLost(t *testing.T) {
+	t.Parallel()
+	p := storetest.NewPair(t)
+	r, _ := start(t, hub.Config{DB: p.Database("hub", p.Primary, p.Standby)})
+	a := newAgent()
+	r.work("east", a)
+	s := r.begin(releases.VerbApply, "east")
+	must(0, s.Hold(t.Context(), "c1", withBlob(t, s, "source", "")))
+	c := dial(t, s, "east")
+	call(t, c, "kept")
+	p.Lag()
+	call(t, c, "lost")
+	p.Must(p.Primary.Crash())
+	p.Must(p.Standby.Promote())
+
+	fails(t, second(receive(t, c)), true, "")
+	workertest.Until(t, func() bool {
+		s, err := r.client().Begin(t.Context(), releases.Intent{Verb: releases.VerbRecover, Subject: subject, Targets: east})
+		if err != nil {
+			return false
+		}
+		defer s.Close()
+		return s.Resolve(t.Context(), releases.Resolution{Change: "c1", Behind: east}) == nil
+	})
+	a.expect(t, "serve", "end", "catch up source")
+	if got := call(t, dial(t, r.begin(releases.VerbApply, "east"), "east"), "again"); got != "again" {
+		t.Errorf("a new connection gives %q", got)
+	}
+}
+
 func TestAConnectionEndsWithEitherSide(t *testing.T) {
 	each(t, hub.Config{Queue: queuehub.Options{SessionTTL: 4 * time.Second}}, func(t *testing.T, r rig) {
 		a := newAgent()
