@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"encoding/base64"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -60,6 +62,19 @@ func TestRender_IsValidatedByATargetsWorker(t *testing.T) {
 		run("template ./app -f sops.yaml --hide-secrets"+in, 0, "(hidden)")
 		shows("app", "fail ("+value+")")
 		run("template ./app -f sops.yaml --hide-secrets"+in, 1, "cannot render chart app")
+	}
+
+	// A value that could be there by chance is told by where the chart puts it.
+	for name, value := range map[string]string{"word": "letmein", "pin": "4821"} {
+		r.in["west"].Create("someone", kubetest.Secret(name, `"`+value+`"`))
+		found := lookup("Secret", name, "password")
+		r.givesChart("app", kubetest.ConfigMap("app", fmt.Sprintf(`a: "is={{ %s | b64dec }}", b: "{{ %[1]s }}", same: "%s"`, found, value)))
+		run("template ./app"+in, 1, "secret in ConfigMap app")
+		for _, out := range []string{run("template ./app --hide-secrets"+in, 0), r.does("plan app ./app --target west" + in).exits(0)} {
+			if strings.Count(out, value) != 1 || strings.Contains(out, base64.StdEncoding.EncodeToString([]byte(value))) {
+				t.Errorf("%s is to show only where the chart has it by chance:\n%s", value, out)
+			}
+		}
 	}
 
 	r.givesChart("app", kubetest.ConfigMap("app", "user-{{ .Values.password }}: yes-please"))

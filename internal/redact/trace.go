@@ -3,6 +3,7 @@ package redact
 import (
 	"cmp"
 	"encoding/base64"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -82,6 +83,42 @@ func Trace(values map[string]any, sensitive []string, rendered Rendering, render
 	}
 	slices.Sort(found)
 	return slices.Compact(found)
+}
+
+// TraceLookups is [Trace] for the short values of the Secrets that a chart has looked up. If any shows outside a Secret, it
+// renders the chart once more, and has change replace them all in each object that is looked up.
+func TraceLookups(secrets []string, rendered Rendering, render func(change func(object map[string]any)) (Rendering, error)) []string {
+	secrets = slices.DeleteFunc(slices.Clone(secrets), func(text string) bool { return text == "" || !isShort(text) })
+	if len(secrets) == 0 {
+		return nil
+	}
+	output := rendered(false)
+	fields := slices.Collect(maps.Keys(fieldsOf(output)))
+	secrets = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(secrets))), func(text string) bool {
+		return !strings.Contains(output.Notes, text) && !slices.ContainsFunc(fields, func(f place) bool { return carries(f.text, text) })
+	})
+	if len(secrets) == 0 {
+		return nil
+	}
+	var probe Output
+	rendering, err := render(func(object map[string]any) {
+		data, _ := object["data"].(map[string]any)
+		for _, text := range secrets {
+			for key, value := range data {
+				if IsSecret(object) && value == encoded(text) {
+					data[key] = encoded(scalarText(other(text)))
+				}
+			}
+		}
+	})
+	if err == nil {
+		probe = rendering(false)
+	}
+	var found []string
+	for _, text := range secrets {
+		found = append(found, placesOf(text, output, probe, err == nil)...)
+	}
+	return found
 }
 
 func encoded(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }

@@ -92,6 +92,9 @@ func (l *Loader) loadChart(ctx context.Context, spec Spec, p *place, finish fini
 			trace, _ := traces.LoadOrStore(in.InputDigest, sync.OnceValue(func() []string { return c.Trace(ctx, rendered, target) }))
 			in.Sensitive = slices.Concat(in.Sensitive, trace.(func() []string)())
 		}
+		if !spec.ShowsSecrets {
+			in.Sensitive = slices.Concat(in.Sensitive, c.TraceLookups(ctx, rendered, target))
+		}
 		in.Sensitive = slices.Compact(slices.Sorted(slices.Values(in.Sensitive)))
 		return in, err
 	}

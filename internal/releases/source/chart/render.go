@@ -72,6 +72,7 @@ type Rendered struct {
 	Borrowed []string
 
 	conversions []redact.Conversion
+	lookedUp    []string
 }
 
 // Render returns the chart's output, and does not change its arguments. Calls share
@@ -96,7 +97,7 @@ func (c *Chart) Render(ctx context.Context, values map[string]any, t Target) (*R
 	case r == nil:
 		return nil, fmt.Errorf("cannot render chart %s: %w", c.Name, explain(err, withhold))
 	}
-	r.Source.Sensitive, r.Borrowed = slices.Clone(t.Sensitive), l.borrowedBy(r)
+	r.Source.Sensitive, r.Borrowed, r.lookedUp = slices.Clone(t.Sensitive), l.borrowedBy(r), l.secrets
 	for i, warning := range r.Source.Warnings {
 		r.Source.Warnings[i] = withhold(warning)
 	}

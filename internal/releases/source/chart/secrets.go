@@ -23,6 +23,19 @@ func (c *Chart) Trace(ctx context.Context, r *Rendered, t Target) []string {
 	return append(converted, short...)
 }
 
+// TraceLookups is [redact.TraceLookups] for r, which was rendered for t.
+func (c *Chart) TraceLookups(ctx context.Context, r *Rendered, t Target) []string {
+	return redact.TraceLookups(r.lookedUp, r.output, func(change func(object map[string]any)) (redact.Rendering, error) {
+		view := t.View
+		t.View = func(object map[string]any) bool {
+			defer change(object)
+			return view == nil || view(object)
+		}
+		probe, err := c.Render(ctx, r.Values, t)
+		return probe.output, err
+	})
+}
+
 func (r *Rendered) output(onlySecrets bool) redact.Output {
 	output := redact.Output{Notes: r.Notes, Conversions: slices.Concat(r.conversions, parsings(r.Values, r.conversions))}
 	for _, o := range r.Source.Objects {
