@@ -140,6 +140,8 @@ func TestFleet_ATargetGetsTheValuesOfTheCommitsThatItSkips(t *testing.T) {
 	r.write("fleet.yaml", edges)
 	r.does("apply app ./app"+fleet).exits(1, "no values were given, and west had no part")
 
+	r.does("plan app ./app --reuse-values --set y=c"+fleet).exits(0, "west had no part in fleet revision 1, and so reuses other values")
+
 	// Nothing is installed there, and the last commit gives no values.
 	r.does("apply app ./app --set x=b" + fleet).exits(0)
 	r.does("apply app ./app --reuse-values --set y=c" + fleet).exits(0)
@@ -168,4 +170,55 @@ func TestFleet_ATargetGetsTheValuesOfTheCommitsThatItSkips(t *testing.T) {
 	r.does("plan app ./app --set x=f --out plan.gz"+fleet, key).exits(0)
 	r.does("apply --plan plan.gz"+fleet, key).exits(0)
 	returns("app=3-f")
+
+	// The values that it reuses are those of a saved plan.
+	r.does("plan app ./app --set x=g --out plan.gz"+fleet, key).exits(0)
+	r.leave("west")
+	r.does("apply --plan plan.gz"+fleet, key).exits(0)
+	r.does("apply app ./app --reuse-values --set y=h" + fleet).exits(0)
+	returns("app=3-gh")
+
+	// The commit that has made the namespace is skipped.
+	r.leave("west")
+	fleet += "-new"
+	r.does("apply app ./app --create-namespace --set x=i" + fleet).exits(0)
+	r.does("upgrade app ./app --set x=j" + fleet).exits(0)
+	returns("app=3-gh")
+}
+
+func TestStack_ATargetKeepsWhatItHadInPlaceWhenTheCommitLeftItOut(t *testing.T) {
+	r := newWorkerRig(newStackFolder(t), nil)
+	r.connect("west", "north")
+	const edgeFirst = "clusters: [{context: east, labels: {tier: core}}, {target: west, labels: {tier: edge}}, " +
+		"{target: north, labels: {tier: edge}}]\nwaves: [{name: edge, selector: tier=edge, lag: 1}, {name: core, selector: tier=core"
+	r.lists(edgeFirst+"}]\n", "a", "gone", "same")
+	r.sets("a=1 gone=1 same=1")
+	r.does("apply").exits(0)
+	r.lists(edgeFirst+", approval: true}]\n", "a", "new, needs: [a]", "same")
+	r.sets("a=2 new=2")
+	r.does("apply --park --yes").exits(0)
+	r.leave("west")
+	r.does("approve").exits(0)
+	_ = r.does("resume").Wait()
+	r.holds("a=2 new=2 same=1", "a=2 gone=1 new=2 same=1")
+	written := r.watchWrites("west")
+	r.connect("west")
+	r.awaitLevel(t)
+	r.holds("a=2 new=2 same=1", "a=2 new=2 same=1")
+	same(t, "the versions that west has been given since", "", strings.Trim(written(), "2 "))
+
+	// The stack has installed the new release there, so a rollback uninstalls it.
+	r.does("rollback --yes").exits(0)
+	r.holds("a=1 gone=1 same=1", "a=1 gone=1 same=1")
+
+	// It leaves the list while it is behind, and nothing else changes.
+	r.leave("west")
+	r.lists(edges, "a", "gone", "same")
+	r.does("apply").exits(0)
+	r.lists(strings.Replace(edges, "{target: west, labels: {tier: edge}}, ", "", 1), "a", "gone", "same")
+	r.does("apply").exits(0, "left alone: west")
+	r.connect("west")
+	r.lists(edges, "a", "gone", "same")
+	r.does("plan").exits(0)
+	r.holds("a=2 gone=1 same=1", "a=1 gone=1 same=1")
 }

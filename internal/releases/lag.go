@@ -1,6 +1,9 @@
 package releases
 
-import "maps"
+import (
+	"maps"
+	"slices"
+)
 
 // Lagging has the targets that a revision, which may be nil, has left out. One is false if the revision has nothing for it to
 // catch up to, as a rollback to before it came has not.
@@ -13,6 +16,18 @@ func (r *Revision) Lagging() map[string]bool {
 		}
 	}
 	return lagging
+}
+
+// Outdated names the targets that have a catch-up to a commit, which may be nil, and that the revision after it does not have.
+// Their workers would apply what that revision replaces, or even rolls back.
+func Outdated(commit, next *Revision) []string {
+	lagging := commit.Lagging()
+	for _, p := range next.Parts {
+		if p.Target {
+			delete(lagging, p.ClusterName())
+		}
+	}
+	return slices.Sorted(maps.Keys(lagging))
 }
 
 // toldOther reports a target that one of two revisions has left out, and that they have told to run different things.

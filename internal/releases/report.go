@@ -53,7 +53,8 @@ func (r *Revision) take(reports map[string][]Report) (changed bool) {
 			if _, decided := r.Verdict(&p); decided && p.Owes && slices.Contains(report.Settled[r.ID], p.ID) {
 				r.Parts[i].Owes, changed = false, true
 			}
-			if r.Status == StatusCommitted && p.LeftOut != "" && report.CaughtUp == r.ID {
+			// A later report of the same revision has found nothing left to do.
+			if _, has := caughtUp[report.Cluster]; !has && r.Status == StatusCommitted && p.LeftOut != "" && report.CaughtUp == r.ID {
 				caughtUp[report.Cluster] = report
 			}
 		}

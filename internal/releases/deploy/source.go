@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/object"
@@ -45,7 +46,9 @@ func (c Source) onFleet(ctx context.Context, f *fleet) (releases.Change, error) 
 	// Whether values were given is decided once for the whole fleet. Otherwise the clusters
 	// with values of their own would drop one that was set earlier, and the rest keep it.
 	switch {
+	case c.Spec.Target.ResetValues:
 	case c.Spec.Target.ChoosesValues():
+		change.Admit = f.warnOfOtherValues
 	case slices.ContainsFunc(f.file.Clusters, func(c stackfile.Cluster) bool { return len(c.Values) > 0 }):
 		c.Spec.Target.ResetValues = true
 	default:
@@ -74,9 +77,9 @@ func (c Source) loadOwn(ctx context.Context, f *fleet, i int) (member.Task, erro
 	return c.load(ctx, f, f.Clusters[i], own.Sent(spec))
 }
 
-// refuseOtherValues stops a cluster that has joined, or is behind, from passing for level
-// with the chart's defaults or stale values, while the others keep those of the last commit.
-func (f *fleet) refuseOtherValues(current *releases.Revision) error {
+// otherValues names the clusters that have joined, or are behind, and would pass for level with the chart's
+// defaults or stale values, while the others keep those of the last commit.
+func (f *fleet) otherValues(current *releases.Revision) (names []string) {
 	parts := current.ByID()
 	var level, others []*slot
 	listed := map[string]bool{}
@@ -95,7 +98,6 @@ func (f *fleet) refuseOtherValues(current *releases.Revision) error {
 			others = append(others, m)
 		}
 	}
-	var names []string
 	for _, m := range others {
 		same := func(l *slot) bool {
 			if m.Planned() == nil {
@@ -112,6 +114,20 @@ func (f *fleet) refuseOtherValues(current *releases.Revision) error {
 			names = append(names, m.Name())
 		}
 	}
+	return names
+}
+
+// warnOfOtherValues is for a user who has asked that each cluster keep its own.
+func (f *fleet) warnOfOtherValues(current *releases.Revision) error {
+	if names := f.otherValues(current); len(names) > 0 {
+		f.warnings = slices.Compact(append(f.warnings, fmt.Sprintf("%s had no part in fleet revision %d, and so reuses other values "+
+			"than the rest; to level them, give all the values", prose.Names(names, fewNames), current.Number)))
+	}
+	return nil
+}
+
+func (f *fleet) refuseOtherValues(current *releases.Revision) error {
+	names := f.otherValues(current)
 	if len(names) == 0 {
 		return nil
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/managed"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/marks"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/record"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
 	"github.com/lockstep-fleet/lockstep/internal/remedy"
 	"github.com/lockstep-fleet/lockstep/release"
 )
@@ -151,6 +152,12 @@ func (r *Release) ApplySaved(ctx context.Context, saved *SavedPlan) (*Result, er
 		return &Result{}, errors.New("the plan was made for another cluster")
 	}
 	return r.change(ctx, r.savedPlanner(saved))
+}
+
+// Unsealed returns what a saved plan applies.
+func (r *Release) Unsealed(ctx context.Context, saved *SavedPlan) (manifest.Rendered, error) {
+	content, err := r.unseal(ctx, saved)
+	return content.Input.Rendered, err
 }
 
 func (r *Release) savedPlanner(saved *SavedPlan) planFunc {

@@ -2,12 +2,15 @@ package member
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 
 	"k8s.io/client-go/rest"
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
+	"github.com/lockstep-fleet/lockstep/internal/releases/kube/record"
+	"github.com/lockstep-fleet/lockstep/internal/releases/source/manifest"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
@@ -70,7 +73,12 @@ func (m dialled) Assign(t Task) {
 	}
 	switch t.Action {
 	case Apply:
-		m.ToApply(t.input())
+		in := t.input()
+		if in.Skipped != nil && t.Skipped != nil && t.Skipped.Saved != nil {
+			saved := func(ctx context.Context) (manifest.Rendered, error) { return m.Unsealed(ctx, t.Skipped.Saved) }
+			in.Skipped = &record.Skipped{Sources: slices.Insert(slices.Clone(in.Skipped.Sources), 0, saved)}
+		}
+		m.ToApply(in)
 	case ApplySaved:
 		m.ToApplySaved(t.Saved)
 	case ApplyPart:

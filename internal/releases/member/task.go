@@ -61,10 +61,11 @@ type Task struct {
 	Redact func(string) string `json:"-"`
 }
 
-// Skipped is a [record.Skipped] as it is sent.
+// Skipped is a [record.Skipped] as it is sent. Saved, if set, comes before the sources, and Over does not count.
 type Skipped struct {
-	Over    int           `json:"over,omitempty"`
-	Sources []pack.Source `json:"sources,omitempty"`
+	Over    int             `json:"over,omitempty"`
+	Saved   *kube.SavedPlan `json:"saved,omitempty"`
+	Sources []pack.Source   `json:"sources,omitempty"`
 }
 
 // Blobs has the digests that its sources name.

@@ -120,13 +120,52 @@ func (a *Agent) redo(ctx context.Context, subject string, o order, blobs release
 	if !done || errors.Is(err, releases.ErrUnavailable) {
 		return nil, l.redactError(errors.Join(err, context.Cause(ctx)))
 	}
-	parts = []releases.Part{}
-	for _, p := range result.Revision.Parts {
-		if p.ID != o.Change.Home {
+	return reported(result.Revision, o.Change.Home), l.redactError(err)
+}
+
+// finish commits a revision that was in place here when it went on without the cluster, and returns the cluster's parts.
+// To revert it, only to catch up to it again, would take the workloads back for a moment. It leaves any other to be reverted.
+func (a *Agent) finish(ctx context.Context, subject string, o order) (parts []releases.Part, _ error) {
+	const wave = "all"
+	begun := *o.Begun
+	begun.Status, begun.Parts = releases.StatusPending, slices.Clone(begun.Parts)
+	begun.Rollout = &releases.Rollout{Waves: []releases.Wave{{Name: wave}}, Passed: 1, Parked: true}
+	for i := range begun.Parts {
+		begun.Parts[i].LeftOut, begun.Parts[i].Wave = "", wave
+	}
+	c, l, err := a.coordinator(ctx, subject, o, &releases.Ledger{Revisions: []*releases.Revision{&begun}})
+	if err != nil {
+		return nil, err
+	} else if _, err := c.Look(ctx); err != nil {
+		return nil, l.redactError(err)
+	}
+	states := map[string]releases.State{}
+	for _, m := range l.members {
+		states[m.State().ID] = m.State()
+	}
+	if slices.ContainsFunc(begun.Parts, func(p releases.Part) bool {
+		return !p.Quiet && !states[p.ID].Awaits(begun.ID) || p.Changes() && states[p.ID].Phase != releases.Staged
+	}) {
+		return nil, nil
+	}
+	result, err := c.Continue(ctx)
+	if errors.Is(err, releases.ErrUnavailable) || ctx.Err() != nil {
+		return nil, l.redactError(errors.Join(err, context.Cause(ctx)))
+	} else if done := result.Ledger.Find(begun.ID); done != nil && done.Status == releases.StatusCommitted {
+		parts = reported(done, o.Change.Home)
+	}
+	return parts, nil
+}
+
+// reported gives the parts of a commit as a report has them.
+func reported(commit *releases.Revision, home string) []releases.Part {
+	parts := []releases.Part{}
+	for _, p := range commit.Parts {
+		if p.ID != home {
 			// What is left to prune shows in the member's own record. A digest would confirm a guess at a secret, to any reader.
-			p.Owes, p.Awaited, p.Watched, p.Digest = false, false, false, fmt.Sprintf("%012x", p.Revision)
+			p.Owes, p.Awaited, p.Watched, p.Digest, p.Wanted = false, false, false, fmt.Sprintf("%012x", p.Revision), ""
 			parts = append(parts, p)
 		}
 	}
-	return parts, l.redactError(err)
+	return parts
 }

@@ -1,15 +1,18 @@
 package remote
 
 import (
+	"cmp"
 	"slices"
 
+	"github.com/lockstep-fleet/lockstep/internal/releases/kube"
 	"github.com/lockstep-fleet/lockstep/internal/releases/kube/record"
 	"github.com/lockstep-fleet/lockstep/internal/releases/member"
 	"github.com/lockstep-fleet/lockstep/release"
 )
 
 // merge returns the last of some catch-ups, with what it takes over from the earlier ones: in a stack, the tasks of the releases
-// that it is not about, and in a fleet, the values that its chart may reuse. The first follows over, as in a [record.Skipped].
+// that it is not about, and in a fleet, the values that its chart may reuse.
+// The first follows over, as in a [record.Skipped].
 func merge(orders []order, over int) order {
 	var last order
 	skipped := &member.Skipped{Over: over}
@@ -19,6 +22,11 @@ func merge(orders []order, over int) order {
 			o.takeUntouched(last)
 		} else if len(o.Members) == 1 {
 			skipped = follow(&o.Members[0].Task, skipped)
+		}
+		for i, m := range o.Members {
+			if then := last.find(m.Definition.Owner); then != nil {
+				o.Members[i].Definition.Settings = m.Definition.Settings.after(then.Definition.Settings, then.Task.Saved)
+			}
 		}
 		last = o
 	}
@@ -53,11 +61,28 @@ func follow(t *member.Task, skipped *member.Skipped) *member.Skipped {
 		if t.Skipped == nil {
 			t.Skipped = skipped
 		}
-		return &member.Skipped{Over: t.Skipped.Over, Sources: append(slices.Clip(t.Skipped.Sources), *t.Source)}
+		return &member.Skipped{Over: t.Skipped.Over, Saved: t.Skipped.Saved, Sources: append(slices.Clip(t.Skipped.Sources), *t.Source)}
 	case t.Action == member.RollBack && part != nil:
 		return &member.Skipped{Over: part.Revision}
+	case t.Action == member.ApplySaved && t.Saved != nil && len(t.Saved.Fleet) == 1:
+		return &member.Skipped{Saved: t.Saved.Fleet[0]}
+	case t.Action == member.Reapply:
+		return &member.Skipped{Saved: t.Saved}
 	case t.Action == member.Uninstall:
 		return &member.Skipped{Over: record.OverNothing}
 	}
 	return &member.Skipped{Over: record.OverUnknown}
+}
+
+// after gives the settings of a change that stands for an earlier one too, which may have been a saved plan. That one may
+// have been the install, or the uninstall, that this one counts on.
+func (s Settings) after(earlier Settings, saved *kube.SavedPlan) Settings {
+	if saved != nil && len(saved.Fleet) == 1 {
+		earlier.CreateNamespace, earlier.NamespaceMetadata = saved.Fleet[0].CreateNamespace, saved.Fleet[0].NamespaceMetadata
+	}
+	if earlier.CreateNamespace && !s.CreateNamespace {
+		s.CreateNamespace, s.NamespaceMetadata = true, cmp.Or(s.NamespaceMetadata, earlier.NamespaceMetadata)
+	}
+	s.OnlyInstall, s.OnlyUpgrade = false, false
+	return s
 }

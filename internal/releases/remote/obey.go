@@ -82,12 +82,19 @@ func (a *Agent) Obey(ctx context.Context, subject string, text json.RawMessage, 
 	if err != nil || o.Owed == nil {
 		return nil, err
 	}
+	report := releases.Report{Settled: map[string][]string{}}
+	if o.Begun != nil {
+		if report.Parts, err = a.finish(ctx, subject, o); err != nil {
+			return nil, err
+		} else if report.Parts != nil {
+			report.CaughtUp = o.Begun.ID
+		}
+	}
 	c, l, err := a.coordinator(ctx, subject, o, o.Owed)
 	if err != nil {
 		return nil, err
 	}
 	result, err := c.Recover(ctx)
-	report := releases.Report{Settled: map[string][]string{}}
 	for _, r := range result.Ledger.Revisions {
 		for _, p := range r.Parts {
 			if !p.Owes {

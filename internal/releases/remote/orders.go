@@ -26,6 +26,8 @@ type order struct {
 
 	// Owed has the revisions whose verdicts the cluster owes, with only its own parts.
 	Owed *releases.Ledger `json:"owed,omitempty"`
+	// Begun is the last commit, with the cluster's parts, if that has left it out midway.
+	Begun *releases.Revision `json:"begun,omitempty"`
 
 	// The rest is for a catch-up. Wave is the cluster's, and Window that wave's.
 	Wave   string          `json:"wave,omitempty"`
@@ -205,10 +207,20 @@ func (o *Operation) verdicts(result *releases.Result, home release.FleetChange) 
 			owed[s].Last().Parts = append(owed[s].Last().Parts, p)
 		}
 	}
-	orders := map[string]releases.Order{}
+	orders, current := map[string]releases.Order{}, result.Ledger.Current()
+	leftOut := map[*share][]releases.Part{}
+	for i := 0; current != nil && i < len(current.Parts); i++ {
+		if p := current.Parts[i]; p.LeftOut != "" {
+			leftOut[owner(p)] = append(leftOut[owner(p)], p)
+		}
+	}
 	for s, ledger := range owed {
 		own, sent := o.order(s, home)
 		own.Owed = ledger
+		if leftOut[s] != nil && ledger.Find(current.ID) != nil {
+			own.Begun = withoutParts(current)
+			own.Begun.Parts, own.Graph = leftOut[s], current.Graph
+		}
 		for _, m := range s.members {
 			own.Members = append(own.Members, orderedMember{Definition: m.definition})
 		}

@@ -3,7 +3,6 @@ package remote
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/lockstep-fleet/lockstep/internal/prose"
@@ -66,22 +65,10 @@ func (d Departures) Admit(ctx context.Context, current *releases.Revision, diall
 	return nil
 }
 
-// outdated names the targets that have a catch-up to a commit, and that the revision after it does not have. Their workers
-// would apply what that revision replaces, or even rolls back.
-func outdated(commit, next *releases.Revision) []string {
-	lagging := commit.Lagging()
-	for _, p := range next.Parts {
-		if p.Target {
-			delete(lagging, p.ClusterName())
-		}
-	}
-	return slices.Sorted(maps.Keys(lagging))
-}
-
 // Hold suspends the catch-ups that a revision would outdate, in case its coordinator dies at the decision.
 // A failure is left for Withdraw to report, since what has no target must be able to do without a hub.
 func (d Departures) Hold(ctx context.Context, opened, current *releases.Revision) {
-	names := outdated(current, opened)
+	names := releases.Outdated(current, opened)
 	if len(names) == 0 {
 		return
 	}
@@ -106,7 +93,7 @@ func (d Departures) Withdraw(ctx context.Context, result *releases.Result) error
 	}
 	if last != commit {
 		// A hold that stays does no harm, and the next operation on its target ends it.
-		d.resolve(ctx, result.Ledger, outdated(commit, last), nil)
+		d.resolve(ctx, result.Ledger, releases.Outdated(commit, last), nil)
 	}
 	if commit == nil || last != commit && !recovering {
 		return nil
@@ -114,7 +101,7 @@ func (d Departures) Withdraw(ctx context.Context, result *releases.Result) error
 	before := result.Ledger.Latest(func(r *releases.Revision) bool {
 		return r.Status == releases.StatusCommitted && r.Number < commit.Number
 	})
-	names := outdated(before, commit)
+	names := releases.Outdated(before, commit)
 	names = d.resolve(ctx, result.Ledger, names, &releases.Resolution{Change: commit.ID, Level: names})
 	if len(names) == 0 {
 		return nil

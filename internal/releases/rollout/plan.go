@@ -107,8 +107,8 @@ func awaitsWorker(current, draft *releases.Revision) bool {
 		away[p.ClusterName()] = p.LeftOut != ""
 		delete(wanted, p.Name)
 	}
-	// A release that it has yet to install may have left the file.
-	return current != nil && slices.ContainsFunc(current.Parts, func(p releases.Part) bool {
+	// It may have left the list, or a release that it has yet to install may have left the file.
+	return len(releases.Outdated(current, draft)) > 0 || current != nil && slices.ContainsFunc(current.Parts, func(p releases.Part) bool {
 		return away[p.ClusterName()] && p.LeftOut != "" && wanted[p.Name] != ""
 	})
 }
@@ -134,6 +134,7 @@ func (r *run) draft(change releases.Change) *releases.Revision {
 	if r.Stack != nil {
 		members = r.history().Members()
 	}
+	sourced := false
 	for _, m := range r.members {
 		part := releases.Part{ID: m.State().ID, Name: m.Name(), Wave: change.WaveOf[m.cluster], Settings: change.SettingsOf[m.Name()]}
 		part.Target = change.Targets[m.Name()]
@@ -154,8 +155,9 @@ func (r *run) draft(change releases.Change) *releases.Revision {
 			if draft.Operation == release.OperationInstall && r.Stack == nil && (part.Quiet || record.Operation != release.OperationInstall) {
 				draft.Operation = release.OperationUpgrade
 			}
-			if !part.Quiet && draft.Source.Location == "" && r.Stack == nil {
-				draft.Source, draft.Package = record.Source, record.Manifest
+			// A commit may be only for a target that is away.
+			if r.Stack == nil && !sourced {
+				draft.Source, draft.Package, sourced = record.Source, record.Manifest, !part.Quiet && record.Source.Location != ""
 			}
 		}
 		if r.Stack == nil || stackPart(&part, m, change, members) {
