@@ -21,7 +21,11 @@ import (
 	"github.com/lockstep-fleet/lockstep/internal/wholefile"
 )
 
-const rolloutPoll = 250 * time.Millisecond
+const (
+	rolloutPoll = 250 * time.Millisecond
+	// fewUnits is how many a line names. JSON has all.
+	fewUnits = 20
+)
 
 type waveFlags struct {
 	waves, approvals []string
@@ -109,6 +113,9 @@ func (u *commands) startRolloutCommand() *cobra.Command {
 			} else if err == nil && r.DryRun {
 				started.Status, started.Message = "only a plan", "For the changes to objects, see `lockstep unit apply --dry-run`."
 			}
+			if err == nil && !u.WantsJSON() {
+				u.printOvertakes(started.Overtakes)
+			}
 			return u.showRollout(ctx, started, wait && !r.DryRun, rollouts.Committed, err)
 		})
 	addSelection(cmd, &r.Selection)
@@ -122,6 +129,20 @@ func (u *commands) startRolloutCommand() *cobra.Command {
 	cmd.Flags().Var((*secondsValue)(&r.TimeoutSeconds), "timeout", "limit for each unit, and for a worker that is offline (default: 5m)")
 	cmd.Flags().BoolVar(&wait, "wait", true, "wait until it ends or needs someone")
 	return cmd
+}
+
+func (u *commands) printOvertakes(all []rollouts.Overtaking) {
+	list := func(fate string, units []string) {
+		if len(units) > 0 {
+			u.Out.Line(term.Yellow, "  Not selected, and %s: %s", fate, prose.Names(units, fewUnits))
+		}
+	}
+	for _, o := range all {
+		u.Out.Line(term.Yellow, "If its plan passes, this overtakes rollout %s.", o.Rollout)
+		list("reverted", o.Reverts)
+		list("left changed, as that cannot be undone", o.Keeps)
+		list("no longer to be delivered", o.Drops)
+	}
 }
 
 func (u *commands) orderCommand(use, short string) *cobra.Command {
@@ -220,6 +241,7 @@ func (u *commands) followRollout(ctx context.Context, r *rollouts.UnitRollout) (
 			for _, w := range passed[min(len(r.Passed()), len(passed)):] {
 				u.Log.Line(term.Plain, "%s: passed", w.Name)
 			}
+			now.Overtakes = r.Overtakes
 			r = now
 			u.Log.Status(cmp.Or(firstLine(r.Message), string(r.Status)))
 		}

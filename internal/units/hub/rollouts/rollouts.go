@@ -101,6 +101,8 @@ type UnitRollout struct {
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
 	// Parts is filled in only for an answer on one rollout.
 	Parts []*Part `json:"parts,omitempty"`
+	// Overtakes is filled in only for the answer to a hotfix's start.
+	Overtakes []Overtaking `json:"overtakes,omitempty"`
 }
 
 // Part is one unit's share.

@@ -94,6 +94,7 @@ func (s *Service) store(ctx context.Context, caller *api.Identity, r *UnitRollou
 		return api.Invalid("units", "are %d, and a rollout may have %d", len(picks), maxUnits)
 	}
 	var parts []*Part
+	var overtakes []Overtaking
 	err := s.Update(ctx, caller.Tenant, func(tx *catalog.Tx) (err error) {
 		if also != nil {
 			err = also(tx)
@@ -108,6 +109,8 @@ func (s *Service) store(ctx context.Context, caller *api.Identity, r *UnitRollou
 			return err
 		} else if parts, err = divide(tx, caller, r, picks, waves); err != nil {
 			return err
+		} else if overtakes, err = foresee(&tx.Reader, r, parts); err != nil {
+			return err
 		} else if dryRun {
 			return errPreview
 		}
@@ -117,7 +120,7 @@ func (s *Service) store(ctx context.Context, caller *api.Identity, r *UnitRollou
 		save(tx, r)
 		return tx.Record(r.Actor, "rollout.start", r.Name, fmt.Sprintf("%d units in %d waves. %s", r.Units, len(r.Waves), r.Reason))
 	})
-	r.Parts = parts
+	r.Parts, r.Overtakes = parts, overtakes
 	for _, p := range parts {
 		p.State = releases.PartWaiting
 	}

@@ -21,6 +21,15 @@ type Ref struct {
 	Name string `json:"name"`
 }
 
+// Overtaking is what a hotfix does to one rollout's units that it does not select, as they stand at its start.
+type Overtaking struct {
+	Rollout string `json:"rollout"`
+	// Reverts and Keeps have those that the rollout has changed, by whether that can be undone. Drops has the others.
+	Reverts []string `json:"reverts,omitempty"`
+	Keeps   []string `json:"keeps,omitempty"`
+	Drops   []string `json:"drops,omitempty"`
+}
+
 var errTaken = catalog.Conflict("a hotfix has taken it over")
 
 // rivals names the rollouts that have some of the units. To overtake one takes the right to abort it.
@@ -69,6 +78,41 @@ func refuseSplit(tx *catalog.Tx, r *UnitRollout, picks []units.Pick) error {
 	return nil
 }
 
+// foresee says what [home.takeOver] is going to do, and gives the hotfix's parts the last commits that they then start from.
+func foresee(view *catalog.Reader, r *UnitRollout, parts []*Part) (all []Overtaking, _ error) {
+	byUnit := catalog.Index(parts, func(p *Part) string { return p.UnitID })
+	for _, name := range r.Supersedes {
+		old, err := read(view, name)
+		if err != nil {
+			return nil, err
+		} else if !old.overtakable() {
+			continue
+		}
+		theirs, err := readParts(view, old)
+		if err != nil {
+			return nil, err
+		}
+		o := Overtaking{Rollout: name}
+		for _, p := range theirs {
+			switch heir := byUnit[p.UnitID]; {
+			case p.settled():
+			case heir != nil:
+				heir.From = p.From
+			case !p.Changed():
+				o.Drops = append(o.Drops, p.Unit)
+			case p.Irreversible || p.Undo == worker.UndoNever:
+				o.Keeps = append(o.Keeps, p.Unit)
+			default:
+				o.Reverts = append(o.Reverts, p.Unit)
+			}
+		}
+		all = append(all, o)
+	}
+	return all, nil
+}
+
+func (r *UnitRollout) overtakable() bool { return !r.Status.Final() && r.Status != Committing }
+
 // blocked reports a unit of a hotfix whose plan would wait behind a step which the hotfix is to interrupt.
 func (m *member) blocked() (blocked bool, _ error) {
 	if len(m.rollout.Supersedes) == 0 {
@@ -93,7 +137,7 @@ func (h *home) takeOver(tx *catalog.Tx, r *UnitRollout) error {
 	byUnit := catalog.Index(parts, func(p *Part) string { return p.UnitID })
 	for _, name := range r.Supersedes {
 		old, err := read(&tx.Reader, name)
-		if err == nil && !old.Status.Final() && old.Status != Committing {
+		if err == nil && old.overtakable() {
 			err = h.overtake(tx, r, old, byUnit)
 		}
 		if err != nil {

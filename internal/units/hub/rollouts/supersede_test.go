@@ -59,7 +59,14 @@ func TestAHotfixTakesItsUnitsOverAndTheOthersAreReverted(t *testing.T) {
 	client, _ := hubclient.New(r.config.Hubs, workertest.Hub("", made.Token).Token, nil)
 	(&rig{T: t, client: client}).refuses(start, hotfix("fix", "a/app"), "far")
 
-	r.do(start, hotfix("fix", "a/app"))
+	for _, dryRun := range []bool{true, false} {
+		fix := hotfix("fix", "a/app")
+		fix["dryRun"] = dryRun
+		started := r.do(start, fix)
+		if got, want := fmt.Sprint(started.Parts[0].From, started.Overtakes), "1 [{parked [a/db] [] [a/web]}]"; got != want {
+			t.Errorf("with dryRun %v it goes from, and overtakes, %s; want %s", dryRun, got, want)
+		}
+	}
 	old := r.ends("parked")
 	r.wants(old, "app overtaken, db reverted, web unchanged", "It was superseded by rollout fix, by admin.")
 	r.reaches("fix", rollouts.Committed, "V=3 V=1")
