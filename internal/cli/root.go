@@ -57,7 +57,8 @@ holds for all the clusters together.
 New here? Try "lockstep demo", which needs no cluster.`,
 		SilenceUsage: true, SilenceErrors: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			if err := a.Cluster.RefuseTargets(cmd); err != nil && !knowsTargets(cmd) {
+			a.TakesTargets = knowsTargets(cmd)
+			if err := a.Cluster.RefuseTargets(cmd); err != nil && !a.TakesTargets {
 				return err
 			}
 			markdown := cmd.Name() == "plan" || cmd.CommandPath() == "lockstep diff"

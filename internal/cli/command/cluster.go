@@ -128,6 +128,14 @@ func (f ClusterFlags) ChosenNamespace() (string, error) {
 
 var ErrNoCluster = errors.New("no cluster is configured; set KUBECONFIG, pass --kubeconfig, or start one with `lockstep sandbox up`")
 
+// NoCluster is ErrNoCluster, with the other way to a cluster if the command has it.
+func (a *Env) NoCluster() error {
+	if a.TakesTargets {
+		return fmt.Errorf("%w. For a cluster that a worker reaches, pass --target NAME", ErrNoCluster)
+	}
+	return ErrNoCluster
+}
+
 // Connect returns the way to the cluster that the flags select, and the namespace.
 func (a *Env) Connect() (_ *rest.Config, namespace string, _ error) {
 	if len(a.Cluster.Targets) > 0 {
@@ -135,7 +143,7 @@ func (a *Env) Connect() (_ *rest.Config, namespace string, _ error) {
 	}
 	config, err := a.Cluster.Loader().ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, "", ErrNoCluster
+		return nil, "", a.NoCluster()
 	} else if err != nil {
 		return nil, "", fmt.Errorf("read the kubeconfig: %w", err)
 	}
@@ -288,7 +296,7 @@ func (a *Env) readFile(ctx context.Context, path string, kubeconfig *api.Config,
 	case !file.Unlisted || kubeconfig == nil || len(named.Clusters) > 0 || a.Cluster.DefaultIsTarget:
 		return file, nil
 	case len(o.Chosen) == 0:
-		return nil, ErrNoCluster
+		return nil, a.NoCluster()
 	}
 	if _, err := FleetOf(o.Chosen, kubeconfig); err != nil {
 		return nil, err

@@ -14,6 +14,7 @@ import (
 
 	"github.com/lockstep-fleet/lockstep/internal/releases"
 	"github.com/lockstep-fleet/lockstep/internal/releases/rollout"
+	"github.com/lockstep-fleet/lockstep/internal/releases/stackfile"
 	"github.com/lockstep-fleet/lockstep/internal/term"
 )
 
@@ -31,7 +32,7 @@ func (a *Env) OnEachCluster(cmd *cobra.Command) *cobra.Command {
 				a.Output = "json"
 			}
 		} else if a.Cluster.IsFleet() && !cmd.HasSubCommands() {
-			return a.runOnEach(cmd.Context(), cmd.Name() != "render" && cmd.Name() != "template")
+			return a.runOnEach(cmd.Context(), cmd.Name() != "render" && cmd.Name() != "template", a.ReadFleet)
 		}
 		return run(cmd, args)
 	}
@@ -48,14 +49,21 @@ type clusterRun struct {
 	err      error
 }
 
-func (a *Env) runOnEach(ctx context.Context, connects bool) error {
+// RunOnStack runs the command line once for each cluster of a stack. The command must be [Env.OnEachCluster]'s.
+func (a *Env) RunOnStack(ctx context.Context, path string) error {
+	return a.runOnEach(ctx, true, func(kubeconfig *api.Config) (*stackfile.File, error) {
+		return a.ReadStack(ctx, path, kubeconfig, false)
+	})
+}
+
+func (a *Env) runOnEach(ctx context.Context, connects bool, read func(*api.Config) (*stackfile.File, error)) error {
 	var kubeconfig *api.Config
 	// Kustomize keeps state in package variables.
 	parallel := 1
 	if connects {
 		parallel, kubeconfig = rollout.DefaultParallel, a.KubeconfigIfNeeded()
 	}
-	file, err := a.ReadFleet(kubeconfig)
+	file, err := read(kubeconfig)
 	if err != nil {
 		return err
 	}

@@ -27,6 +27,8 @@ type Env struct {
 	// Printed is set once a JSON result is out, so that an error adds no second.
 	Printed bool
 	Cluster ClusterFlags
+	// TakesTargets says that the running command accepts --target.
+	TakesTargets bool
 	// Args is the command line, and Only is the one cluster of its fleet that this
 	// run of it is for.
 	Args []string

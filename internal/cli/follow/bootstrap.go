@@ -152,6 +152,8 @@ func (b *bootstrap) deployment() (*deploy.Deployment, error) {
 	} else if b.Cluster.IsFleet() {
 		return nil, errors.New("a follower runs in one cluster, and its stack's file names the others; give one --context")
 	}
+	// It takes --target only to refuse it.
+	b.TakesTargets = false
 	config, _, err := b.Connect()
 	if err != nil {
 		return nil, err

@@ -12,7 +12,6 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/lockstep-fleet/lockstep/internal/cli/command"
 	"github.com/lockstep-fleet/lockstep/internal/hubclient/login"
 )
 
@@ -37,7 +36,7 @@ func (s *server) findClusters(dir string) error {
 	}
 	host, port := os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")
 	if host == "" && s.inCluster == "" && errors.Is(noHub, login.ErrNoHub) {
-		return command.ErrNoCluster
+		return s.NoCluster()
 	} else if host == "" && s.inCluster == "" {
 		return noHub
 	} else if host == "" || port == "" {

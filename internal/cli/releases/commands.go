@@ -35,7 +35,7 @@ func Steering(env *command.Env) []*cobra.Command {
 	a := &commands{Env: env}
 	return []*cobra.Command{
 		a.orStack(a.approveCommand()), a.orStack(a.pauseCommand()), a.orStack(a.resumeCommand()), a.orStack(a.abortCommand()),
-		a.retryCommand(), a.OnEachCluster(a.freezeCommand()), a.OnEachCluster(a.unfreezeCommand()),
+		a.retryCommand(), a.onStacksClusters(a.freezeCommand()), a.onStacksClusters(a.unfreezeCommand()),
 	}
 }
 

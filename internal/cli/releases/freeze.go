@@ -1,6 +1,9 @@
 package releases
 
 import (
+	"errors"
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"github.com/lockstep-fleet/lockstep/internal/cli/command"
@@ -11,6 +14,26 @@ import (
 type frozen struct {
 	Frozen bool           `json:"frozen"`
 	Lifted *freeze.Freeze `json:"lifted,omitempty"`
+}
+
+// onStacksClusters is [command.Env.OnEachCluster] with --stack. That has no default: without flags, the current context is meant.
+func (a *commands) onStacksClusters(cmd *cobra.Command) *cobra.Command {
+	path := cmd.Flags().String("stack", "", "a stack's file, for all its clusters")
+	_ = cmd.MarkFlagFilename("stack", "yaml", "yml", "json")
+	run := a.OnEachCluster(cmd).RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if given := cmd.Flags().Changed("stack"); given && *path == "" {
+			return errNoStackFile
+		} else if given && a.Only == nil {
+			return a.RunOnStack(cmd.Context(), *path)
+		}
+		err := run(cmd, args)
+		if errors.Is(err, command.ErrNoCluster) {
+			return fmt.Errorf("%w, or for a stack's clusters --stack FILE", err)
+		}
+		return err
+	}
+	return cmd
 }
 
 func (a *commands) freezeCommand() *cobra.Command {

@@ -33,6 +33,9 @@ type stackFlags struct {
 	cmd *cobra.Command
 }
 
+// errNoStackFile keeps a script's unset variable from choosing other clusters.
+var errNoStackFile = errors.New("--stack needs a file")
+
 // orStack lets a command whose first argument is a release be about a stack. It then gets an empty NAME.
 func (a *commands) orStack(cmd *cobra.Command) *cobra.Command {
 	s, flags := &a.stack, cmd.Flags()
@@ -105,8 +108,7 @@ func (a *commands) choosesStack(cmd *cobra.Command, args []string) (bool, error)
 	missing := errors.Is(err, os.ErrNotExist)
 	switch given := flags.Changed("stack"); {
 	case given && a.stack.path == "":
-		// A script's unset variable must not choose another stack.
-		return false, errors.New("--stack needs a file")
+		return false, errNoStackFile
 	case flags.Changed("plan"):
 		// The plan says what it is about.
 		return false, nil

@@ -114,7 +114,7 @@ func (a *commands) uiReaders(ctx context.Context, all bool) (map[string]console.
 	switch {
 	case len(kubeconfig.Contexts) == 0 && a.stack.path == "" && a.Cluster.Fleet == "" && len(a.Cluster.Targets) == 0:
 		_, err := a.Cluster.ReadKubeconfig()
-		return nil, cmp.Or(err, command.ErrNoCluster)
+		return nil, cmp.Or(err, a.NoCluster())
 	case all && len(a.Cluster.Targets) > 0:
 		return nil, errors.New("--all-contexts does not go with --target")
 	case all && (a.Cluster.Fleet != "" || len(named) > 0):
