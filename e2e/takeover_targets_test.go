@@ -163,8 +163,23 @@ func TestStack_OfATargetIsTakenOverAndGivenBack(t *testing.T) {
 	}
 	r.hook.Store(&frozen)
 	run("eject --yes", 1, "cluster west is frozen, by ann")
+	// It fails once the members are handed back, and before they have left the stack.
+	noLedger := func(_ string, request kubetest.Request) (*http.Response, error) {
+		if path := request.URL.Path; request.Writes() && strings.Contains(path, "/secrets/") && strings.Contains(path, "platform") {
+			return kubetest.Reply(http.StatusForbidden, "not now")
+		}
+		return request.Forward()
+	}
+	r.hook.Store(&noLedger)
+	run("eject --yes", 1, "not now", "Run this again")
 	r.hook.Store(nil)
-	run("eject --yes", 0, "Ejected 4 members")
+	run("eject --yes", 0, "shop@west   Helm, already", "Ejected 4 members")
+	run("history", 0, "chart (disowned)")
+	run("status", 0, "`migrate` takes it over")
+	run("list", 1, "KUBECONFIG", "--target")
+	run("unfreeze", 1, "--target", "--stack")
+	run("unfreeze --stack lockstep.yaml", 0, "west", "There was no freeze")
+	r.does("freeze --reason sale --stack lockstep.yaml", none, viewer).exits(1, "west", "release.apply")
 	same(t, "the controllers", before, settings())
 	helm("status", "shop").exits(0, "deployed")
 	same(t, "the HelmRelease's record", "helm", storage.Field(record, "metadata.labels.owner"))
@@ -201,7 +216,12 @@ func TestStack_IsNotTakenOverWithoutATarget(t *testing.T) {
 		r.leave("west")
 		return true
 	})
-	r.does("migrate --yes --controller-target north").exits(1, "Suspended Application", "west", "offline", "Run this again")
+	said := r.does("migrate --yes --controller-target north").exits(1, "Suspended Application", "west", "offline", "Run this again")
+	for _, untrue := range []string{"Nothing was changed", "--tolerate"} {
+		if strings.Contains(said, untrue) {
+			t.Errorf("it says %q:\n%s", untrue, said)
+		}
+	}
 	r.does("migrate --yes --controller-target north").exits(1, "west", "offline")
 	r.decided("")
 

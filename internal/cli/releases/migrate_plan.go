@@ -124,7 +124,7 @@ func (a *commands) printEject(plan *takeover.Plan, d *deploy.Deployment) {
 	}
 	var rows []term.Row
 	for _, m := range plan.Members {
-		rows = append(rows, term.Row{Cells: []string{m.Name(), managersOf(m, "no tool; it stays a release of its own")}})
+		rows = append(rows, term.Row{Cells: []string{m.Name(), destinationOf(m)}})
 	}
 	w.Table([]string{"MEMBER", "GOES TO"}, rows)
 	for _, c := range plan.Controllers {
@@ -135,4 +135,14 @@ func (a *commands) printEject(plan *takeover.Plan, d *deploy.Deployment) {
 		}
 	}
 	a.PrintWarnings(plan.Warnings)
+}
+
+func destinationOf(m *takeover.Member) string {
+	switch {
+	case m.Installed():
+		return managersOf(m, "no tool; it stays a release of its own")
+	case m.Helm:
+		return managersOf(m, "") + ", already"
+	}
+	return managersOf(m, "no tool; Lockstep has no release of it")
 }

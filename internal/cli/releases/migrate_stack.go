@@ -127,6 +127,7 @@ func (a *commands) migrateStack(ctx context.Context, f *takeoverFlags) (err erro
 		result.Done = err == nil
 		return err
 	}
+	printer.TakesOver = true
 	return printer.Change(ctx, func(ctx context.Context) (*deploy.Outcome, error) {
 		o, err := t.Apply(ctx, plan)
 		if result.Done = err == nil && o.Changed; result.Done {

@@ -3,6 +3,7 @@ package takeover
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/lockstep-fleet/lockstep/internal/k8s/client"
@@ -46,7 +47,7 @@ func (t *Takeover) PlanEject(ctx context.Context) (*Plan, error) {
 		}
 	}
 	err = client.ForEach(ctx, atOnce, p.Members, func(ctx context.Context, m *Member) (err error) {
-		if m.installed() {
+		if m.Installed() {
 			m.Helm, err = m.cluster.rivals.WasHelms(ctx, deploy.HelmRelease{Namespace: m.storage, Name: m.Release})
 			m.Helm = m.Helm || m.heldBy(gitops.HelmRelease) || m.midway()
 		}
@@ -56,16 +57,37 @@ func (t *Takeover) PlanEject(ctx context.Context) (*Plan, error) {
 		return nil, err
 	}
 	p.Members = slices.DeleteFunc(p.Members, func(m *Member) bool { return !m.belongs && !held[m] && !m.midway() })
+	if err := findWithHelm(ctx, p.Members); err != nil {
+		return nil, err
+	}
 	return p, t.refuseFrozen(ctx, p)
 }
 
-func (m *Member) installed() bool {
+// findWithHelm marks the members that Helm has, because an earlier run has handed them back or has never taken them.
+func findWithHelm(ctx context.Context, members []*Member) error {
+	byStorage := map[[2]string][]*Member{}
+	for _, m := range members {
+		if key := [2]string{m.Context, m.storage}; !m.Installed() {
+			byStorage[key] = append(byStorage[key], m)
+		}
+	}
+	return client.ForEach(ctx, atOnce, slices.Collect(maps.Values(byStorage)), func(ctx context.Context, group []*Member) error {
+		found, err := group[0].cluster.rivals.Helms(ctx, group[0].storage)
+		for _, m := range group {
+			m.Helm = slices.Contains(found.Items, deploy.HelmRelease{Namespace: m.storage, Name: m.Release})
+		}
+		return named(group[0], err)
+	})
+}
+
+// Installed reports a member that is a release of Lockstep's.
+func (m *Member) Installed() bool {
 	return m.latest != nil && (m.latest.Deployed != 0 || m.latest.Unfinished)
 }
 
 // midway reports a release that has come from Helm and no further, or that is on its way back.
 func (m *Member) midway() bool {
-	return m.installed() && (m.latest.Operation == release.OperationMigrate || m.latest.Operation == release.OperationEject)
+	return m.Installed() && (m.latest.Operation == release.OperationMigrate || m.latest.Operation == release.OperationEject)
 }
 
 // Eject hands the members back, takes them off the stack, and resumes their controllers. The ledger and
@@ -83,6 +105,13 @@ func (t *Takeover) Eject(ctx context.Context, p *Plan) error {
 		}
 		*p = *settled
 	}
+	if err := t.eject(ctx, p); err != nil {
+		return fmt.Errorf("%w\nWhat was handed back stays so. Run this again to finish", err)
+	}
+	return nil
+}
+
+func (t *Takeover) eject(ctx context.Context, p *Plan) error {
 	err := client.ForEach(ctx, atOnce, p.Members, func(ctx context.Context, m *Member) error { return named(m, t.handBack(ctx, m)) })
 	if err != nil {
 		return err
@@ -106,7 +135,7 @@ func (t *Takeover) Eject(ctx context.Context, p *Plan) error {
 func (t *Takeover) handBack(ctx context.Context, m *Member) error {
 	d := t.alone(m)
 	switch {
-	case !m.installed():
+	case !m.Installed():
 		return nil
 	case m.Helm && m.latest.Deployed == 0:
 		// Its migration was cut short, and Helm still has it.

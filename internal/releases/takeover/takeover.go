@@ -107,6 +107,12 @@ func (t *Takeover) adopting(p *Plan) *deploy.Deployment {
 func (t *Takeover) narrowed(members []*Member) *deploy.Deployment {
 	d := *t.Stack
 	d.Stack, d.Rollout.Tolerate, d.Options.Atomic = new(*d.Stack), 0, true
+	d.Options.Wording = func(r remedy.Remedy) string {
+		if r.Action == remedy.Tolerate {
+			return "a tolerance, which a takeover or an eject never has"
+		}
+		return t.Stack.Options.Wording.Phrase(r)
+	}
 	d.Stack.Only, d.Stack.Takeover = nil, &deploy.Takeover{HelmStorage: map[deploy.Member]string{}}
 	for _, m := range members {
 		d.Stack.Only = append(d.Stack.Only, m.owner().String())
@@ -119,6 +125,10 @@ func (t *Takeover) narrowed(members []*Member) *deploy.Deployment {
 func (t *Takeover) alone(m *Member) *deploy.Deployment {
 	o := t.Stack.Options
 	o.TakingOver, o.HelmStorage = true, m.storage
+	if wording := t.Stack.Stack.Wording; wording != nil {
+		// The stack's history has nothing of a change to one member.
+		o.Wording = wording(m.Context)
+	}
 	if m.heldBy(gitops.HelmRelease) {
 		o.HelmManager = "helm-controller"
 	}
@@ -139,7 +149,8 @@ func (t *Takeover) unfinished(err error) error {
 	if err == nil {
 		return nil
 	}
-	return remedy.Errorf("%w\nWhat was suspended stays so. Run this again to finish, or %s", err, remedy.EjectStack)
+	return remedy.Errorf("%w\nWhat was suspended, or taken from Helm, stays so. Run this again to finish, or %s",
+		err, remedy.EjectStack)
 }
 
 // refuseFrozen comes before the first write, since no lock guards those to the controllers.

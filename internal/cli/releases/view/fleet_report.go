@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/lockstep-fleet/lockstep/internal/cli/command"
 	"github.com/lockstep-fleet/lockstep/internal/prose"
 	"github.com/lockstep-fleet/lockstep/internal/releases"
@@ -38,7 +40,6 @@ func (p *Printer) report(o *deploy.Outcome, err error) report {
 	if !o.Quiet {
 		p.reportLeftovers(&r, o)
 	}
-	debts := p.fleet.Owed
 	switch {
 	case o.Unknown:
 		r.say(term.Red, "Every cluster has %s in place, and owes its commit or its revert. When the home answers, run %s.",
@@ -52,7 +53,7 @@ func (p *Printer) report(o *deploy.Outcome, err error) report {
 		r.say(term.Yellow, "Wrote off what %s owed.", few(o.WrittenOff))
 	case o.Quiet && err == nil:
 		p.reportQuiet(&r, o)
-	case (revision == nil || o.Quiet) && err != nil && o.Recovered == nil && len(debts) == 0:
+	case (revision == nil || o.Quiet) && err != nil && o.Recovered == nil && len(p.fleet.Owed) == 0 && !p.TakesOver:
 		r.say(term.Plain, "Nothing was changed.")
 	case revision == nil || o.Quiet:
 		if err == nil && o.Recovered == nil {
@@ -139,7 +140,9 @@ func (p *Printer) reportAbort(r *report, o *deploy.Outcome) {
 		p.reportUndone(r, o)
 	}
 	state := "every cluster is as it was before"
-	if o.Revert.Level {
+	if p.TakesOver {
+		state = "these releases have not joined the stack"
+	} else if o.Revert.Level {
 		state = fmt.Sprintf("%s is back at %s everywhere", p.Deployment.Name, p.revision(o.Fleet.Committed.Number))
 	} else if o.Revision.Operation == release.OperationInstall {
 		state = p.Deployment.Name + " is installed nowhere"
@@ -188,15 +191,8 @@ func (p *Printer) reportDebts(r *report) {
 
 // whoMends says what becomes of some clusters: the first of the targets among them, and the second of the others.
 func (p *Printer) whoMends(names []string, byWorker, byUser string) string {
-	lost, targets := map[string]bool{}, 0
-	for _, name := range names {
-		lost[name] = true
-	}
-	for _, name := range p.fleet.Told {
-		if lost[name] {
-			targets++
-		}
-	}
+	lost := sets.New(names...)
+	targets := lost.Intersection(sets.New(p.fleet.Told...)).Len()
 	if targets == 0 {
 		return byUser
 	} else if targets == len(lost) {

@@ -91,11 +91,13 @@ func (p *Printer) printRevisions(history []*releases.Revision) {
 	p.Out.Table(header, rows)
 }
 
-// touchedBy names the releases that a stack's revision changes, and before them, with a minus, those that leave.
+// touchedBy names the releases that a stack's revision changes, and before them those that leave: with a minus, if they are uninstalled.
 func touchedBy(r *releases.Revision) string {
 	var leaving, changing []string
 	for _, part := range r.Parts {
-		if part.Role.Leaves() {
+		if part.Role == releases.RoleDisowned {
+			leaving = append(leaving, releaseOf(part.Name)+" (disowned)")
+		} else if part.Role.Leaves() {
 			leaving = append(leaving, "-"+part.Name)
 		} else if part.Changes() {
 			changing = append(changing, part.Name)

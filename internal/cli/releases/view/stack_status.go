@@ -55,7 +55,7 @@ var (
 	}{
 		deploy.StateAlone:     {'~', "the next apply makes it what the file says"},
 		deploy.StateNotJoined: {'>', "it joins with the next apply"},
-		deploy.StateAbsent:    {'+', "the next apply installs it"},
+		deploy.StateAbsent:    {'+', "the next apply installs it or, if another tool runs it, `migrate` takes it over"},
 		deploy.StateBehind:    {'«', "the next apply catches up"},
 	}
 )

@@ -27,6 +27,8 @@ type Printer struct {
 	GuardsRemoval bool
 	// MayDisown says that the command has --disown.
 	MayDisown bool
+	// TakesOver says that the change is a takeover's last step, whose failure does not undo the others.
+	TakesOver bool
 	// Room, if set, is about how many bytes a stack's Markdown may have.
 	Room int
 
