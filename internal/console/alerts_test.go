@@ -93,7 +93,7 @@ func TestARecoveredFleetRevisionIsOneFailure(t *testing.T) {
 		}
 		r.report(cluster, nil, d)
 	}
-	r.agent(admin).page("/console/", "1 thing needs you", "Revision 2 of its fleet was undone")
+	r.agent(admin).page("/console/", "1 thing needs you", "Revision 2 of its fleet was aborted")
 }
 
 func TestARolloutThatHasMetAFreezeIsNoFailure(t *testing.T) {
