@@ -5,8 +5,6 @@ package e2e
 import (
 	"encoding/base64"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -16,13 +14,7 @@ import (
 func TestRender_IsValidatedByATargetsWorker(t *testing.T) {
 	var traffic tap
 	r := newWorkerRig(newStackFolder(t), traffic.before(t))
-	fixtures, err := filepath.Abs("testdata/sops.fixtures")
-	r.user.check(err)
-	r.workerEnv = []string{"SOPS_AGE_KEY_FILE=" + filepath.Join(fixtures, "key.txt")}
-	r.connect("west")
-	encrypted, err := os.ReadFile(filepath.Join(fixtures, "values.yaml"))
-	r.user.check(err)
-	r.write("sops.yaml", string(encrypted))
+	r.connectWithKey("west", map[string]string{"values.yaml": "sops.yaml"})
 	r.in["west"].Create("someone", kubetest.ConfigMap("site", "name: open-to-all"))
 	r.in["west"].Create("someone", kubetest.Secret("long", "Xq9-looked-up"))
 	r.in["west"].Create("someone", kubetest.Secret("short", "Xq9z1"))

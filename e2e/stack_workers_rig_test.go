@@ -5,6 +5,8 @@ package e2e
 import (
 	"encoding/json"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -111,6 +113,19 @@ func (r *workerRig) stop(name string, signal syscall.Signal) {
 func (r *workerRig) connect(names ...string) {
 	for _, name := range names {
 		defer r.restart(name).await("the worker is connected")
+	}
+}
+
+// connectWithKey starts a worker that has the key of the SOPS fixtures, and copies some of those into the folder.
+func (r *workerRig) connectWithKey(name string, copies map[string]string) {
+	fixtures, err := filepath.Abs("testdata/sops.fixtures")
+	r.user.check(err)
+	r.workerEnv = []string{"SOPS_AGE_KEY_FILE=" + filepath.Join(fixtures, "key.txt")}
+	r.connect(name)
+	for from, to := range copies {
+		text, err := os.ReadFile(filepath.Join(fixtures, from))
+		r.user.check(err)
+		r.write(to, string(text))
 	}
 }
 

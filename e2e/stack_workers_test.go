@@ -182,15 +182,7 @@ func (t *tap) text() string {
 func TestStack_OnlyTheWorkerHasItsSOPSKey(t *testing.T) {
 	var traffic tap
 	r := newWorkerRig(newStackFolder(t), traffic.before(t))
-	fixtures, err := filepath.Abs("testdata/sops.fixtures")
-	r.user.check(err)
-	r.workerEnv = []string{"SOPS_AGE_KEY_FILE=" + filepath.Join(fixtures, "key.txt")}
-	r.connect("west")
-	for from, to := range map[string]string{"values.yaml": "west.yaml", "secret.yaml": "plain/secret.yaml"} {
-		text, err := os.ReadFile(filepath.Join(fixtures, from))
-		r.user.check(err)
-		r.write(to, string(text))
-	}
+	r.connectWithKey("west", map[string]string{"values.yaml": "west.yaml", "secret.yaml": "plain/secret.yaml"})
 	// The chart puts its password where a plan, a status, a drift and a failure would each show it.
 	chart := func(version string) {
 		r.givesChart("app", kubetest.Secret("login", "{{ .Values.password }}")+fmt.Sprintf(`---

@@ -33,8 +33,8 @@ func Count(n int, noun string) string {
 // Sentence ends a message, and gives it a capital unless it may start with a name.
 func Sentence(text string) string {
 	first, _, _ := strings.Cut(text, " ")
-	if strings.Contains(" the there that this no only it its more ", " "+first+" ") && text != "" {
-		text = strings.ToUpper(text[:1]) + text[1:]
+	if strings.Contains(" the there that this no only it its more ", " "+first+" ") {
+		text = Capital(text)
 	}
 	if last, _ := utf8.DecodeLastRuneInString(text); unicode.IsLetter(last) || unicode.IsDigit(last) || last == '`' {
 		text += "."
@@ -74,4 +74,12 @@ func ShellWord(word string) string {
 		return word
 	}
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+// Capital puts a first letter of ASCII in upper case.
+func Capital(text string) string {
+	if text == "" {
+		return ""
+	}
+	return strings.ToUpper(text[:1]) + text[1:]
 }

@@ -25,7 +25,7 @@ func (r *Rollout) Gate(name string) (*Wave, error) {
 	if slices.ContainsFunc(r.Waves[:r.Passed], func(w Wave) bool { return w.Name == name }) {
 		return nil, fmt.Errorf("wave %s has passed already", name)
 	}
-	ahead := r.Waves[r.Passed:]
+	ahead := r.WavesToCome()
 	var gated []string
 	for i, wave := range ahead {
 		if wave.Approval && (wave.Name == name || name == "" && i == 0) {

@@ -87,7 +87,7 @@ func (u *commands) rolloutCommand() *cobra.Command {
 	return command.Group("rollout", "Deliver many units in waves: all of them, or none", u.startRolloutCommand(), status,
 		command.ListVerb(u.Tenant, "List the latest rollouts", "/rollouts", "NAME STATUS UNITS BY STARTED MESSAGE",
 			func(r rollouts.UnitRollout) []string {
-				return []string{r.Name, capital(r.Word()), fmt.Sprint(r.Units), r.Actor, command.TimeText(r.CreatedAt),
+				return []string{r.Name, prose.Capital(r.Word()), fmt.Sprint(r.Units), r.Actor, command.TimeText(r.CreatedAt),
 					term.Shorten(firstLine(r.Message), 80)}
 			}),
 		u.orderCommand("approve NAME [WAVE]", "Let a wave start"), u.orderCommand("pause NAME", "Start no more units"),
@@ -199,10 +199,6 @@ func (u *commands) showRollout(ctx context.Context, r *rollouts.UnitRollout, wai
 		u.Out.Line(term.Bold, "Rollout %s", outcome)
 	}
 	return nil
-}
-
-func capital(word string) string {
-	return strings.ToUpper(word[:min(len(word), 1)]) + word[min(len(word), 1):]
 }
 
 // stateOf falls back on the phase, which is all that an older hub gives.

@@ -85,7 +85,7 @@ func needsProcess(r *inventory.FleetRevision) bool { return r.Step != "" && !r.P
 func contextsOf(revision *releases.Revision) (names []string) {
 	const fitALine = 8
 	checked := func(w releases.Wave) bool { return len(w.Checks) > 0 }
-	if r := revision.Rollout; len(revision.Parts) > fitALine || r != nil && slices.ContainsFunc(r.Waves[r.Passed:], checked) {
+	if r := revision.Rollout; len(revision.Parts) > fitALine || r != nil && slices.ContainsFunc(r.WavesToCome(), checked) {
 		return nil
 	}
 	for _, p := range revision.Parts {

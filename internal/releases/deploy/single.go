@@ -38,15 +38,6 @@ func (d *Deployment) Compare(ctx context.Context, in Input) ([]Comparison, error
 	return rel.Compare(ctx, in)
 }
 
-// Forget drops the release's history, and leaves its objects as they are.
-func (d *Deployment) Forget(ctx context.Context) error {
-	rel, err := d.only()
-	if err != nil {
-		return err
-	}
-	return rel.Forget(ctx)
-}
-
 // Get reads a revision of a lone cluster; 0 means the one in place.
 func (d *Deployment) Get(ctx context.Context, revision int, showSecrets bool) (*Stored, error) {
 	if showSecrets && d.onTarget() {

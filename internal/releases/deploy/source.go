@@ -98,12 +98,20 @@ func (f *fleet) otherValues(current *releases.Revision) (names []string) {
 			others = append(others, m)
 		}
 	}
+	// To hide a plan's secrets takes time, and each may be compared with many.
+	facts := map[*slot]kube.Facts{}
+	factsOf := func(m *slot) kube.Facts {
+		if _, known := facts[m]; !known {
+			facts[m] = m.Planned().Facts(true)
+		}
+		return facts[m]
+	}
 	for _, m := range others {
 		same := func(l *slot) bool {
 			if m.Planned() == nil {
-				return !l.Planned().Facts(true).Reused
+				return !factsOf(l).Reused
 			}
-			ours, theirs := m.Planned().Facts(true).Values, l.Planned().Facts(true).Values
+			ours, theirs := factsOf(m).Values, factsOf(l).Values
 			if !m.remote && !l.remote {
 				// Only here can their secrets be compared too.
 				ours, theirs = m.Planned().Values(), l.Planned().Values()

@@ -93,11 +93,9 @@ func (r *Release) settle(ctx context.Context, lock *state.Lock, last bool) (*rel
 	return r.engine(nil).Recover(ctx, r.owner.Namespace, r.owner.Release, r.newApplier(r.newPlanner(), lock))
 }
 
-// Forget drops the release's history, once any change that was cut short is
-// settled. The objects stay as they are, stamps included, and so does the head.
-func (r *Release) Forget(ctx context.Context) error { return r.LetGo(ctx, "") }
-
-// LetGo is Forget that first gives the objects to a field manager, if one is named, and takes the stamp off them.
+// LetGo drops the release's history, once any change that was cut short is
+// settled. The objects stay as they are, stamps included, and so does the head. If a
+// field manager is named, it first gives the objects to that, and takes the stamp off them.
 func (r *Release) LetGo(ctx context.Context, manager string) error {
 	if err := r.open(ctx); err != nil || !r.Exists() {
 		return err

@@ -25,7 +25,7 @@ func (r *run) fit(revision *releases.Revision) error {
 	if revision == nil || revision.Rollout == nil {
 		return nil
 	}
-	for _, wave := range revision.Rollout.Waves[revision.Rollout.Passed:] {
+	for _, wave := range revision.Rollout.WavesToCome() {
 		for _, name := range wave.Checks {
 			if !slices.ContainsFunc(r.Checks[wave.Name], func(c Check) bool { return c.Name == name }) {
 				return remedy.Errorf("wave %s has checks, which are read only from the fleet file; %s that has its check %s",

@@ -46,9 +46,10 @@ func (p *Printer) report(o *deploy.Outcome, err error) report {
 			p.revision(revision.Number), p.command("recover"))
 		return r
 	case o.Decided != nil && err == nil:
-		r.say(term.Green, "%s is settled on the clusters that answered.", capital(p.revision(o.Decided.Revision)))
+		r.say(term.Green, "%s is settled on the clusters that answered.", prose.Capital(p.revision(o.Decided.Revision)))
 	case o.Decided != nil:
-		r.say(term.Red, "%s is settled on some clusters only. Run this again, with the same decision.", capital(p.revision(o.Decided.Revision)))
+		r.say(term.Red, "%s is settled on some clusters only. Run this again, with the same decision.",
+			prose.Capital(p.revision(o.Decided.Revision)))
 	case o.WrittenOff != nil:
 		r.say(term.Yellow, "Wrote off what %s owed.", few(o.WrittenOff))
 	case o.Quiet && err == nil:
@@ -65,7 +66,7 @@ func (p *Printer) report(o *deploy.Outcome, err error) report {
 		p.reportAbort(&r, o)
 	}
 	if pending != nil && (revision == nil || revision.Status != releases.StatusOvertaken) {
-		r.say(term.Yellow, "%s %s.", capital(p.revision(pending.Number)), pending.Rollout.Standing(time.Now()))
+		r.say(term.Yellow, "%s %s.", prose.Capital(p.revision(pending.Number)), pending.Rollout.Standing(time.Now()))
 		r.say(term.Plain, "%s", p.nextStep(pending))
 	}
 	if names := deploy.Behind(revision); len(names) > 0 && (o.Quiet || revision.Status == releases.StatusCommitted) {
@@ -114,7 +115,7 @@ func (p *Printer) reportCommit(r *report, o *deploy.Outcome) {
 	}
 	switch {
 	case slices.ContainsFunc(debts, func(d releases.Debt) bool { return d.Revision == revision.Number && d.Owes == "commit" }):
-		r.say(term.Yellow, "%s is committed, but not every cluster has settled it.", capital(p.revision(revision.Number)))
+		r.say(term.Yellow, "%s is committed, but not every cluster has settled it.", prose.Capital(p.revision(revision.Number)))
 	case revision.Operation == release.OperationUninstall:
 		r.say(term.Green, "%s is uninstalled from %s.", p.Deployment.Name, on)
 	default:
@@ -150,7 +151,7 @@ func (p *Printer) reportAbort(r *report, o *deploy.Outcome) {
 	if !o.Revert.Whole {
 		state += ", except as said here"
 	}
-	r.say(term.Yellow, "%s is aborted; %s.", capital(p.revision(o.Revision.Number)), state)
+	r.say(term.Yellow, "%s is aborted; %s.", prose.Capital(p.revision(o.Revision.Number)), state)
 }
 
 func (p *Printer) reportLeftovers(r *report, o *deploy.Outcome) {

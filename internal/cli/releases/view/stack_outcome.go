@@ -53,7 +53,7 @@ func actionsDone(o *deploy.Outcome) membersByAction {
 func (p *Printer) reportActions(r *report, by membersByAction) {
 	for _, a := range actions {
 		if names := by[a.action]; len(names) > 0 {
-			r.say(term.Plain, "%s: %s.", capital(a.done), p.who(names))
+			r.say(term.Plain, "%s: %s.", prose.Capital(a.done), p.who(names))
 		}
 	}
 }

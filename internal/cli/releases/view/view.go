@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"iter"
 	"math"
-	"strings"
 
 	"github.com/lockstep-fleet/lockstep/internal/cli/command"
 	"github.com/lockstep-fleet/lockstep/internal/inventory"
@@ -61,9 +60,6 @@ func (p *Printer) revision(number int) string {
 	}
 	return fmt.Sprint("fleet revision ", number)
 }
-
-// capital is for Lockstep's own words, at the start of a sentence.
-func capital(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
 
 // names is how many clusters a line names.
 func (p *Printer) names() int {

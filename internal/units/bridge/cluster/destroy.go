@@ -53,6 +53,6 @@ func (op *operation) finalize(ctx context.Context) (worker.ActionResult, error) 
 	if op.payload.DryRun {
 		return bridge.Outcome(worker.ActionResultNone, "%s would be forgotten, and its objects would stay.", op.where()), nil
 	}
-	err := op.deployment().Forget(ctx)
+	err := op.deployment().LetGo(ctx, "")
 	return bridge.Outcome(worker.ActionResultNone, "%s is forgotten, and its objects stay.", op.where()), err
 }
